@@ -1,0 +1,62 @@
+package ensure_test
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure"
+)
+
+func TestDiffLines(t *testing.T) {
+	for want, change := range map[string]ensure.Change{
+		`~ count: 1 -> 2`:             {Path: "count", Action: ensure.Updated, Before: "1", After: "2"},
+		`~ user: "" -> "root"`:        {Path: "user", Action: ensure.Updated, After: "root"},
+		`~ user: "1 " -> 1`:           {Path: "user", Action: ensure.Updated, Before: "1 ", After: "1"},
+		`~ user: "\"a\"" -> "a"`:      {Path: "user", Action: ensure.Updated, Before: `"a"`, After: "a"},
+		`+ command: ["a", "b"]`:       {Path: "command", Action: ensure.Created, After: `["a", "b"]`},
+		`- user: "root"`:              {Path: "user", Action: ensure.Removed, Before: "root"},
+		`~ key: (sensitive)`:          {Path: "key", Action: ensure.Updated, After: "leak", Sensitive: true},
+		`+ tags[é\n]: "\x1b[2J日本"`:    {Path: "tags[é\n]", Action: ensure.Created, After: "\x1b[2J日本"},
+		`+ list: [1,\n2]`:             {Path: "list", Action: ensure.Created, After: "[1,\n2]"},
+		`+ name: "gnp.exe\u202eevil"`: {Path: "name", Action: ensure.Created, After: "gnp.exe\u202eevil"},
+	} {
+		report := ensure.Report{Resource: "thing", Action: ensure.Updated, Changes: []ensure.Change{change}}
+		assert.Equal(t, "~ thing\n    "+want+"\n", report.Diff())
+	}
+}
+
+func TestDiffEscapesResourceAndWarnings(t *testing.T) {
+	report := ensure.Report{Resource: "a\rb", Action: ensure.Unchanged, Warnings: []string{"it's\nodd"}}
+	assert.Equal(t, "= a\\rb\n    ! it's\\nodd\n", report.Diff())
+}
+
+func TestChanged(t *testing.T) {
+	for action, want := range map[ensure.Action]bool{
+		"": false, ensure.Unchanged: false, ensure.Created: true, ensure.Updated: true, ensure.Removed: true,
+	} {
+		assert.Equal(t, want, ensure.Report{Action: action}.Changed(), action)
+	}
+}
+
+// Results get stored, so their JSON is a format.
+func TestReportJSON(t *testing.T) {
+	const stored = `{"resource":"thing","action":"updated","dryRun":true,"warnings":["careful"],"changes":[
+		{"path":"a","action":"updated","before":"1","after":"2"},{"path":"b","action":"created","sensitive":true}]}`
+	report := ensure.Report{
+		Resource: "thing", Action: ensure.Updated, DryRun: true, Warnings: []string{"careful"},
+		Changes: []ensure.Change{
+			{Path: "a", Action: ensure.Updated, Before: "1", After: "2"},
+			{Path: "b", Action: ensure.Created, Sensitive: true},
+		},
+	}
+	encoded, err := json.Marshal(report)
+	require.NoError(t, err)
+	assert.JSONEq(t, stored, string(encoded))
+
+	var decoded ensure.Report
+	require.NoError(t, json.Unmarshal([]byte(stored), &decoded))
+	assert.Equal(t, report, decoded)
+}
