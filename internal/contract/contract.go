@@ -1,0 +1,118 @@
+// Package contract holds any resource to the rules that all of them share, on a fake or a real
+// server.
+package contract
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure"
+)
+
+// Resource plugs a resource that does not exist yet into the suite.
+type Resource[Spec, Result any] struct {
+	// Spec and Drifted return two specs for the one resource that differ in what they manage.
+	// Each call must build a new value, so that a modified one can be told from the original.
+	Spec, Drifted func() Spec
+
+	Ensure func(context.Context, Spec, *ensure.Options) (Result, error)
+	Remove func(context.Context, *ensure.Options) (Result, error)
+
+	// Writes counts the write requests sent so far.
+	Writes func() int
+
+	// Secrets are the values in the specs that must never be shown.
+	Secrets []string
+}
+
+// Run takes the resource through its whole life.
+func (r Resource[Spec, Result]) Run(t *testing.T) {
+	t.Helper()
+	for _, stage := range []struct {
+		name string
+		call call[Result]
+		want ensure.Action
+	}{
+		{"create", r.ensure(t, r.Spec), ensure.Created},
+		{"no-op", r.ensure(t, r.Spec), ensure.Unchanged},
+		{"drift", r.ensure(t, r.Drifted), ensure.Updated},
+		{"no-op after drift", r.ensure(t, r.Drifted), ensure.Unchanged},
+		{"correct drift", r.ensure(t, r.Spec), ensure.Updated},
+		{"no-op after correction", r.ensure(t, r.Spec), ensure.Unchanged},
+		{"remove", r.Remove, ensure.Removed},
+		{"remove again", r.Remove, ensure.Unchanged},
+	} {
+		if !t.Run(stage.name, func(t *testing.T) { r.check(t, stage.call, stage.want) }) {
+			return
+		}
+	}
+}
+
+type call[Result any] func(context.Context, *ensure.Options) (Result, error)
+
+func (r Resource[Spec, Result]) ensure(t *testing.T, build func() Spec) call[Result] {
+	return func(ctx context.Context, opts *ensure.Options) (Result, error) {
+		spec := build()
+		result, err := r.Ensure(ctx, spec, opts)
+		assert.Equal(t, build(), spec, "the spec was modified")
+		return result, err
+	}
+}
+
+// check makes one call three times: with an ended context, as a dry run, and for real.
+func (r Resource[Spec, Result]) check(t *testing.T, call call[Result], want ensure.Action) {
+	before := r.Writes()
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := call(ended, nil)
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, before, r.Writes(), "wrote after its context ended")
+
+	plan := r.observe(t, call, true)
+	require.Equal(t, before, r.Writes(), "a dry run wrote")
+
+	actual := r.observe(t, call, false)
+	require.Equal(t, want, actual.Action, actual.Diff())
+	assert.NotEmpty(t, actual.Resource)
+	assert.Equal(t, actual.Changed(), len(actual.Changes) > 0, "changes must go with a change")
+	assert.Equal(t, actual.Changed(), r.Writes() > before, "writes must go with a change")
+	assert.Equal(t, actual.Action, plan.Action, "the dry run's action")
+	assert.Equal(t, actual.Changes, plan.Changes, "the dry run's changes")
+}
+
+// observe makes a call, checks all that it shows, and returns its report.
+func (r Resource[Spec, Result]) observe(t *testing.T, call call[Result], dryRun bool) ensure.Report {
+	var log bytes.Buffer
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	result, err := call(t.Context(), &ensure.Options{DryRun: dryRun, Logger: logger})
+	require.NoError(t, err)
+
+	encoded, err := json.Marshal(result)
+	require.NoError(t, err)
+	var decoded Result
+	require.NoError(t, json.Unmarshal(encoded, &decoded))
+	again, err := json.Marshal(decoded)
+	require.NoError(t, err)
+	assert.JSONEq(t, string(encoded), string(again), "the result's JSON must read back")
+
+	var report ensure.Report
+	require.NoError(t, json.Unmarshal(encoded, &report))
+	assert.Equal(t, dryRun, report.DryRun)
+	embedded, ok := any(result).(interface{ Diff() string })
+	require.True(t, ok, "the result must embed ensure.Report")
+	assert.Equal(t, embedded.Diff(), report.Diff(), "the JSON must hold the whole report")
+
+	shown := fmt.Sprintf("%s %s %s %+v %#v", encoded, report.Diff(), &log, result, result)
+	for _, secret := range r.Secrets {
+		assert.NotContains(t, shown, secret)
+	}
+	return report
+}

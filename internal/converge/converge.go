@@ -1,0 +1,162 @@
+// Package converge is the loop behind every Ensure and Remove function: validate, read and
+// compare, then write. It owns dry runs, retries and the report, so that a resource only has to
+// say what differs and how to write it.
+package converge
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
+)
+
+// Resource is the subject of one call.
+type Resource interface {
+	// Validate reports every fault of the spec. It sends no request.
+	Validate(ctx context.Context) error
+
+	// Plan reads the live state and returns the writes that it calls for. It is called again
+	// after each failure marked by retry.Because or Unclear. When only a prerequisite is
+	// missing, it returns the plan together with ensure.ErrNotFound.
+	Plan(ctx context.Context) (Plan, error)
+}
+
+// Plan is what one look at the server calls for. With no steps, the resource is as wanted.
+type Plan struct {
+	Steps    []Step
+	Warnings []string
+}
+
+// Step is one write, with all that it changes.
+type Step struct {
+	// Name identifies the step from one plan to the next, and in the log.
+	Name     string
+	Action   ensure.Action
+	Changes  []ensure.Change
+	Warnings []string
+	Write    func(ctx context.Context) error
+
+	// Unrepeatable means that sending the write twice does harm. After an unclear outcome it
+	// is sent again only when several looks agree that it had no effect.
+	Unrepeatable bool
+}
+
+// Unclear marks the failure of a write that the server may have carried out all the same.
+func Unclear(err error) error {
+	return retry.Because(retry.Fault, &unclear{err})
+}
+
+type unclear struct{ error }
+
+func (u *unclear) Unwrap() error { return u.error }
+
+// Run brings resource to its wanted state, or in a dry run says how it would.
+func Run(ctx context.Context, name string, resource Resource, opts *ensure.Options) (ensure.Report, error) {
+	r := run{resource: resource, log: slog.New(slog.DiscardHandler)}
+	if opts != nil {
+		r.dry = opts.DryRun
+		if opts.Logger != nil {
+			r.log = opts.Logger.With("resource", name)
+		}
+	}
+	err := resource.Validate(ctx)
+	if err == nil {
+		err = retry.Do(ctx, r.log, func() error { return r.attempt(ctx) })
+	}
+	return r.report(name), fault.In(name, err)
+}
+
+// extraLooks is how often an unrepeatable write is looked for again, in case reads are stale.
+const extraLooks = 2
+
+type run struct {
+	resource Resource
+	dry      bool
+	log      *slog.Logger
+
+	warnings []string // of the latest plan
+	done     []Step
+	doubted  *Step // sent, with an unclear outcome
+	looks    int   // still owed to doubted
+}
+
+func (r *run) attempt(ctx context.Context) error {
+	plan, err := r.resource.Plan(ctx)
+	if r.dry && (err == nil || errors.Is(err, ensure.ErrNotFound)) {
+		r.done, r.warnings = plan.Steps, plan.Warnings
+		return err
+	}
+	if err != nil {
+		return err
+	}
+	r.warnings = plan.Warnings
+
+	if r.doubted != nil {
+		if !contains(plan.Steps, r.doubted.Name) {
+			r.finish(ctx, *r.doubted)
+		} else if r.looks > 0 {
+			r.looks--
+			return retry.Because(retry.Lag, errors.New(r.doubted.Name+" got no clear reply and shows no effect yet"))
+		}
+	}
+	for _, step := range plan.Steps {
+		// A stale read can plan a step that is already done.
+		if contains(r.done, step.Name) {
+			continue
+		}
+		if err := r.write(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) write(ctx context.Context, step Step) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := step.Write(ctx)
+	if err == nil {
+		r.finish(ctx, step)
+	} else if _, ok := errors.AsType[*unclear](err); ok {
+		r.doubted = &step
+		if step.Unrepeatable {
+			r.looks = extraLooks
+		}
+	}
+	return err
+}
+
+func (r *run) finish(ctx context.Context, step Step) {
+	r.done = append(r.done, step)
+	if r.doubted != nil && r.doubted.Name == step.Name {
+		r.doubted, r.looks = nil, 0
+	}
+	r.log.InfoContext(ctx, string(step.Action), "write", step.Name, "changes", len(step.Changes))
+}
+
+func (r *run) report(name string) ensure.Report {
+	report := ensure.Report{Resource: name, Action: ensure.Unchanged, DryRun: r.dry}
+	report.Warnings = append(report.Warnings, r.warnings...)
+	for _, step := range r.done {
+		// Creation and removal outrank the updates that go with them.
+		if report.Action == ensure.Unchanged || step.Action != ensure.Updated {
+			report.Action = step.Action
+		}
+		report.Changes = append(report.Changes, step.Changes...)
+		report.Warnings = append(report.Warnings, step.Warnings...)
+	}
+	if r.doubted != nil {
+		report.Warnings = append(report.Warnings,
+			r.doubted.Name+" got no clear reply and may have taken effect; call again to find out")
+	}
+	return report
+}
+
+func contains(steps []Step, name string) bool {
+	return slices.ContainsFunc(steps, func(s Step) bool { return s.Name == name })
+}

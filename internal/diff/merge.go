@@ -1,0 +1,130 @@
+package diff
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/ensure/ensure"
+)
+
+// Update is the outcome of a Merge. Its values share memory with Merge's arguments.
+type Update[T any] struct {
+	// Changes turn the live value into Merged.
+	Changes []ensure.Change
+	// Merged is the wanted value, with all that it leaves unset taken from the live one.
+	Merged T
+	// Patch is what to send: the top-level fields of Merged that differ, and no others.
+	Patch T
+}
+
+// Merge compares two structs where unset means "leave alone". A nil pointer, list or map and an
+// empty string are unset, at any depth. A list that is given has exactly the items given, and a
+// named item keeps the members that it leaves unset.
+//
+// The changes are computed from the value that is sent, so the two cannot disagree.
+func Merge[T any](rules Rules, live, want T) Update[T] {
+	var update Update[T]
+	s := newSchema(rules)
+	liveValue, wantValue := reflect.ValueOf(live), reflect.ValueOf(want)
+	merged, patch := reflect.ValueOf(&update.Merged).Elem(), reflect.ValueOf(&update.Patch).Elem()
+	for _, f := range s.fields(liveValue.Type()) {
+		was, given := liveValue.Field(f.index), wantValue.Field(f.index)
+		filled := filler{schema: s}.fill(was, given, f)
+		merged.Field(f.index).Set(filled)
+		if changes := s.changes(was, filled, f); len(changes) > 0 {
+			update.Changes = append(update.Changes, changes...)
+			patch.Field(f.index).Set(filler{schema: s, forPatch: true}.fill(was, given, f))
+		}
+	}
+	return update
+}
+
+// changes compares two values of the field f.
+func (s *schema) changes(live, want reflect.Value, f *field) []ensure.Change {
+	nodes := func(v reflect.Value) []node {
+		if n, ok := s.build(v, f); ok {
+			return []node{n}
+		}
+		return nil
+	}
+	var w walker
+	w.join(place{}, nodes(live), nodes(want))
+	return w.Changes
+}
+
+type filler struct {
+	*schema
+	forPatch bool
+}
+
+// fill returns want with its unset parts taken from live, copying whatever it alters.
+func (m filler) fill(live, want reflect.Value, f *field) reflect.Value {
+	switch {
+	case isUnset(want, f):
+		return live
+	case f.Whole:
+		return want
+	case want.Kind() == reflect.Pointer && want.Elem().Kind() == reflect.Struct && !live.IsNil():
+		return m.fillStruct(live.Elem(), want.Elem(), f).Addr()
+	case want.Kind() == reflect.Struct:
+		return m.fillStruct(live, want, f)
+	case want.Kind() == reflect.Slice && m.keyed(want.Type().Elem()):
+		return m.fillItems(live, want, f)
+	default:
+		return want
+	}
+}
+
+func isUnset(v reflect.Value, f *field) bool {
+	// A known bool or number that is not behind a pointer is required, so its zero is meant.
+	required := f.known && isScalar(v.Type()) && v.Kind() != reflect.String
+	return v.IsZero() && !required
+}
+
+func (m filler) fillStruct(live, want reflect.Value, f *field) reflect.Value {
+	filled := reflect.New(want.Type()).Elem()
+	filled.Set(want)
+	for _, member := range m.fields(want.Type()) {
+		given := want.Field(member.index)
+		if m.forPatch && f.ServerMerges && given.IsZero() {
+			continue
+		}
+		filled.Field(member.index).Set(m.fill(live.Field(member.index), given, member))
+	}
+	return filled
+}
+
+// fillItems fills each wanted item from the live item of its name.
+func (m filler) fillItems(live, want reflect.Value, f *field) reflect.Value {
+	name := func(item reflect.Value) string {
+		n := m.item(item, f, "")
+		return n.key()
+	}
+	unpaired := map[string][]reflect.Value{}
+	for _, item := range live.Seq2() {
+		unpaired[name(item)] = append(unpaired[name(item)], item)
+	}
+
+	filled := reflect.MakeSlice(want.Type(), want.Len(), want.Len())
+	reflect.Copy(filled, want)
+	paired := make([]bool, want.Len())
+	// Where items share a name, those that need no change find their partners first.
+	for _, onlyEqual := range []bool{true, false} {
+		for i := range paired {
+			if paired[i] {
+				continue
+			}
+			item := want.Index(i)
+			key := name(item)
+			partner := slices.IndexFunc(unpaired[key], func(was reflect.Value) bool {
+				return !onlyEqual || len(m.changes(was, filler{schema: m.schema}.fillStruct(was, item, f), f)) == 0
+			})
+			if partner >= 0 {
+				filled.Index(i).Set(m.fillStruct(unpaired[key][partner], item, f))
+				unpaired[key] = slices.Delete(unpaired[key], partner, partner+1)
+				paired[i] = true
+			}
+		}
+	}
+	return filled
+}

@@ -1,0 +1,92 @@
+// Package fault builds the errors that the module returns: each matches a sentinel of package
+// ensure, names its resource, and is safe to print.
+package fault
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// New returns an error that matches kind. The format may wrap a cause with %w.
+func New(kind error, format string, args ...any) error {
+	return fmt.Errorf("%w: %w", kind, fmt.Errorf(format, args...))
+}
+
+// List collects faults so that they are reported together. The zero value is empty.
+type List struct {
+	faults []string
+	more   int
+}
+
+// maxListed keeps the error readable when generated input is wrong throughout.
+const maxListed = 25
+
+// Addf records a fault.
+func (l *List) Addf(format string, args ...any) {
+	if l.Full() {
+		l.more++
+		return
+	}
+	l.faults = append(l.faults, fmt.Sprintf(format, args...))
+}
+
+// Full reports whether further faults will only be counted.
+func (l *List) Full() bool { return len(l.faults) == maxListed }
+
+// Err returns one error that matches kind and lists the faults, or nil if there are none.
+func (l *List) Err(kind error) error {
+	if len(l.faults) == 0 {
+		return nil
+	}
+	text := strings.Join(l.faults, "; ")
+	if l.more > 0 {
+		text += fmt.Sprintf("; and %d more", l.more)
+	}
+	return New(kind, "%s", text)
+}
+
+// In says which resource err is about, and escapes any control characters that came from
+// users or servers. It returns nil for nil.
+func In(resource string, err error) error {
+	if err == nil {
+		return nil
+	}
+	var text strings.Builder
+	for _, r := range resource + ": " + err.Error() {
+		if strconv.IsPrint(r) {
+			text.WriteRune(r)
+		} else {
+			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return &reworded{text.String(), err}
+}
+
+// minSecret is the length below which a value is too likely to be part of an ordinary word.
+const minSecret = 6
+
+// Redact hides the secrets that a server has quoted in err.
+func Redact(err error, secrets []string) error {
+	// Longest first, so that a secret that begins with another is hidden whole.
+	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int {
+		return cmp.Compare(len(b), len(a))
+	})
+	var pairs []string
+	for _, secret := range secrets {
+		if len(secret) >= minSecret {
+			pairs = append(pairs, secret, "(sensitive)")
+		}
+	}
+	return &reworded{strings.NewReplacer(pairs...).Replace(err.Error()), err}
+}
+
+type reworded struct {
+	text  string
+	cause error
+}
+
+func (e *reworded) Error() string { return e.text }
+func (e *reworded) Unwrap() error { return e.cause }

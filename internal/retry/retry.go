@@ -1,0 +1,133 @@
+// Package retry repeats an attempt, with jittered backoff, for as long as the reason for its
+// failure deserves.
+package retry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// Reason is why an attempt is worth repeating. Each reason has a budget of its own.
+type Reason int
+
+const (
+	// Fault is a failure of the server or the network. It is retried for under a second.
+	Fault Reason = iota
+	// Conflict is a race with another writer. After about half a minute it is ensure.ErrConflict.
+	Conflict
+	// Lag is eventual consistency. It is retried for about two minutes.
+	Lag
+	// ReadThrottled is retried for about half a minute on end.
+	ReadThrottled
+	// WriteThrottled is retried for about three minutes, as writes have far lower rates.
+	WriteThrottled
+	// Wait is a state that ends by itself. It lasts until the context's deadline, or else WaitLimit.
+	Wait
+)
+
+// WaitLimit bounds a Wait whose context has no deadline.
+const WaitLimit = 10 * time.Minute
+
+const maxPause = 10 * time.Second
+
+func (r Reason) budget() (attempts int, firstPause time.Duration) {
+	const soon = 50 * time.Millisecond
+	switch r {
+	case Fault:
+		return 5, soon
+	case Conflict:
+		return 12, soon
+	case Lag:
+		return 25, soon
+	case ReadThrottled:
+		return 8, time.Second / 2
+	case WriteThrottled:
+		return 28, time.Second
+	default:
+		return math.MaxInt, soon
+	}
+}
+
+// Because marks err as worth another attempt.
+func Because(reason Reason, err error) error {
+	return &marked{err, reason}
+}
+
+type marked struct {
+	error
+	reason Reason
+}
+
+func (m *marked) Unwrap() error { return m.error }
+
+// Do calls attempt until it returns nil or an error not marked by Because, the reason's budget
+// is spent, or ctx ends. It starts no attempt after ctx has ended.
+func Do(ctx context.Context, log *slog.Logger, attempt func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	start := time.Now()
+	failures := map[Reason]int{}
+	var previous error
+	for {
+		err := attempt()
+		again, ok := errors.AsType[*marked](err)
+		if !ok {
+			if previous != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+				return fmt.Errorf("%w; last seen: %w", err, previous)
+			}
+			return err
+		}
+		previous = err
+		if again.reason != ReadThrottled {
+			delete(failures, ReadThrottled)
+		}
+		failures[again.reason]++
+		count := failures[again.reason]
+		if err := giveUp(ctx, again.reason, count, time.Since(start), err); err != nil {
+			return err
+		}
+
+		if ctx.Err() == nil {
+			pause := backoff(again.reason, count)
+			log.InfoContext(ctx, "trying again", "attempt", count, "pause", pause, "cause", err.Error())
+			select {
+			case <-ctx.Done():
+			case <-time.After(pause):
+			}
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w; last seen: %w", ctx.Err(), err)
+		}
+	}
+}
+
+// giveUp returns the final error once the reason's budget is spent.
+func giveUp(ctx context.Context, reason Reason, count int, elapsed time.Duration, cause error) error {
+	_, hasDeadline := ctx.Deadline()
+	switch attempts, _ := reason.budget(); {
+	case reason == Wait && !hasDeadline && elapsed >= WaitLimit:
+		return fmt.Errorf("%w after %s; last seen: %w", context.DeadlineExceeded, WaitLimit, cause)
+	case count < attempts:
+		return nil
+	case reason == Conflict:
+		return fault.New(ensure.ErrConflict, "gave up after %d attempts: %w", count, cause)
+	default:
+		return fmt.Errorf("gave up after %d attempts: %w", count, cause)
+	}
+}
+
+// backoff doubles with each failure. Half of it is random, so that rivals spread out.
+func backoff(reason Reason, failures int) time.Duration {
+	_, first := reason.budget()
+	ceiling := min(first<<min(failures-1, 16), maxPause)
+	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // jitter is no secret
+}
