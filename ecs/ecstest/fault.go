@@ -1,0 +1,134 @@
+package ecstest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Fault is a failure for the server to give instead of a reply.
+type Fault struct {
+	_ [0]func()
+
+	// Operation is the one to fail, such as "RegisterTaskDefinition". Empty means any.
+	Operation string
+
+	// Times is how many requests fail. Zero means one, and a negative number means all.
+	Times int
+
+	// Code and Message are those of the error, as in "AccessDeniedException". With neither a
+	// Code nor a Status, the connection is dropped.
+	Code, Message string
+
+	// Status is the HTTP status. It defaults to 500 for "ServerException", and otherwise to 400.
+	Status int
+
+	// AfterActing carries out the request first, so that only the reply is lost.
+	AfterActing bool
+}
+
+// Inject makes coming requests fail. Where several faults match one, the earliest is used.
+func (s *Server) Inject(fault Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = append(s.faults, fault)
+}
+
+// ClearFaults withdraws the faults that have not been used up.
+func (s *Server) ClearFaults() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults = nil
+}
+
+// Lag makes reads eventually consistent. After each later write of a service, or registration in a
+// family, that many descriptions of it still show what was there before. Zero turns that off.
+func (s *Server) Lag(reads int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account.lag = reads
+}
+
+// Throttle applies ECS's published request rates from now on. Registration, for example, allows a
+// burst of 20 and then one a second.
+func (s *Server) Throttle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.buckets = map[rateLimit]*bucket{}
+}
+
+func (s *Server) takeFault(operation string) *Fault {
+	i := slices.IndexFunc(s.faults, func(f Fault) bool { return f.Operation == "" || f.Operation == operation })
+	if i < 0 {
+		return nil
+	}
+	fault := s.faults[i]
+	switch {
+	case fault.Times > 1:
+		s.faults[i].Times--
+	case fault.Times >= 0:
+		s.faults = slices.Delete(s.faults, i, i+1)
+	}
+	return &fault
+}
+
+func (f *Fault) status() int {
+	if f.Code == "ServerException" {
+		return cmp.Or(f.Status, http.StatusInternalServerError)
+	}
+	return cmp.Or(f.Status, http.StatusBadRequest)
+}
+
+func refusal(code, format string, args ...any) *Fault {
+	return &Fault{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func clientError(format string, args ...any) *Fault {
+	return refusal("ClientException", format, args...)
+}
+
+func invalidParameter(format string, args ...any) *Fault {
+	return refusal("InvalidParameterException", format, args...)
+}
+
+// rateLimit is a token bucket that a group of operations shares.
+type rateLimit struct {
+	group            string
+	burst, perSecond float64
+}
+
+var (
+	taskDefinitionRead   = rateLimit{"task definition read", 50, 20}
+	taskDefinitionWrite  = rateLimit{"task definition write", 20, 1}
+	taskDefinitionDelete = rateLimit{"task definition delete", 5, 1}
+	serviceRead          = rateLimit{"service read", 100, 20}
+	serviceWrite         = rateLimit{"service write", 50, 5}
+	clusterRead          = rateLimit{"cluster read", 50, 20}
+	clusterWrite         = rateLimit{"cluster write", 20, 1}
+	tagRead              = rateLimit{"tag read", 50, 20}
+	tagWrite             = rateLimit{"tag write", 20, 10}
+)
+
+type bucket struct {
+	tokens float64
+	filled time.Time
+}
+
+func (s *Server) throttled(limit rateLimit) bool {
+	if s.buckets == nil {
+		return false
+	}
+	b, now := s.buckets[limit], time.Now()
+	if b == nil {
+		b = &bucket{tokens: limit.burst, filled: now}
+		s.buckets[limit] = b
+	}
+	b.tokens, b.filled = min(limit.burst, b.tokens+now.Sub(b.filled).Seconds()*limit.perSecond), now
+	if b.tokens < 1 {
+		return true
+	}
+	b.tokens--
+	return false
+}

@@ -1,0 +1,111 @@
+package ecstest
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	region    = "us-east-1"
+	accountID = "123456789012"
+	arnPrefix = "arn:aws:ecs:" + region + ":" + accountID + ":"
+)
+
+// The states that resources go through.
+const (
+	active           = "ACTIVE"
+	draining         = "DRAINING"
+	inactive         = "INACTIVE"
+	deleteInProgress = "DELETE_IN_PROGRESS"
+)
+
+// account is all that the server stores. Resources are kept as JSON, so that fields of any SDK
+// version come back as they were sent.
+type account struct {
+	families  map[string]*family
+	clusters  map[string]*cluster
+	revisions map[string]object            // service revisions, by ARN
+	tags      map[string]map[string]string // by ARN, for every resource that exists
+	lastID    int
+	lag       int
+}
+
+func newAccount() account {
+	a := account{
+		families:  map[string]*family{},
+		clusters:  map[string]*cluster{},
+		revisions: map[string]object{},
+		tags:      map[string]map[string]string{},
+	}
+	a.createCluster(object{})
+	return a
+}
+
+type operation struct {
+	handle func(*account, object) (object, *Fault)
+	limit  rateLimit
+}
+
+var operations = map[string]operation{
+	"RegisterTaskDefinition":   {(*account).registerTaskDefinition, taskDefinitionWrite},
+	"DeregisterTaskDefinition": {(*account).deregisterTaskDefinition, taskDefinitionWrite},
+	"DeleteTaskDefinitions":    {(*account).deleteTaskDefinitions, taskDefinitionDelete},
+	"DescribeTaskDefinition":   {(*account).describeTaskDefinition, taskDefinitionRead},
+	"ListTaskDefinitions":      {(*account).listTaskDefinitions, taskDefinitionRead},
+	"CreateService":            {(*account).createService, serviceWrite},
+	"UpdateService":            {(*account).updateService, serviceWrite},
+	"DeleteService":            {(*account).deleteService, serviceWrite},
+	"DescribeServices":         {(*account).describeServices, serviceRead},
+	"DescribeServiceRevisions": {(*account).describeServiceRevisions, serviceRead},
+	"ListServices":             {(*account).listServices, serviceRead},
+	"CreateCluster":            {(*account).createCluster, clusterWrite},
+	"DeleteCluster":            {(*account).deleteCluster, clusterWrite},
+	"DescribeClusters":         {(*account).describeClusters, clusterRead},
+	"ListClusters":             {(*account).listClusters, clusterRead},
+	"TagResource":              {(*account).tagResource, tagWrite},
+	"UntagResource":            {(*account).untagResource, tagWrite},
+	"ListTagsForResource":      {(*account).listTagsForResource, tagRead},
+}
+
+// page returns one page of arns under key.
+func page(key string, arns []string, in object, defaultSize int) (object, *Fault) {
+	const maxSize = 100
+	size := defaultSize
+	if in.has("maxResults") {
+		size = in.number("maxResults")
+	}
+	if size < 1 || size > maxSize {
+		return nil, invalidParameter("maxResults must be between 1 and %d.", maxSize)
+	}
+	start := 0
+	if token := in.text("nextToken"); token != "" {
+		var err error
+		if start, err = strconv.Atoi(token); err != nil || start < 0 {
+			return nil, invalidParameter("Invalid nextToken.")
+		}
+	}
+	start = min(start, len(arns))
+	end := min(start+size, len(arns))
+	output := object{key: append([]string{}, arns[start:end]...)}
+	if end < len(arns) {
+		output["nextToken"] = strconv.Itoa(end)
+	}
+	return output, nil
+}
+
+func missing(arn string) object { return object{"arn": arn, "reason": "MISSING"} }
+
+// lastSegment returns the name at the end of an ARN, or a name as it is.
+func lastSegment(arn string) string { return arn[strings.LastIndexByte(arn, '/')+1:] }
+
+// expandRole turns a role's name into its ARN.
+func expandRole(o object, key string) {
+	if role := o.text(key); role == "" {
+		delete(o, key)
+	} else if !strings.HasPrefix(role, "arn:") {
+		o[key] = "arn:aws:iam::" + accountID + ":role/" + role
+	}
+}
+
+func now() float64 { return float64(time.Now().UnixMilli()) / 1000 }

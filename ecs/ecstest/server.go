@@ -1,0 +1,133 @@
+package ecstest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+)
+
+// Server is an in-memory ECS. It is safe for concurrent use.
+type Server struct {
+	// URL is the endpoint, for clients that [Server.Client] did not make.
+	URL string
+
+	http *httptest.Server
+
+	mu      sync.Mutex
+	account account
+	calls   []Call
+	faults  []Fault
+	buckets map[rateLimit]*bucket // nil unless throttling
+}
+
+// Call is a request that the server received, whether or not it succeeded.
+type Call struct {
+	// Operation is the API's name for it, such as "DescribeServices".
+	Operation string
+	// Write is true for an operation that can change something.
+	Write bool
+	// Input is the request's body.
+	Input json.RawMessage
+}
+
+// NewServer starts a server. The caller must close it.
+func NewServer() *Server {
+	s := &Server{account: newAccount()}
+	s.http = httptest.NewServer(s)
+	s.URL = s.http.URL
+	return s
+}
+
+// Close stops the server, and closes the connections of its clients.
+func (s *Server) Close() { s.http.Close() }
+
+// Client returns an SDK client for the server, adjusted by any options. It makes the SDK's usual
+// three attempts, but pauses only milliseconds between them.
+func (s *Server) Client(options ...func(*awsecs.Options)) *awsecs.Client {
+	return awsecs.New(awsecs.Options{
+		BaseEndpoint: &s.URL,
+		Region:       region,
+		HTTPClient:   s.http.Client(),
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "ecstest", SecretAccessKey: "ecstest"}, nil
+		}),
+		Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
+			o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 5 * time.Millisecond, nil })
+			o.RateLimiter = ratelimit.None
+		}),
+	}, options...)
+}
+
+// Calls returns the requests received since the start or [Server.ResetCalls], oldest first.
+func (s *Server) Calls() []Call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.calls)
+}
+
+// ResetCalls empties the log of calls.
+func (s *Server) ResetCalls() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = nil
+}
+
+// ServeHTTP answers one request, so that the server can also be wrapped, or used without a socket.
+// To drop a connection for a [Fault], it panics with [http.ErrAbortHandler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	const maxRequest = 8 << 20
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	_, name, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	reply, failure := s.answer(name, body)
+
+	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
+	if failure != nil {
+		if failure.Code == "" && failure.Status == 0 {
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(failure.status())
+		reply = encode(object{"__type": failure.Code, "message": failure.Message})
+	}
+	_, _ = w.Write(reply) //nolint:gosec // JSON for an SDK, not a page
+}
+
+func (s *Server) answer(name string, body []byte) ([]byte, *Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	write := !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List")
+	s.calls = append(s.calls, Call{Operation: name, Write: write, Input: body})
+
+	op, known := operations[name]
+	input, valid := decode(body)
+	switch {
+	case !known:
+		return nil, refusal("UnknownOperationException", "ecstest does not model %s", name)
+	case !valid:
+		return nil, refusal("SerializationException", "The request is not a JSON object.")
+	case s.throttled(op.limit):
+		return nil, refusal("ThrottlingException", "Rate exceeded")
+	}
+
+	injected := s.takeFault(name)
+	if injected != nil && !injected.AfterActing {
+		return nil, injected
+	}
+	output, failure := op.handle(&s.account, input)
+	return encode(output), cmp.Or(injected, failure)
+}

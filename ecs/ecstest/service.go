@@ -1,0 +1,233 @@
+package ecstest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+type service struct {
+	data       object // every setting, wherever ECS shows it
+	deployment object // the primary one; nil under other controllers
+	revision   string // the ARN of its service revision
+
+	request    []byte // the one that created it, with its client token
+	launchType string // the one that it was created with
+
+	drainingReads int
+	stale         object // what lagging reads show; nil for MISSING
+	staleReads    int
+}
+
+func (s *service) arn() string    { return s.data.text("serviceArn") }
+func (s *service) status() string { return s.data.text("status") }
+
+// Settings that DescribeServices shows only in the deployment, or not at all.
+var (
+	deploymentOnly = []string{"serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"}
+	revisionOnly   = []string{"monitoring", "gatewayConnectors"}
+)
+
+// rolling is the settings whose change starts a deployment.
+var rolling = slices.Concat(deploymentOnly, revisionOnly, []string{
+	"taskDefinition", "launchType", "capacityProviderStrategy", "platformVersion", "networkConfiguration",
+	"loadBalancers", "serviceRegistries",
+})
+
+func (a *account) viewService(s *service) object {
+	view := s.data.without(slices.Concat(deploymentOnly, revisionOnly)...)
+	counts := object{"desiredCount": s.data.number("desiredCount"), "runningCount": s.data.number("desiredCount"), "pendingCount": 0}
+	maps.Copy(view, counts)
+	view["deployments"], view["events"], view["tags"] = []any{}, []any{}, a.tagList(s.arn())
+	if s.deployment != nil && s.status() != inactive {
+		deployment := s.deployment.clone()
+		maps.Copy(deployment, counts)
+		view["deployments"] = []any{deployment}
+		view["currentServiceRevisions"] = []any{object{"arn": s.revision}}
+	}
+	return view
+}
+
+// deploy starts a deployment of the service's settings, which completes at once.
+func (a *account) deploy(s *service) {
+	if controllerOf(s.data) != "ECS" {
+		s.deployment = nil
+		return
+	}
+	a.lastID++
+	number := fmt.Sprintf("%019d", a.lastID)
+	s.revision = strings.Replace(s.arn(), ":service/", ":service-revision/", 1) + "/" + number
+
+	revision := s.data.pick(rolling...)
+	revision.fill(s.data.pick("serviceArn", "clusterArn", "platformFamily"))
+	revision.fill(object{"serviceRevisionArn": s.revision, "createdAt": now()})
+	a.revisions[s.revision] = revision
+
+	s.deployment = revision.without(slices.Concat(revisionOnly,
+		[]string{"loadBalancers", "serviceRegistries", "serviceArn", "clusterArn", "serviceRevisionArn"})...)
+	s.deployment.fill(object{"id": "ecs-svc/" + number, "status": "PRIMARY", "rolloutState": "COMPLETED", "updatedAt": now()})
+	resolveLatest(s.deployment)
+}
+
+// beforeWrite keeps the state that lagging reads will show.
+func (a *account) beforeWrite(s *service) {
+	s.stale, s.staleReads = a.viewService(s), a.lag
+}
+
+func (a *account) createService(in object) (object, *Fault) {
+	c, fault := a.cluster(in)
+	if fault != nil {
+		return nil, fault
+	}
+	name, request := in.text("serviceName"), encode(in)
+	switch old := c.services[name]; {
+	case old == nil || old.status() == inactive:
+	case old.status() == draining:
+		return nil, invalidParameter("Unable to Start a service that is still Draining.")
+	case in.has("clientToken") && bytes.Equal(old.request, request):
+		return object{"service": a.viewService(old)}, nil
+	default:
+		return nil, invalidParameter("Creation of service was not idempotent.")
+	}
+
+	tags, fault := withTags(nil, in)
+	if fault := cmp.Or(fault, checkCreation(in)); fault != nil {
+		return nil, fault
+	}
+	data := newServiceData(c, in)
+	if fault := a.settle(data, true); fault != nil {
+		return nil, fault
+	}
+	s := &service{data: data, request: request, launchType: data.text("launchType"), staleReads: a.lag}
+	c.services[name], a.tags[s.arn()] = s, tags
+	a.deploy(s)
+	return object{"service": a.viewService(s)}, nil
+}
+
+// service returns the ACTIVE service that a request names.
+func (a *account) service(in object) (*service, *Fault) {
+	c, fault := a.cluster(in)
+	if fault != nil {
+		return nil, fault
+	}
+	switch s := c.services[lastSegment(in.text("service"))]; {
+	case s == nil:
+		return nil, refusal("ServiceNotFoundException", "Service not found.")
+	case s.status() != active:
+		return nil, refusal("ServiceNotActiveException", "Service was not ACTIVE.")
+	default:
+		return s, nil
+	}
+}
+
+func (a *account) updateService(in object) (object, *Fault) {
+	s, fault := a.service(in)
+	if fault != nil {
+		return nil, fault
+	}
+	data := updatedServiceData(s, in)
+	if fault := cmp.Or(checkUpdate(s, in), a.settle(data, in.has("taskDefinition"))); fault != nil {
+		return nil, fault
+	}
+	changed := func(keys ...string) bool {
+		return !bytes.Equal(encode(s.data.pick(keys...)), encode(data.pick(keys...)))
+	}
+	if changed("capacityProviderStrategy") && !in.flag("forceNewDeployment") {
+		return nil, invalidParameter("When switching from launch type to capacity provider strategy on an existing service, " +
+			"or making a change to a capacity provider strategy on a service that is already using one, you must force a new deployment.")
+	}
+	rolls := in.flag("forceNewDeployment") || changed(rolling...) || changed("deploymentController")
+
+	a.beforeWrite(s)
+	s.data = data
+	if rolls {
+		a.deploy(s)
+	}
+	return object{"service": a.viewService(s).without("tags")}, nil
+}
+
+func (a *account) deleteService(in object) (object, *Fault) {
+	s, fault := a.service(in)
+	if fault != nil {
+		return nil, fault
+	}
+	hasTasks := s.data.number("desiredCount") > 0
+	if hasTasks && !in.flag("force") {
+		return nil, invalidParameter("The service cannot be stopped while it is scaled above 0.")
+	}
+	a.beforeWrite(s)
+	s.data["status"], s.data["desiredCount"] = draining, 0
+	output := object{"service": a.viewService(s).without("tags")}
+	if hasTasks {
+		s.drainingReads = 2
+	} else {
+		s.data["status"] = inactive
+	}
+	delete(a.tags, s.arn())
+	return output, nil
+}
+
+// read returns what one description shows of a service, which may be nil, and moves time on.
+func (a *account) read(s *service) object {
+	switch {
+	case s == nil:
+		return nil
+	case s.staleReads > 0:
+		s.staleReads--
+		return s.stale
+	}
+	view := a.viewService(s)
+	if s.status() == draining {
+		if s.drainingReads--; s.drainingReads == 0 {
+			s.data["status"] = inactive
+		}
+	}
+	return view
+}
+
+func (a *account) describeServices(in object) (object, *Fault) {
+	const maxPerCall = 10
+	c, fault := a.cluster(in)
+	if fault != nil {
+		return nil, fault
+	}
+	names := in.texts("services")
+	if len(names) < 1 || len(names) > maxPerCall {
+		return nil, invalidParameter("service names can have between 1 and %d items.", maxPerCall)
+	}
+	found, failures := []object{}, []object{}
+	for _, name := range names {
+		switch view := a.read(c.services[lastSegment(name)]); {
+		case view == nil:
+			failures = append(failures, missing(arnPrefix+"service/"+c.name()+"/"+lastSegment(name)))
+		case includesTags(in):
+			found = append(found, view)
+		default:
+			found = append(found, view.without("tags"))
+		}
+	}
+	return object{"services": found, "failures": failures}, nil
+}
+
+func (a *account) describeServiceRevisions(in object) (object, *Fault) {
+	found, failures := []object{}, []object{}
+	for _, arn := range in.texts("serviceRevisionArns") {
+		if revision := a.revisions[arn]; revision != nil {
+			found = append(found, revision)
+		} else {
+			failures = append(failures, missing(arn))
+		}
+	}
+	return object{"serviceRevisions": found, "failures": failures}, nil
+}
+
+func (a *account) listServices(in object) (object, *Fault) {
+	c, fault := a.cluster(in)
+	if fault != nil {
+		return nil, fault
+	}
+	return page("serviceArns", c.activeServices(), in, 10)
+}

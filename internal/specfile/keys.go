@@ -1,0 +1,71 @@
+package specfile
+
+import (
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ensure/ensure/internal/diff"
+)
+
+// key is one spelling of a struct field.
+type key struct{ spelling, field string }
+
+// keySet holds a struct's keys by their folded spelling.
+type keySet map[string]key
+
+func (d *Decoder) keysOf(t reflect.Type) keySet {
+	if keys, ok := d.keys[t]; ok {
+		return keys
+	}
+	keys := keySet{}
+	d.keys[t] = keys
+	for field := range t.Fields() {
+		if field.IsExported() {
+			spelling := strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn")
+			keys[fold(spelling)] = key{spelling, field.Name}
+		}
+	}
+	for alias, field := range d.Aliases[t] {
+		keys[fold(alias)] = key{alias, field}
+	}
+	return keys
+}
+
+// nearest returns the known key that takes the fewest edits to make from unknown.
+func (s keySet) nearest(unknown string) string {
+	const longerThanAnyKey = 64
+	unknown = fold(unknown[:min(len(unknown), longerThanAnyKey)])
+	best, fewest := "", math.MaxInt
+	for _, folded := range slices.Sorted(maps.Keys(s)) {
+		edits := editDistance(unknown, folded)
+		if strings.HasPrefix(folded, strings.TrimSuffix(unknown, "s")) {
+			edits = min(edits, 2) // env for environment, ports for portMappings
+		}
+		if edits < fewest {
+			best, fewest = s[folded].spelling, edits
+		}
+	}
+	return best
+}
+
+// editDistance is the Levenshtein distance, by bytes.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j+1]+1, row[j]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,97 @@
+// Package specfile reads JSON and YAML files, as people really save them, into typed structs.
+//
+// [Parse] turns either format into one tree that keeps each scalar as it was typed, and
+// [Decoder] fills a struct from it. Every error matches ensure.ErrInvalid and names a line.
+// None quotes a value that could be a secret.
+package specfile
+
+import (
+	"slices"
+	"strings"
+)
+
+// Kind is the shape of a Node.
+type Kind int
+
+// The kinds.
+const (
+	Null Kind = iota
+	Scalar
+	List
+	Mapping
+)
+
+func (k Kind) String() string {
+	return [...]string{"null", "a single value", "a list", "a mapping"}[k]
+}
+
+// Node is one value of a file.
+type Node struct {
+	Kind Kind
+	Line int
+	// Key is the node's key in its mapping, as it was typed.
+	Key string
+	// Text is a scalar's value. Bare means that it had no quotes, so may be a number or a boolean.
+	Text string
+	Bare bool
+	// Children are a list's items or a mapping's entries, in the file's order.
+	Children []*Node
+}
+
+// Get returns a mapping's entry for key in any of its spellings, or nil if that is absent or null.
+// Like the other methods, it accepts a nil Node.
+func (n *Node) Get(key string) *Node {
+	if n.Is(Mapping) {
+		for _, entry := range n.Children {
+			if entry.Kind != Null && fold(entry.Key) == fold(key) {
+				return entry
+			}
+		}
+	}
+	return nil
+}
+
+// Drop removes a mapping's entries for the keys.
+func (n *Node) Drop(keys ...string) {
+	if n.Is(Mapping) {
+		n.Children = slices.DeleteFunc(n.Children, func(entry *Node) bool {
+			return slices.ContainsFunc(keys, func(key string) bool { return fold(entry.Key) == fold(key) })
+		})
+	}
+}
+
+// Is reports whether n is there and of the kind.
+func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
+
+// Value returns a scalar's text, and "" for anything else.
+func (n *Node) Value() string {
+	if n == nil {
+		return ""
+	}
+	return n.Text
+}
+
+// Items returns a list's items, and nil for anything else.
+func (n *Node) Items() []*Node {
+	if !n.Is(List) {
+		return nil
+	}
+	return n.Children
+}
+
+// Bool reads a scalar in any spelling of JSON or of YAML 1.1, which playbooks use.
+func (n *Node) Bool() (value, ok bool) {
+	switch strings.ToLower(n.Value()) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	default:
+		return false, false
+	}
+}
+
+// fold makes networkMode, NetworkMode and network_mode one key.
+func fold(key string) string {
+	return strings.ToLower(strings.ReplaceAll(key, "_", ""))
+}

@@ -1,0 +1,104 @@
+package specfile
+
+import (
+	"bytes"
+	"regexp"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// The limits of a file. They hold after YAML aliases are expanded, too.
+const (
+	maxBytes  = 1 << 20
+	maxDepth  = 32
+	maxValues = 100_000
+)
+
+// jsonStart tells JSON from YAML's flow style. JSON is never read as YAML instead, which would
+// turn its mistakes into other values.
+var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}/]`)
+
+// Parse reads the one document of a JSON or YAML file. It is never null.
+func Parse(data []byte) (*Node, error) {
+	if len(data) > maxBytes {
+		return nil, fault.New(ensure.ErrInvalid, "the file has %d bytes, and the limit is 1 MiB", len(data))
+	}
+	text, err := toUTF8(data)
+	if err != nil {
+		return nil, err
+	}
+	parse := parseYAML
+	if jsonStart.Match(text) {
+		parse = parseJSON
+	}
+	root, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if root == nil || root.Kind == Null || root.Kind == Mapping && len(root.Children) == 0 {
+		return nil, fault.New(ensure.ErrInvalid, "the file is empty")
+	}
+	return root, nil
+}
+
+// toUTF8 undoes a byte order mark and UTF-16, and refuses what would be read as other characters.
+func toUTF8(data []byte) ([]byte, error) {
+	text := bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		var err error
+		text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+		if err != nil || bytes.ContainsRune(text, utf8.RuneError) {
+			return nil, fault.New(ensure.ErrInvalid, "the file starts as UTF-16 but is damaged; save it as UTF-8")
+		}
+	}
+	number := 1
+	for line := range bytes.Lines(text) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, errorAt(number, "this is not UTF-8 text; save the file as UTF-8")
+		}
+		number++
+	}
+	return text, nil
+}
+
+func errorAt(line int, format string, args ...any) error {
+	return fault.New(ensure.ErrInvalid, "line %d: "+format, append([]any{line}, args...)...)
+}
+
+// budget holds a tree to the limits while it is being built.
+type budget struct{ values, bytes int }
+
+func (b *budget) spend(line, depth, size int) error {
+	b.values++
+	b.bytes += size
+	switch {
+	case depth > maxDepth:
+		return errorAt(line, "values are nested deeper than the limit of %d", maxDepth)
+	case b.values > maxValues:
+		return errorAt(line, "the file passes the limit of %d values, counting what aliases expand to", maxValues)
+	case b.bytes > maxBytes:
+		return errorAt(line, "the file passes the limit of 1 MiB, counting what aliases expand to")
+	default:
+		return nil
+	}
+}
+
+// checkKeys refuses a mapping that has a key twice, since one of the values would be lost.
+func checkKeys(mapping *Node) error {
+	lines := make(map[string]int, len(mapping.Children))
+	for _, entry := range mapping.Children {
+		if first, repeated := lines[entry.Key]; repeated {
+			return errorAt(entry.Line, "the key %q is repeated from line %d", entry.Key, first)
+		}
+		lines[entry.Key] = entry.Line
+	}
+	return nil
+}
+
+const severalDocuments = "the file has several documents; give each a file of its own"

@@ -1,0 +1,135 @@
+package specfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// parseYAML returns nil for a file with no content.
+func parseYAML(text []byte) (*Node, error) {
+	var root *Node
+	var p yamlParser
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return root, nil
+		}
+		if err != nil {
+			return nil, yamlSyntaxError(text, err)
+		}
+		for _, content := range document.Content {
+			node, err := p.value(content, 0)
+			switch {
+			case err != nil:
+				return nil, err
+			case node.Kind == Null: // a stray ---
+			case root != nil:
+				return nil, errorAt(node.Line, severalDocuments)
+			default:
+				root = node
+			}
+		}
+	}
+}
+
+func yamlSyntaxError(text []byte, err error) error {
+	cause := strings.TrimPrefix(err.Error(), "yaml: ")
+	// The library quotes the supposed anchor, which is often a password that starts with a star.
+	if _, rest, ok := strings.Cut(cause, "unknown anchor '"); ok {
+		anchor, _, _ := strings.Cut(rest, "'")
+		before, _, _ := bytes.Cut(text, []byte("*"+anchor))
+		return errorAt(1+bytes.Count(before, []byte("\n")), "an alias has no anchor; quote a value that starts with *")
+	}
+	return fault.New(ensure.ErrInvalid, "this is not valid YAML or JSON: %s", cause)
+}
+
+type yamlParser struct{ budget }
+
+func (p *yamlParser) value(y *yaml.Node, depth int) (*Node, error) {
+	node := &Node{Line: y.Line}
+	if y.Kind == yaml.AliasNode {
+		y = y.Alias
+	}
+	if err := p.spend(node.Line, depth, len(y.Value)); err != nil {
+		return nil, err
+	}
+	tag := y.ShortTag()
+	if !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
+		return nil, errorAt(node.Line, "tags such as !Ref and !vault cannot be resolved here; give the value, in quotes if it starts with !")
+	}
+
+	switch {
+	case y.Kind == yaml.MappingNode:
+		node.Kind = Mapping
+		return node, p.entries(node, y, depth)
+	case y.Kind == yaml.SequenceNode:
+		node.Kind = List
+		for _, item := range y.Content {
+			child, err := p.value(item, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			node.Children = append(node.Children, child)
+		}
+	case tag != "!!null":
+		node.Kind, node.Text, node.Bare = Scalar, y.Value, tag != "!!str"
+	}
+	return node, nil
+}
+
+func (p *yamlParser) entries(mapping *Node, y *yaml.Node, depth int) error {
+	var bases []*Node
+	for i := 0; i+1 < len(y.Content); i += 2 {
+		key := y.Content[i]
+		if key.Kind != yaml.ScalarNode {
+			return errorAt(key.Line, "a key must be plain text; quote a value that starts with {{, or fill in the template first")
+		}
+		entry, err := p.value(y.Content[i+1], depth+1)
+		if err != nil {
+			return err
+		}
+		p.bytes += len(key.Value)
+		entry.Key, entry.Line = key.Value, key.Line
+		switch {
+		case key.ShortTag() != "!!merge":
+			mapping.Children = append(mapping.Children, entry)
+		case entry.Kind == List:
+			bases = append(bases, entry.Children...)
+		default:
+			bases = append(bases, entry)
+		}
+	}
+	if err := checkKeys(mapping); err != nil {
+		return err
+	}
+	return inherit(mapping, bases)
+}
+
+// inherit applies merge keys: a mapping's own entries win, and then those of earlier bases.
+func inherit(mapping *Node, bases []*Node) error {
+	has := map[string]bool{}
+	for _, entry := range mapping.Children {
+		has[entry.Key] = true
+	}
+	for _, base := range bases {
+		if base.Kind != Mapping {
+			return errorAt(base.Line, "<< needs a mapping, not %s", base.Kind)
+		}
+		for _, entry := range base.Children {
+			if !has[entry.Key] {
+				has[entry.Key] = true
+				mapping.Children = append(mapping.Children, entry)
+			}
+		}
+	}
+	return nil
+}
