@@ -1,0 +1,155 @@
+package ecs_test
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs"
+	"github.com/ensure/ensure/ecs/ecstest"
+	"github.com/ensure/ensure/internal/contract"
+)
+
+// backend is an ECS that the shared tests run on.
+type backend struct {
+	client *awsecs.Client
+	subnet string
+	groups []string
+
+	next   awsecs.HTTPClient
+	writes int
+}
+
+// connect makes the backend's client from one whose writes are not counted.
+func (b *backend) connect(client *awsecs.Client) {
+	b.next = client.Options().HTTPClient
+	b.client = awsecs.New(client.Options(), func(o *awsecs.Options) { o.HTTPClient = b })
+}
+
+func (b *backend) Do(request *http.Request) (*http.Response, error) {
+	if target := request.Header.Get("X-Amz-Target"); !strings.Contains(target, ".Describe") && !strings.Contains(target, ".List") {
+		b.writes++
+	}
+	return b.next.Do(request)
+}
+
+func (b *backend) run(t *testing.T) {
+	t.Run("task definition", b.taskDefinitionContract)
+	t.Run("service", b.serviceContract)
+	t.Run("Fargate with EFS, from a playbook", b.playbook)
+}
+
+func TestOnTheFake(t *testing.T) {
+	server := ecstest.NewServer()
+	defer server.Close()
+	b := backend{subnet: "subnet-a", groups: []string{"sg-a", "sg-b"}}
+	b.connect(server.Client())
+	b.run(t)
+}
+
+func (b *backend) taskDefinitionContract(t *testing.T) {
+	spec := func(image, password, owner string) func() ecs.TaskDefinitionSpec {
+		return func() ecs.TaskDefinitionSpec {
+			return parseDefinition(t, `
+family: contract
+networkMode: awsvpc
+cpu: 0.5 vCPU
+memory: 1 GB
+taskRoleArn: app
+tags: {owner: `+owner+`}
+volumes: [{name: scratch}]
+containers:
+  - name: app
+    image: `+image+`
+    portMappings: [{containerPort: 80}, {containerPort: 443}]
+    healthCheck: {command: [CMD, /healthy]}
+    environment: [{name: A, value: a}, {name: PASSWORD, value: `+password+`}]
+    logConfiguration: {logDriver: splunk, options: {splunk-token: token-`+password+`}}
+  - {name: sidecar, image: envoy, essential: false}`)
+		}
+	}
+	contract.Resource[ecs.TaskDefinitionSpec, ecs.TaskDefinitionResult]{
+		Spec:    spec("app:1", "first-secret", "us"),
+		Drifted: spec("app:2", "second-secret", "them"),
+		Ensure: func(ctx context.Context, spec ecs.TaskDefinitionSpec, opts *ensure.Options) (ecs.TaskDefinitionResult, error) {
+			return ecs.EnsureTaskDefinition(ctx, b.client, spec, opts)
+		},
+		Remove: func(ctx context.Context, opts *ensure.Options) (ecs.TaskDefinitionResult, error) {
+			return ecs.RemoveTaskDefinition(ctx, b.client, ecs.TaskDefinitionRemoval{Family: "contract", Revision: 3}, opts)
+		},
+		Writes:  func() int { return b.writes },
+		Secrets: []string{"first-secret", "second-secret"},
+	}.Run(t)
+}
+
+func (b *backend) serviceContract(t *testing.T) {
+	_, err := b.client.CreateCluster(t.Context(), &awsecs.CreateClusterInput{ClusterName: new("contract")})
+	require.NoError(t, err)
+	for _, image := range []string{"web:1", "web:2"} {
+		_, err := ecs.EnsureTaskDefinition(t.Context(), b.client, fargateWeb(image), nil)
+		require.NoError(t, err)
+	}
+	spec := func(settings string) func() ecs.ServiceSpec {
+		return func() ecs.ServiceSpec {
+			return webService(t, "cluster: contract, launchType: FARGATE, "+settings+
+				", networkConfiguration: {subnets: ["+b.subnet+"], securityGroups: ["+strings.Join(b.groups, ",")+"]}")
+		}
+	}
+	contract.Resource[ecs.ServiceSpec, ecs.ServiceResult]{
+		Spec:    spec("taskDefinition: web, desiredCount: 2, platformVersion: 1.4.0, tags: {owner: us}"),
+		Drifted: spec("taskDefinition: 'web:1', desiredCount: 0, platformVersion: 1.3.0, removeTags: [owner], tags: {by: them}"),
+		Ensure: func(ctx context.Context, spec ecs.ServiceSpec, opts *ensure.Options) (ecs.ServiceResult, error) {
+			return ecs.EnsureService(ctx, b.client, spec, opts)
+		},
+		Remove: func(ctx context.Context, opts *ensure.Options) (ecs.ServiceResult, error) {
+			return ecs.RemoveService(ctx, b.client, ecs.ServiceRemoval{Cluster: "contract", Name: "web", Force: true}, opts)
+		},
+		Writes: func() int { return b.writes },
+	}.Run(t)
+}
+
+func (b *backend) playbook(t *testing.T) {
+	_, err := b.client.CreateCluster(t.Context(), &awsecs.CreateClusterInput{ClusterName: new("tools"), CapacityProviders: []string{"FARGATE"}})
+	require.NoError(t, err)
+	definition := parseDefinition(t, testdata(t, "playbook_task_definition.yaml"))
+	service, err := ecs.ParseService([]byte(testdata(t, "playbook_service.yaml")))
+	require.NoError(t, err)
+	vpc := service.NetworkConfiguration.AwsvpcConfiguration
+	vpc.Subnets, vpc.SecurityGroups = []string{b.subnet}, b.groups
+
+	for _, want := range []ensure.Action{ensure.Created, ensure.Unchanged} {
+		registered, err := ecs.EnsureTaskDefinition(t.Context(), b.client, definition, nil)
+		require.NoError(t, err)
+		assert.Equal(t, want, registered.Action)
+		assert.Empty(t, registered.Warnings)
+
+		old, writes := service, b.writes
+		old.PlatformVersion = "1.3.0"
+		for _, opts := range []*ensure.Options{dryRun, nil} {
+			_, err = ecs.EnsureService(t.Context(), b.client, old, opts)
+			requireKind(t, err, ensure.ErrInvalid, "EFS volume home", "1.3.0", "1.4.0")
+		}
+		assert.Equal(t, writes, b.writes)
+
+		running, err := ecs.EnsureService(t.Context(), b.client, service, nil)
+		require.NoError(t, err)
+		assert.Equal(t, want, running.Action)
+		assert.Equal(t, "1.4.0", *running.Service.PlatformVersion)
+		assert.Equal(t, types.AssignPublicIpEnabled, running.Service.NetworkConfiguration.AwsvpcConfiguration.AssignPublicIp)
+	}
+}
+
+func testdata(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
+	require.NoError(t, err)
+	return string(data)
+}

@@ -1,0 +1,14 @@
+// Package ecs keeps Amazon ECS task definitions and services in a wanted state.
+//
+// Each function takes the AWS SDK's own client, and specs use the SDK's types below their top
+// level, so a new AWS field works as soon as the SDK is upgraded. [ParseTaskDefinition] and
+// [ParseService] read specs from the JSON and YAML files that other tools use. All functions
+// obey the contract of package [github.com/ensure/ensure], and are safe for concurrent use.
+//
+// Reads are retried as the client is configured to, and for half a minute more when throttled.
+// Writes are retried here instead, after reading again, so that a lost reply does not repeat one.
+//
+// Package [github.com/ensure/ensure/ecs/ecstest] is an in-memory ECS for tests.
+// This package has been tested against that and against moto, but not yet against a real
+// AWS account.
+package ecs

@@ -1,0 +1,110 @@
+package ecs
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/document"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/specfile"
+)
+
+// parse reads a file into a spec. rewrite turns the file's form into the spec's.
+func parse[Spec any](data []byte, what string, rewrite func(*specfile.Decoder, *specfile.Node) *specfile.Node) (Spec, error) {
+	var spec, none Spec
+	root, err := specfile.Parse(data)
+	switch {
+	case err != nil:
+	case root.Is(specfile.List):
+		err = fault.New(ensure.ErrInvalid,
+			"line %d: the file is a bare list; it must be one %s, and containers go under its key containerDefinitions", root.Line, what)
+	default:
+		decoder := newDecoder()
+		err = decoder.Decode(rewrite(decoder, root), &spec)
+	}
+	if err != nil {
+		return none, fault.In("ecs "+what+" file", err)
+	}
+	return spec, nil
+}
+
+func newDecoder() *specfile.Decoder {
+	return &specfile.Decoder{
+		Aliases: map[reflect.Type]map[string]string{
+			reflect.TypeFor[TaskDefinitionSpec](): {"containerDefinitions": "Containers", "launch_type": "RequiresCompatibilities"},
+			reflect.TypeFor[ServiceSpec](): {
+				"serviceName": "Name", "service": "Name", "clusterArn": "Cluster", "roleArn": "Role",
+				"PlacementStrategies": "PlacementStrategy",
+			},
+			reflect.TypeFor[types.ProxyConfiguration](): {"ProxyConfigurationProperties": "Properties"},
+		},
+		Unions: map[reflect.Type]map[string]reflect.Type{
+			reflect.TypeFor[types.SharingStrategy](): {
+				"nvidiaMps": reflect.TypeFor[types.SharingStrategyMemberNvidiaMps](),
+			},
+			reflect.TypeFor[types.ServiceConnectContainerConfiguration](): {
+				"logLevel": reflect.TypeFor[types.ServiceConnectContainerConfigurationMemberLogLevel](),
+			},
+		},
+		Documents: map[reflect.Type]func(any) any{
+			reflect.TypeFor[document.Interface](): func(value any) any { return document.NewLazyDocument(value) },
+		},
+	}
+}
+
+// unwrap returns the resource inside a response. The wrapper's other entries move in beside the
+// resource's own, so that they are read or refused with them.
+func unwrap(wrapper, entry, resource *specfile.Node) *specfile.Node {
+	wrapper.Drop("ResponseMetadata")
+	for _, other := range wrapper.Children {
+		if other != entry {
+			resource.Children = append(resource.Children, other)
+		}
+	}
+	return resource
+}
+
+// dropState accepts a playbook's "state: present".
+func dropState(d *specfile.Decoder, root *specfile.Node, remover string) {
+	if state := root.Get("state"); state != nil && state.Value() != "present" {
+		d.Faultf(state, state.Key, "only present can be read from a file; to remove, call %s", remover)
+	}
+	root.Drop("state")
+}
+
+// rewriteTags turns the API's list of tags into the mapping that playbooks and specs have.
+// In a response, those that AWS owns are left out, since nobody can set them.
+func rewriteTags(d *specfile.Decoder, root *specfile.Node, response bool) {
+	tags := root.Get("tags")
+	if !tags.Is(specfile.List) {
+		return
+	}
+	items := tags.Children
+	tags.Kind, tags.Children = specfile.Mapping, nil
+	if len(items) == 0 {
+		tags.Kind = specfile.Null
+	}
+	seen := map[string]bool{}
+	for _, item := range items {
+		key, value := item.Get("key"), item.Get("value")
+		stray := slices.ContainsFunc(item.Children, func(n *specfile.Node) bool {
+			return n != key && n != value && !n.Is(specfile.Null)
+		})
+		switch {
+		case !key.Is(specfile.Scalar) || stray:
+			d.Faultf(item, tags.Key, "each item must have a key, a value and nothing else")
+		case seen[key.Text]:
+			d.Faultf(item, tags.Key, "the tag %q is repeated", key.Text)
+		case !response || !reservedTag(key.Text):
+			seen[key.Text] = true
+			if value == nil {
+				value = &specfile.Node{Kind: specfile.Scalar, Line: item.Line}
+			}
+			value.Key = key.Text
+			tags.Children = append(tags.Children, value)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package ecs
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// serviceUpdate is what UpdateService has to change.
+type serviceUpdate struct {
+	diff.Update[settings]
+	warnings []string
+}
+
+// fixedSettings is all of a service that only creation can set.
+type fixedSettings struct {
+	LaunchType         types.LaunchType
+	SchedulingStrategy types.SchedulingStrategy
+	Role               string
+}
+
+func (s *ServiceSpec) fixedSettings() fixedSettings {
+	return fixedSettings{s.LaunchType, s.SchedulingStrategy, s.Role}
+}
+
+// creation returns the changes that create the service with the settings want.
+func (s *ServiceSpec) creation(want settings) []ensure.Change {
+	_, tags := diff.Labels("tags", nil, s.Tags, nil)
+	return slices.Concat(diff.Creation(serviceRules, s.fixedSettings()), diff.Creation(serviceRules, want), tags)
+}
+
+func (s *ServiceSpec) checkImmutable(live *types.Service) error {
+	want := s.fixedSettings()
+	if s.returnsToLaunchType(live) {
+		want.LaunchType = ""
+	}
+	var faults fault.List
+	current := fixedSettings{live.LaunchType, live.SchedulingStrategy, deref(live.RoleArn)}
+	for _, change := range diff.Merge(serviceRules, current, want).Changes {
+		faults.Addf("%s is %s and cannot become %s; remove the service and create it again",
+			change.Path, cmp.Or(change.Before, "unset"), change.After)
+	}
+	if want.LaunchType != "" && live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 {
+		faults.Addf("if the service was created with that launch type, an empty capacityProviderStrategy returns to it")
+	}
+	return faults.Err(ensure.ErrImmutable)
+}
+
+// returnsToLaunchType reports whether the spec clears the live strategy. ECS then goes back to the
+// service's first launch type, which it does not show until then.
+func (s *ServiceSpec) returnsToLaunchType(live *types.Service) bool {
+	return live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 &&
+		s.CapacityProviderStrategy != nil && len(s.CapacityProviderStrategy) == 0
+}
+
+// compare finds how want differs from current, which are the settings of live.
+func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serviceUpdate, error) {
+	var update serviceUpdate
+	if live.SchedulingStrategy == types.SchedulingStrategyDaemon && want.DesiredCount != nil {
+		want.DesiredCount = nil
+		update.warnings = append(update.warnings, "desiredCount is ignored: a DAEMON service runs one task on each instance")
+	}
+	if deref(want.PlatformVersion) == "LATEST" && isLatestPlatform(live) {
+		want.PlatformVersion = nil
+	}
+	if maps.Equal(resolutions(current.Monitoring), resolutions(want.Monitoring)) {
+		want.Monitoring = nil
+	}
+	if namespace, ok := incomparableNamespace(current.ServiceConnectConfiguration, want.ServiceConnectConfiguration); ok {
+		want.ServiceConnectConfiguration = new(*want.ServiceConnectConfiguration)
+		want.ServiceConnectConfiguration.Namespace = nil
+		update.warnings = append(update.warnings, "serviceConnectConfiguration.namespace is left as it is: ECS has it as "+
+			namespace+", and a name cannot be compared with an ARN; give it in that form to manage it")
+	}
+	// Turning Service Connect off discards its settings, so there is nothing to keep.
+	if connect := want.ServiceConnectConfiguration; connect != nil && !connect.Enabled {
+		want.ServiceConnectConfiguration = &types.ServiceConnectConfiguration{}
+		current.ServiceConnectConfiguration = &types.ServiceConnectConfiguration{Enabled: deref(current.ServiceConnectConfiguration).Enabled}
+	}
+
+	update.Update = diff.Merge(serviceRules, current, want)
+	if err := checkController(controller(&current), &update.Update); err != nil {
+		return serviceUpdate{}, err
+	}
+	switch {
+	case len(update.Patch.CapacityProviderStrategy) > 0 && live.LaunchType != "":
+		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Removed, Before: string(live.LaunchType)})
+	case s.returnsToLaunchType(live):
+		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Created})
+		update.warnings = append(update.warnings, "launchType returns to the one that the service was created with, which ECS does not show beforehand")
+	}
+	return update, nil
+}
+
+// isLatestPlatform allows for ECS reading LATEST back as the version that it stands for.
+func isLatestPlatform(live *types.Service) bool {
+	version := deref(live.PlatformVersion)
+	windows := strings.HasPrefix(strings.ToUpper(deref(live.PlatformFamily)), "WINDOWS")
+	return version != "" && (windows || !beforePlatform14(version))
+}
+
+// resolutions returns the metrics that are not at the default resolution, however they are grouped.
+func resolutions(monitoring *types.MonitoringConfiguration) map[string]int32 {
+	const defaultSeconds = 60
+	byMetric := map[string]int32{}
+	for _, config := range deref(monitoring).MetricConfigurations {
+		for _, metric := range config.MetricNames {
+			if seconds := deref(config.ResolutionSeconds); seconds != defaultSeconds {
+				byMetric[metric] = seconds
+			}
+		}
+	}
+	return byMetric
+}
+
+// incomparableNamespace returns the live namespace if only one of the two is an ARN. That holds an
+// ID and no name, so only Cloud Map could tell whether they are the same.
+func incomparableNamespace(live, want *types.ServiceConnectConfiguration) (string, bool) {
+	was, given := deref(deref(live).Namespace), deref(deref(want).Namespace)
+	return was, was != "" && given != "" && live.Enabled && want.Enabled && isARN(was) != isARN(given)
+}
+
+func controller(u *settings) types.DeploymentControllerType {
+	return cmp.Or(deref(u.DeploymentController).Type, types.DeploymentControllerTypeEcs)
+}
+
+// checkController refuses the changes that ECS leaves to CodeDeploy or to task sets.
+func checkController(current types.DeploymentControllerType, update *diff.Update[settings]) error {
+	external := current == types.DeploymentControllerTypeExternal
+	if controller(&update.Merged) != current || current != types.DeploymentControllerTypeCodeDeploy && !external {
+		return nil
+	}
+	patch := &update.Patch
+	fields := usedFeatures("",
+		feature{"taskDefinition", patch.TaskDefinition != nil},
+		feature{"platformVersion", patch.PlatformVersion != nil},
+		feature{"capacityProviderStrategy", patch.CapacityProviderStrategy != nil},
+		feature{"networkConfiguration", patch.NetworkConfiguration != nil},
+		feature{"loadBalancers", patch.LoadBalancers != nil},
+		feature{"serviceRegistries", patch.ServiceRegistries != nil},
+		feature{"serviceConnectConfiguration", patch.ServiceConnectConfiguration != nil},
+		feature{"volumeConfigurations", patch.VolumeConfigurations != nil},
+		feature{"vpcLatticeConfigurations", patch.VpcLatticeConfigurations != nil},
+		feature{"deploymentConfiguration", patch.DeploymentConfiguration != nil && external},
+	)
+	if len(fields) == 0 {
+		return nil
+	}
+	way := "a CodeDeploy deployment"
+	if external {
+		way = "a task set"
+	}
+	return fault.New(ensure.ErrRefused, "under the %s deployment controller ECS cannot update %s; use %s, or leave it unset",
+		current, strings.Join(fields, ", "), way)
+}

@@ -1,0 +1,98 @@
+package ecs
+
+import (
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/specfile"
+)
+
+// ParseService reads a spec from JSON or YAML: the input of create-service or update-service, the
+// output of describe-services for one service, CloudFormation's properties, or the arguments of
+// Ansible's ecs_service. It reads them as [ParseTaskDefinition] does, with the same limits.
+//
+// An empty list stays empty, and so clears that setting. A clientToken is skipped, since
+// [EnsureService] makes its own.
+func ParseService(data []byte) (ServiceSpec, error) {
+	return parse[ServiceSpec](data, "service", rewriteService)
+}
+
+func rewriteService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
+	root = unwrapService(d, root)
+	response := root.Get("serviceArn") != nil
+	if response {
+		rewriteServiceResponse(root)
+	}
+	root.Drop("serviceArn", "status", "runningCount", "pendingCount", "platformFamily", "createdAt", "createdBy",
+		"deployments", "taskSets", "events", "currentServiceDeployment", "currentServiceRevisions",
+		"resourceManagementType", "clientToken")
+	rewriteTags(d, root, response)
+
+	dropState(d, root, "RemoveService")
+	if force := root.Get("forceNewDeployment"); force != nil {
+		if forced, ok := force.Bool(); forced || !ok {
+			d.Faultf(force, force.Key, "a spec is a state, and this would redeploy on every call; remove it")
+		}
+	}
+	root.Drop("forceNewDeployment")
+	rewriteNetwork(root.Get("networkConfiguration"))
+	return root
+}
+
+func unwrapService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
+	if inner := root.Get("service"); inner.Is(specfile.Mapping) {
+		return unwrap(root, inner, inner)
+	}
+	list := root.Get("services")
+	if !list.Is(specfile.List) {
+		return root
+	}
+	if len(list.Children) != 1 || len(root.Get("failures").Items()) > 0 {
+		d.Faultf(list, list.Key, "expected one service and no failures, found %d and %d",
+			len(list.Children), len(root.Get("failures").Items()))
+		return &specfile.Node{}
+	}
+	root.Drop("failures")
+	return unwrap(root, list, list.Children[0])
+}
+
+// rewriteServiceResponse turns a description into the request that would make the same service.
+func rewriteServiceResponse(service *specfile.Node) {
+	for _, deployment := range service.Get("deployments").Items() {
+		if deployment.Get("status").Value() != "PRIMARY" {
+			continue
+		}
+		for _, key := range []string{"serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"} {
+			if entry := deployment.Get(key); entry != nil && service.Get(key) == nil {
+				service.Children = append(service.Children, entry)
+			}
+		}
+	}
+	// ECS reports these, but refuses to be given them.
+	if service.Get("schedulingStrategy").Value() == string(types.SchedulingStrategyDaemon) {
+		service.Drop("desiredCount")
+	}
+	if strings.Contains(service.Get("roleArn").Value(), ":role/aws-service-role/") {
+		service.Drop("roleArn")
+	}
+}
+
+// rewriteNetwork nests a playbook's flat network_configuration, and spells out its yes or no.
+func rewriteNetwork(network *specfile.Node) {
+	if !network.Is(specfile.Mapping) {
+		return
+	}
+	if network.Get("subnets") != nil || network.Get("securityGroups") != nil || network.Get("assignPublicIp") != nil {
+		vpc := *network
+		vpc.Key = "awsvpcConfiguration"
+		network.Children = []*specfile.Node{&vpc}
+	}
+	assign := network.Get("awsvpcConfiguration").Get("assignPublicIp")
+	switch public, ok := assign.Bool(); {
+	case ok && public:
+		assign.Text = string(types.AssignPublicIpEnabled)
+	case ok:
+		assign.Text = string(types.AssignPublicIpDisabled)
+	}
+}

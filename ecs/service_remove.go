@@ -1,0 +1,81 @@
+package ecs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// ServiceRemoval names a service to delete.
+type ServiceRemoval struct {
+	_ [0]func()
+
+	// Cluster is a name or an ARN. Empty means the cluster named "default".
+	Cluster string
+
+	// Name is required.
+	Name string
+
+	// Force consents to stopping the service's tasks.
+	Force bool
+}
+
+// RemoveService deletes a service. While that has or wants any task, it is [ensure.ErrRefused]
+// unless [ServiceRemoval.Force] is set. A service that is missing or already deleted, or whose
+// cluster is, is [ensure.Unchanged]. It does not wait for tasks to stop.
+func RemoveService(ctx context.Context, c *awsecs.Client, removal ServiceRemoval, opts *ensure.Options) (ServiceResult, error) {
+	call := serviceRemovalCall{client: c, removal: removal}
+	report, err := converge.Run(ctx, serviceResource(removal.Cluster, removal.Name), &call, opts)
+	return serviceResult(report, call.service), err
+}
+
+type serviceRemovalCall struct {
+	client  *awsecs.Client
+	removal ServiceRemoval
+
+	service *types.Service
+}
+
+func (s *serviceRemovalCall) Validate(context.Context) error {
+	var faults fault.List
+	validateClient(&faults, s.client)
+	validateServiceName(&faults, s.removal.Cluster, s.removal.Name)
+	return faults.Err(ensure.ErrInvalid)
+}
+
+func (s *serviceRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
+	live, err := describeService(ctx, s.client, s.removal.Cluster, s.removal.Name)
+	if err != nil && !errors.Is(err, ensure.ErrNotFound) {
+		return converge.Plan{}, err
+	}
+	s.service = live
+	if deref(deref(live).Status) != statusActive {
+		return converge.Plan{}, nil
+	}
+
+	step := converge.Step{Name: "DeleteService", Action: ensure.Removed, Changes: []ensure.Change{deactivation()}, Write: s.delete}
+	if live.DesiredCount+live.RunningCount+live.PendingCount > 0 {
+		tasks := fmt.Sprintf("%d desired, %d running, %d pending", live.DesiredCount, live.RunningCount, live.PendingCount)
+		if !s.removal.Force {
+			return converge.Plan{}, fault.New(ensure.ErrRefused, "it has tasks (%s); scale it to 0 and let them stop, or set Force", tasks)
+		}
+		step.Warnings = []string{"removal stops its tasks (" + tasks + ")"}
+	}
+	return converge.Plan{Steps: []converge.Step{step}}, nil
+}
+
+func (s *serviceRemovalCall) delete(ctx context.Context) error {
+	output, err := write(ctx, s.client.DeleteService, &awsecs.DeleteServiceInput{
+		Cluster: optional(s.removal.Cluster),
+		Service: &s.removal.Name,
+		Force:   optional(s.removal.Force),
+	})
+	return keepReply(&s.service, deref(output).Service, err)
+}

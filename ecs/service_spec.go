@@ -1,0 +1,171 @@
+package ecs
+
+import (
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+// ServiceSpec describes a service. What it leaves unset is left alone, at any depth: giving only
+// the subnets keeps the security groups. A nil list is left alone, an empty one clears, and any
+// other has exactly the items given. Inside a struct that is given, a plain bool or number always
+// counts as set.
+//
+// Fields that say no more than their names are those of [awsecs.CreateServiceInput].
+type ServiceSpec struct {
+	// Cluster is a name or an ARN. Empty means the cluster named "default".
+	Cluster string
+
+	// Name is required.
+	Name string
+
+	// TaskDefinition is an ARN, "family:revision", or a family, which stands for its newest
+	// ACTIVE revision. It is required to create a service, except under the EXTERNAL controller.
+	TaskDefinition string
+
+	// DesiredCount is the number of tasks. Nil leaves it to autoscaling.
+	DesiredCount *int
+
+	// InitialCount is the number of tasks that a new service starts with when DesiredCount is
+	// nil. It defaults to 1, and is never compared.
+	InitialCount *int
+
+	// LaunchType cannot be changed, and excludes CapacityProviderStrategy.
+	LaunchType types.LaunchType
+
+	// CapacityProviderStrategy can only be changed by forcing a new deployment, which the report
+	// then warns of. An empty list returns to the launch type that the service was created with.
+	CapacityProviderStrategy []types.CapacityProviderStrategyItem
+
+	// PlatformVersion is Fargate's, such as "1.4.0" or "LATEST". EFS volumes need 1.4.0 or later.
+	// "LATEST" is satisfied by any version that is not known to be older.
+	PlatformVersion string
+
+	// NetworkConfiguration is for task definitions in awsvpc mode, which need it.
+	NetworkConfiguration *types.NetworkConfiguration
+
+	// SchedulingStrategy cannot be changed. A DAEMON service has no count.
+	SchedulingStrategy types.SchedulingStrategy
+
+	// Role is the name or ARN of the role that ECS calls a load balancer with.
+	// It cannot be changed.
+	Role string
+
+	// DeploymentController decides what can be changed here: under CODE_DEPLOY and EXTERNAL,
+	// whatever needs new tasks is that controller's to roll out.
+	DeploymentController *types.DeploymentController
+
+	// ServiceConnectConfiguration with Enabled false turns Service Connect off.
+	ServiceConnectConfiguration *types.ServiceConnectConfiguration
+
+	DeploymentConfiguration       *types.DeploymentConfiguration
+	LoadBalancers                 []types.LoadBalancer
+	HealthCheckGracePeriodSeconds *int
+	ServiceRegistries             []types.ServiceRegistry
+	PlacementConstraints          []types.PlacementConstraint
+	PlacementStrategy             []types.PlacementStrategy
+	AvailabilityZoneRebalancing   types.AvailabilityZoneRebalancing
+	VolumeConfigurations          []types.ServiceVolumeConfiguration
+	VPCLatticeConfigurations      []types.VpcLatticeConfiguration
+	EnableExecuteCommand          *bool
+	EnableECSManagedTags          *bool
+	PropagateTags                 types.PropagateTags
+
+	// Monitoring and GatewayConnectors are held only by the service revision, so setting either
+	// costs a DescribeServiceRevisions request.
+	Monitoring        *types.MonitoringConfiguration
+	GatewayConnectors []types.GatewayConnector
+
+	// Tags are merged with the service's own.
+	Tags map[string]string
+
+	// RemoveTags names tags to delete.
+	RemoveTags []string
+}
+
+// settings is all of a service that can be changed in place. Both the spec and the live service
+// are put in this shape to be compared.
+type settings = awsecs.UpdateServiceInput
+
+func (s *ServiceSpec) settings() settings {
+	return settings{
+		TaskDefinition:                optional(s.TaskDefinition),
+		DesiredCount:                  narrow(s.DesiredCount),
+		CapacityProviderStrategy:      s.CapacityProviderStrategy,
+		PlatformVersion:               optional(s.PlatformVersion),
+		NetworkConfiguration:          s.NetworkConfiguration,
+		DeploymentController:          s.DeploymentController,
+		ServiceConnectConfiguration:   s.ServiceConnectConfiguration,
+		DeploymentConfiguration:       s.DeploymentConfiguration,
+		LoadBalancers:                 s.LoadBalancers,
+		HealthCheckGracePeriodSeconds: narrow(s.HealthCheckGracePeriodSeconds),
+		ServiceRegistries:             s.ServiceRegistries,
+		PlacementConstraints:          s.PlacementConstraints,
+		PlacementStrategy:             s.PlacementStrategy,
+		AvailabilityZoneRebalancing:   s.AvailabilityZoneRebalancing,
+		VolumeConfigurations:          s.VolumeConfigurations,
+		VpcLatticeConfigurations:      s.VPCLatticeConfigurations,
+		EnableExecuteCommand:          s.EnableExecuteCommand,
+		EnableECSManagedTags:          s.EnableECSManagedTags,
+		PropagateTags:                 s.PropagateTags,
+		Monitoring:                    s.Monitoring,
+		GatewayConnectors:             s.GatewayConnectors,
+	}
+}
+
+// createInput returns the request that creates the service with the settings u.
+func (s *ServiceSpec) createInput(u *settings) *awsecs.CreateServiceInput {
+	return &awsecs.CreateServiceInput{
+		Cluster:            optional(s.Cluster),
+		ServiceName:        optional(s.Name),
+		LaunchType:         s.LaunchType,
+		SchedulingStrategy: s.SchedulingStrategy,
+		Role:               optional(s.Role),
+		Tags:               tagList(s.Tags),
+
+		TaskDefinition:                u.TaskDefinition,
+		DesiredCount:                  u.DesiredCount,
+		CapacityProviderStrategy:      nilIfEmpty(u.CapacityProviderStrategy),
+		PlatformVersion:               u.PlatformVersion,
+		NetworkConfiguration:          u.NetworkConfiguration,
+		DeploymentController:          u.DeploymentController,
+		ServiceConnectConfiguration:   u.ServiceConnectConfiguration,
+		DeploymentConfiguration:       withAlarmNames(u.DeploymentConfiguration),
+		LoadBalancers:                 nilIfEmpty(u.LoadBalancers),
+		HealthCheckGracePeriodSeconds: u.HealthCheckGracePeriodSeconds,
+		ServiceRegistries:             nilIfEmpty(u.ServiceRegistries),
+		PlacementConstraints:          nilIfEmpty(u.PlacementConstraints),
+		PlacementStrategy:             nilIfEmpty(u.PlacementStrategy),
+		AvailabilityZoneRebalancing:   u.AvailabilityZoneRebalancing,
+		VolumeConfigurations:          nilIfEmpty(u.VolumeConfigurations),
+		VpcLatticeConfigurations:      nilIfEmpty(u.VpcLatticeConfigurations),
+		EnableExecuteCommand:          deref(u.EnableExecuteCommand),
+		EnableECSManagedTags:          deref(u.EnableECSManagedTags),
+		PropagateTags:                 u.PropagateTags,
+		Monitoring:                    u.Monitoring,
+		GatewayConnectors:             nilIfEmpty(u.GatewayConnectors),
+	}
+}
+
+// nilIfEmpty drops the wish to clear a list, which a new service has no use for.
+func nilIfEmpty[T any](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list
+}
+
+// withAlarmNames lets alarms be turned off without naming any, which the SDK would refuse to send.
+func withAlarmNames(config *types.DeploymentConfiguration) *types.DeploymentConfiguration {
+	if config == nil || config.Alarms == nil || config.Alarms.Enable || config.Alarms.AlarmNames != nil {
+		return config
+	}
+	named := *config
+	named.Alarms = new(*config.Alarms)
+	named.Alarms.AlarmNames = []string{}
+	return &named
+}
+
+// settingsSecrets returns the values that no error may quote.
+func settingsSecrets(u *settings) []string {
+	return logOptions(deref(u.ServiceConnectConfiguration).LogConfiguration)
+}

@@ -1,0 +1,131 @@
+package ecs
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/fault"
+)
+
+func validateServiceName(faults *fault.List, cluster, name string) {
+	validateName(faults, "cluster", clusterName(cluster))
+	validateName(faults, "name", name)
+}
+
+// validate records what ECS is sure to refuse, whatever the live state.
+func (s *ServiceSpec) validate(faults *fault.List) {
+	validateServiceName(faults, s.Cluster, s.Name)
+	if _, ok := parseRevisionRef(s.TaskDefinition); !ok && s.TaskDefinition != "" {
+		faults.Addf("taskDefinition: %q is not a family, family:revision or a task definition's ARN", s.TaskDefinition)
+	}
+	validateCount(faults, "desiredCount", s.DesiredCount)
+	validateCount(faults, "initialCount", s.InitialCount)
+	validateCount(faults, "healthCheckGracePeriodSeconds", s.HealthCheckGracePeriodSeconds)
+	validateTags(faults, s.Tags, s.RemoveTags)
+
+	vpc := deref(deref(s.NetworkConfiguration).AwsvpcConfiguration)
+	validateLength(faults, "networkConfiguration.awsvpcConfiguration.subnets", vpc.Subnets, 16)
+	validateLength(faults, "networkConfiguration.awsvpcConfiguration.securityGroups", vpc.SecurityGroups, 5)
+	validateLength(faults, "capacityProviderStrategy", s.CapacityProviderStrategy, 20)
+	validateLength(faults, "placementConstraints", s.PlacementConstraints, 10)
+	validateLength(faults, "placementStrategy", s.PlacementStrategy, 5)
+	validateLength(faults, "serviceRegistries", s.ServiceRegistries, 1)
+	validateLength(faults, "gatewayConnectors", s.GatewayConnectors, 1)
+	if vpc.Subnets != nil && len(vpc.Subnets) == 0 {
+		faults.Addf("networkConfiguration.awsvpcConfiguration.subnets cannot be empty")
+	}
+
+	if s.LaunchType != "" && len(s.CapacityProviderStrategy) > 0 {
+		faults.Addf("launchType and capacityProviderStrategy exclude each other; give one")
+	}
+	if s.PlatformVersion != "" && (s.LaunchType == types.LaunchTypeEc2 || s.LaunchType == types.LaunchTypeExternal) {
+		faults.Addf("platformVersion is for Fargate only, and launchType is %s", s.LaunchType)
+	}
+	fargate := onFargate(s.LaunchType, s.CapacityProviderStrategy)
+	if fargate {
+		s.validateForFargate(faults)
+	}
+	if s.SchedulingStrategy == types.SchedulingStrategyDaemon {
+		s.validateForDaemon(faults, fargate)
+	}
+}
+
+func (s *ServiceSpec) validateForFargate(faults *fault.List) {
+	classic := func(lb types.LoadBalancer) bool {
+		return deref(lb.LoadBalancerName) != "" && deref(lb.TargetGroupArn) == ""
+	}
+	for _, path := range usedFeatures("",
+		feature{"placementConstraints", len(s.PlacementConstraints) > 0},
+		feature{"placementStrategy", len(s.PlacementStrategy) > 0},
+		feature{"loadBalancers: a Classic Load Balancer", slices.ContainsFunc(s.LoadBalancers, classic)},
+	) {
+		faults.Addf("%s is not available on Fargate", path)
+	}
+}
+
+func (s *ServiceSpec) validateForDaemon(faults *fault.List, fargate bool) {
+	want := s.settings()
+	for _, path := range usedFeatures("",
+		feature{"desiredCount", s.DesiredCount != nil},
+		feature{"initialCount", s.InitialCount != nil},
+		feature{"placementStrategy", len(s.PlacementStrategy) > 0},
+		feature{"volumeConfigurations", len(s.VolumeConfigurations) > 0},
+		feature{"deploymentConfiguration.maximumPercent above 100", deref(deref(s.DeploymentConfiguration).MaximumPercent) > 100},
+		feature{"deploymentController " + string(controller(&want)), controller(&want) != types.DeploymentControllerTypeEcs},
+		feature{"Fargate", fargate},
+	) {
+		faults.Addf("%s does not go with schedulingStrategy DAEMON", path)
+	}
+}
+
+// dependsOnDefinition reports whether patch changes anything that checkAgainst looks at.
+func dependsOnDefinition(patch *settings) bool {
+	return patch.PlatformVersion != nil || patch.NetworkConfiguration != nil || len(patch.LoadBalancers) > 0
+}
+
+// checkAgainst records where a service with the settings u cannot run a task definition, which
+// may be nil. ECS refuses these too, but only at the write, and often without naming the cause.
+func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, u *settings) {
+	if definition == nil {
+		return
+	}
+	d := definition.TaskDefinition
+	name := "task definition " + shortName(deref(d.TaskDefinitionArn))
+
+	version := deref(u.PlatformVersion)
+	if needs := needsPlatform14(d); len(needs) > 0 && beforePlatform14(version) && !isWindows(d.RuntimePlatform) {
+		faults.Addf("platformVersion is %s, but %s needs 1.4.0 or later for %s; set platformVersion to 1.4.0 or LATEST",
+			version, name, strings.Join(needs, ", "))
+	}
+
+	awsvpc := d.NetworkMode == types.NetworkModeAwsvpc
+	switch {
+	case awsvpc && deref(u.NetworkConfiguration).AwsvpcConfiguration == nil && controller(u) != types.DeploymentControllerTypeExternal:
+		faults.Addf("networkConfiguration is required, because %s has networkMode awsvpc", name)
+	case !awsvpc && onFargate(s.LaunchType, u.CapacityProviderStrategy):
+		faults.Addf("Fargate needs networkMode awsvpc, which %s does not have", name)
+	case !awsvpc && deref(s.NetworkConfiguration).AwsvpcConfiguration != nil:
+		faults.Addf("networkConfiguration needs networkMode awsvpc, which %s does not have", name)
+	}
+
+	for _, lb := range u.LoadBalancers {
+		container, port := deref(lb.ContainerName), deref(lb.ContainerPort)
+		if container != "" && !exposes(d, container, port) {
+			faults.Addf("loadBalancers: %s has no container %q with containerPort %d", name, container, port)
+		}
+	}
+}
+
+func exposes(d *types.TaskDefinition, container string, port int32) bool {
+	covers := func(mapping types.PortMapping) bool {
+		var first, last int32
+		_, err := fmt.Sscanf(deref(mapping.ContainerPortRange), "%d-%d", &first, &last)
+		return deref(mapping.ContainerPort) == port || err == nil && first <= port && port <= last
+	}
+	return slices.ContainsFunc(d.ContainerDefinitions, func(c types.ContainerDefinition) bool {
+		return deref(c.Name) == container && slices.ContainsFunc(c.PortMappings, covers)
+	})
+}

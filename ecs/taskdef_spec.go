@@ -1,0 +1,131 @@
+package ecs
+
+import (
+	"maps"
+	"slices"
+
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+// TaskDefinitionSpec describes a task definition. Revisions are immutable, so unlike other specs
+// it is the whole definition: an unset field means ECS's default, not "leave alone".
+//
+// Fields that say no more than their names are those of [awsecs.RegisterTaskDefinitionInput].
+type TaskDefinitionSpec struct {
+	// Family names the definition. It is required.
+	Family string
+
+	// Containers needs at least one essential container. Their order does not matter.
+	Containers []types.ContainerDefinition
+
+	Volumes []types.Volume
+
+	// NetworkMode defaults to bridge on Linux. Fargate needs awsvpc.
+	NetworkMode types.NetworkMode
+
+	// TaskRoleARN and ExecutionRoleARN each take an ARN or a role's name.
+	TaskRoleARN, ExecutionRoleARN string
+
+	// CPU is in units, as in "256", or vCPUs, as in "0.25 vCPU".
+	CPU string
+
+	// Memory is in MiB, as in "512", or GB, as in "0.5GB".
+	Memory string
+
+	RequiresCompatibilities       []types.Compatibility
+	RuntimePlatform               *types.RuntimePlatform
+	EphemeralStorage              *types.EphemeralStorage
+	PlacementConstraints          []types.TaskDefinitionPlacementConstraint
+	ProxyConfiguration            *types.ProxyConfiguration
+	InferenceAccelerators         []types.InferenceAccelerator
+	TrustedExecutionConfiguration *types.TrustedExecutionConfiguration
+	IPCMode                       types.IpcMode
+	PIDMode                       types.PidMode
+	EnableFaultInjection          bool
+
+	// Tags are merged with the revision's own, and changing them makes no revision.
+	// A new revision inherits the tags of the one that it follows.
+	Tags map[string]string
+
+	// RemoveTags names tags to delete.
+	RemoveTags []string
+
+	// Revision pins the result to one revision. If that exists, it must be ACTIVE and match
+	// the spec. If not, it is registered only when it is the family's next number.
+	Revision int
+
+	// ReuseOlder accepts any matching ACTIVE revision, not only the newest, at the cost of a
+	// request for each one tried. The family's name may then resolve to other content, so
+	// refer to the result by its ARN. It has no effect beside Revision.
+	ReuseOlder bool
+}
+
+// definition returns the spec in the shape that ECS describes it.
+func (s *TaskDefinitionSpec) definition() types.TaskDefinition {
+	return types.TaskDefinition{
+		Family:                        optional(s.Family),
+		ContainerDefinitions:          s.Containers,
+		Volumes:                       s.Volumes,
+		NetworkMode:                   s.NetworkMode,
+		TaskRoleArn:                   optional(s.TaskRoleARN),
+		ExecutionRoleArn:              optional(s.ExecutionRoleARN),
+		Cpu:                           optional(s.CPU),
+		Memory:                        optional(s.Memory),
+		RequiresCompatibilities:       s.RequiresCompatibilities,
+		RuntimePlatform:               s.RuntimePlatform,
+		EphemeralStorage:              s.EphemeralStorage,
+		PlacementConstraints:          s.PlacementConstraints,
+		ProxyConfiguration:            s.ProxyConfiguration,
+		InferenceAccelerators:         s.InferenceAccelerators, //nolint:staticcheck // deprecated, but old revisions have it
+		TrustedExecutionConfiguration: s.TrustedExecutionConfiguration,
+		IpcMode:                       s.IPCMode,
+		PidMode:                       s.PIDMode,
+		EnableFaultInjection:          optional(s.EnableFaultInjection),
+	}
+}
+
+// registerInput is built from the value that is compared, so that the two cannot part.
+func (s *TaskDefinitionSpec) registerInput(tags map[string]string) *awsecs.RegisterTaskDefinitionInput {
+	d := s.definition()
+	return &awsecs.RegisterTaskDefinitionInput{
+		Family:                        d.Family,
+		ContainerDefinitions:          d.ContainerDefinitions,
+		Volumes:                       d.Volumes,
+		NetworkMode:                   d.NetworkMode,
+		TaskRoleArn:                   d.TaskRoleArn,
+		ExecutionRoleArn:              d.ExecutionRoleArn,
+		Cpu:                           d.Cpu,
+		Memory:                        d.Memory,
+		RequiresCompatibilities:       d.RequiresCompatibilities,
+		RuntimePlatform:               d.RuntimePlatform,
+		EphemeralStorage:              d.EphemeralStorage,
+		PlacementConstraints:          d.PlacementConstraints,
+		ProxyConfiguration:            d.ProxyConfiguration,
+		InferenceAccelerators:         d.InferenceAccelerators, //nolint:staticcheck // deprecated, but old revisions have it
+		TrustedExecutionConfiguration: d.TrustedExecutionConfiguration,
+		IpcMode:                       d.IpcMode,
+		PidMode:                       d.PidMode,
+		EnableFaultInjection:          d.EnableFaultInjection,
+		Tags:                          tagList(tags),
+	}
+}
+
+// secrets returns the values that no error may quote.
+func (s *TaskDefinitionSpec) secrets() []string {
+	var secrets []string
+	for _, container := range s.Containers {
+		for _, variable := range container.Environment {
+			secrets = append(secrets, deref(variable.Value))
+		}
+		secrets = append(secrets, logOptions(container.LogConfiguration)...)
+	}
+	for _, volume := range s.Volumes {
+		secrets = slices.AppendSeq(secrets, maps.Values(deref(volume.DockerVolumeConfiguration).DriverOpts))
+	}
+	return secrets
+}
+
+func logOptions(config *types.LogConfiguration) []string {
+	return slices.Collect(maps.Values(deref(config).Options))
+}

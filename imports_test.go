@@ -1,0 +1,41 @@
+package ensure_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/ensure/ensure"
+
+// A program pays only for the package that it imports.
+func TestImportGraph(t *testing.T) {
+	allowed := map[string][]string{
+		".": nil,
+		"./ecs": {
+			module + "/ecs", module + "/internal/",
+			"github.com/aws/", "go.yaml.in/yaml/", "golang.org/x/text/",
+		},
+	}
+	for _, goos := range []string{"linux", "darwin", "windows", "freebsd"} {
+		for pkg, prefixes := range allowed {
+			list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg)
+			list.Env = append(os.Environ(), "GOOS="+goos)
+			output, err := list.Output()
+			require.NoError(t, err)
+			require.Contains(t, string(output), module)
+
+			for dependency := range strings.FieldsSeq(string(output)) {
+				ok := dependency == module
+				for _, prefix := range prefixes {
+					ok = ok || strings.HasPrefix(dependency, prefix)
+				}
+				assert.True(t, ok, "%s links %s on %s", pkg, dependency, goos)
+			}
+		}
+	}
+}
