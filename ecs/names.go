@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"cmp"
+	"path"
 	"strconv"
 	"strings"
 )
@@ -23,12 +24,13 @@ func shortName(nameOrARN string) string {
 	return nameOrARN[strings.LastIndexByte(nameOrARN, '/')+1:]
 }
 
-// sameName reports whether two names or ARNs can refer to one thing.
+// sameName reports whether two names or ARNs can refer to one thing. A role's path is no part of
+// its name, which is unique in its account.
 func sameName(a, b string) bool {
 	if isARN(a) && isARN(b) {
 		return a == b
 	}
-	return shortName(a) == shortName(b)
+	return path.Base(a) == path.Base(b)
 }
 
 func clusterName(cluster string) string { return cmp.Or(shortName(cluster), "default") }

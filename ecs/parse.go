@@ -57,7 +57,10 @@ func newDecoder() *specfile.Decoder {
 
 // unwrap returns the resource inside a response. The wrapper's other entries move in beside the
 // resource's own, so that they are read or refused with them.
-func unwrap(wrapper, entry, resource *specfile.Node) *specfile.Node {
+func unwrap(d *specfile.Decoder, wrapper, entry, resource *specfile.Node) *specfile.Node {
+	if len(resource.Children) == 0 {
+		d.Faultf(entry, entry.Key, "there is nothing in it")
+	}
 	wrapper.Drop("ResponseMetadata")
 	for _, other := range wrapper.Children {
 		if other != entry {

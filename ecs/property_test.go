@@ -1,7 +1,6 @@
 package ecs_test
 
 import (
-	"flag"
 	"fmt"
 	"math/rand/v2"
 	"reflect"
@@ -22,16 +21,8 @@ import (
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/property"
 )
-
-// check runs a property with a fixed seed, unless -rapid.seed gives another.
-func check(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		require.NoError(t, flag.Set("rapid.seed", "1"))
-	}
-	rapid.Check(t, property)
-}
 
 // generate sets v to an arbitrary value. The words include ECS's defaults, and repeat, so that
 // items share names.
@@ -166,7 +157,7 @@ var orderedLists = []string{
 }
 
 func TestAnyDefinitionConvergesAndSetsHaveNoOrder(t *testing.T) {
-	check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		server := ecstest.NewServer()
 		defer server.Close()
 		spec := validDefinition(t)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"strings"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -12,8 +11,8 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // ServiceResult is the outcome of [EnsureService] or [RemoveService]. Its own fields are empty
@@ -53,11 +52,11 @@ func serviceResource(cluster, name string) string {
 func EnsureService(ctx context.Context, c *awsecs.Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceCall{client: c, spec: spec, token: rand.Text()}
 	report, err := converge.Run(ctx, serviceResource(spec.Cluster, spec.Name), &call, opts)
-	if got := deref(call.service).LaunchType; err == nil && got != "" && spec.LaunchType != "" && got != spec.LaunchType {
+	if got := deref(call.written).LaunchType; err == nil && got != "" && got != cmp.Or(spec.LaunchType, got) {
 		// Clearing a strategy reveals the service's first launch type only afterwards.
-		err = fault.In(report.Resource, spec.checkImmutable(call.service))
+		err = fault.In(report.Resource, spec.checkImmutable(call.written))
 	}
-	return serviceResult(report, call.service), err
+	return serviceResult(report, cmp.Or(call.written, call.read)), err
 }
 
 type serviceCall struct {
@@ -65,133 +64,126 @@ type serviceCall struct {
 	spec   ServiceSpec
 	token  string // makes a repeated CreateService harmless
 
-	service *types.Service
+	// The ACTIVE service as last read, and as a write returned it, which no stale read outranks.
+	read, written *types.Service
 }
 
-func (s *serviceCall) Validate(context.Context) error {
+func (s *serviceCall) Validate(ctx context.Context) error {
 	var faults fault.List
 	validateClient(&faults, s.client)
-	s.spec.validate(&faults)
+	s.spec.validate(ctx, &faults)
 	return faults.Err(ensure.ErrInvalid)
 }
 
 func (s *serviceCall) Plan(ctx context.Context) (converge.Plan, error) {
+	var plan converge.Plan
 	live, err := describeService(ctx, s.client, s.spec.Cluster, s.spec.Name)
-	if err != nil && !errors.Is(err, ensure.ErrNotFound) {
-		return converge.Plan{}, err
-	}
-	noCluster, status := err, deref(deref(live).Status)
-	if status == statusActive {
-		s.service = live
-		return s.planUpdate(ctx, live)
-	}
-
-	s.service = nil
-	if noCluster != nil && s.spec.TaskDefinition == "" {
-		return converge.Plan{}, noCluster // the spec is for a service that should be there already
-	}
-	plan, err := s.planCreate(ctx, status == statusDraining)
-	if err != nil && !errors.Is(err, ensure.ErrNotFound) {
+	if err := plan.Note(err); err != nil {
 		return plan, err
 	}
-	return plan, cmp.Or(noCluster, err)
+	s.read = nil
+	switch deref(deref(live).Status) {
+	case statusActive:
+		s.read = live
+		err = s.planUpdate(ctx, &plan, live)
+	case statusDraining:
+		plan.WaitFor = "a deleted service of this name is still DRAINING"
+		fallthrough
+	default:
+		err = s.planCreate(ctx, &plan)
+	}
+	return plan, err
 }
 
-func (s *serviceCall) planCreate(ctx context.Context, draining bool) (converge.Plan, error) {
+func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error {
 	want := s.spec.settings()
 	if want.TaskDefinition == nil && controller(&want) != types.DeploymentControllerTypeExternal {
-		return converge.Plan{}, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it")
+		return cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it"))
 	}
 	if s.spec.SchedulingStrategy != types.SchedulingStrategyDaemon {
 		want.DesiredCount = narrow(cmp.Or(s.spec.DesiredCount, s.spec.InitialCount, new(1)))
 	}
-	definition, missing := s.resolveDefinition(ctx, &want, "")
-	if missing != nil && !errors.Is(missing, ensure.ErrNotFound) {
-		return converge.Plan{}, missing
+	definition, err := s.resolveDefinition(ctx, &want, "")
+	if err := plan.Note(err); err != nil {
+		return err
 	}
 
 	input := s.spec.createInput(&want)
 	input.ClientToken = &s.token
-	var faults fault.List
-	checkRequired(ctx, &faults, checker().CreateService, input)
-	s.spec.checkAgainst(&faults, definition, &want)
-	if err := faults.Err(ensure.ErrInvalid); err != nil {
-		return converge.Plan{}, err
-	}
-
-	step := converge.Step{
+	plan.Steps = append(plan.Steps, converge.Step{
 		Name: "CreateService", Action: ensure.Created, Changes: s.spec.creation(want),
 		Write: func(ctx context.Context) error {
-			output, err := write(ctx, s.client.CreateService, input, settingsSecrets(&want)...)
-			return keepReply(&s.service, deref(output).Service, err)
+			output, err := write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
+			return keepReply(&s.written, deref(output).Service, err)
 		},
+	})
+	if s.spec.clearsStrategy() && s.spec.LaunchType == "" {
+		plan.Warnings = append(plan.Warnings, "with no launchType, an empty capacityProviderStrategy gets "+
+			"the cluster's default if it has one, and that cannot be cleared later")
 	}
-	if draining {
-		const waiting = "a deleted service of this name is still DRAINING"
-		step.Warnings = []string{waiting + "; creation waits for that to end"}
-		step.Write = func(context.Context) error { return retry.Because(retry.Wait, errors.New(waiting)) }
-	}
-	return converge.Plan{Steps: []converge.Step{step}}, missing
+
+	var faults fault.List
+	checkRequired(ctx, &faults, checker().CreateService, input)
+	s.spec.checkAgainst(&faults, definition, s.spec.LaunchType, &want)
+	return faults.Err(ensure.ErrInvalid)
 }
 
-func (s *serviceCall) planUpdate(ctx context.Context, live *types.Service) (converge.Plan, error) {
+func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live *types.Service) error {
 	if err := s.spec.checkImmutable(live); err != nil {
-		return converge.Plan{}, err
+		return err
 	}
 	want := s.spec.settings()
 	current, err := liveSettings(ctx, s.client, live, want.Monitoring != nil || want.GatewayConnectors != nil)
 	if err != nil {
-		return converge.Plan{}, err
+		return err
 	}
-	definition, missing := s.resolveDefinition(ctx, &want, deref(live.TaskDefinition))
-	if missing != nil && !errors.Is(missing, ensure.ErrNotFound) {
-		return converge.Plan{}, missing
+	definition, err := s.resolveDefinition(ctx, &want, deref(live.TaskDefinition))
+	if err := plan.Note(err); err != nil {
+		return err
 	}
 	update, err := s.spec.compare(live, current, want)
 	if err != nil {
-		return converge.Plan{}, err
+		return err
 	}
+	plan.Warnings = update.warnings
 
-	plan := converge.Plan{Warnings: update.warnings}
 	if len(update.Changes) > 0 {
-		if definition == nil && missing == nil && dependsOnDefinition(&update.Patch) && live.TaskDefinition != nil {
+		if definition == nil && plan.Missing == nil && dependsOnDefinition(&update.Patch) && live.TaskDefinition != nil {
 			if definition, err = describeRevision(ctx, s.client, *live.TaskDefinition); err != nil {
-				return converge.Plan{}, err
+				return err
 			}
 		}
 		step, err := s.updateStep(ctx, update, definition)
 		if err != nil {
-			return converge.Plan{}, err
+			return err
 		}
 		plan.Steps = append(plan.Steps, step)
 	}
 	tagSteps, err := s.tagSteps(live)
-	if err != nil {
-		return converge.Plan{}, err
-	}
 	plan.Steps = append(plan.Steps, tagSteps...)
-	return plan, missing
+	return err
 }
 
 func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, definition *revision) (converge.Step, error) {
 	input := update.Patch
 	input.Cluster, input.Service = optional(s.spec.Cluster), &s.spec.Name
 	input.DeploymentConfiguration = withAlarmNames(input.DeploymentConfiguration)
-	var faults fault.List
-	checkRequired(ctx, &faults, checker().UpdateService, &input)
-	s.spec.checkAgainst(&faults, definition, &update.Merged)
-
 	step := converge.Step{
 		Name: "UpdateService", Action: ensure.Updated, Changes: update.Changes,
 		Write: func(ctx context.Context) error {
-			output, err := write(ctx, s.client.UpdateService, &input, settingsSecrets(&input)...)
-			return keepReply(&s.service, deref(output).Service, err)
+			output, err := write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
+			return keepReply(&s.written, deref(output).Service, err)
 		},
 	}
+	launchType := s.read.LaunchType
 	if input.CapacityProviderStrategy != nil {
-		input.ForceNewDeployment, step.Unrepeatable = true, true
+		launchType, input.ForceNewDeployment, step.Unrepeatable = "", true, true
 		step.Warnings = []string{"changing capacityProviderStrategy forces a new deployment, which replaces every task"}
 	}
+
+	var faults fault.List
+	checkRequired(ctx, &faults, checker().UpdateService, &input)
+	s.spec.checkAgainst(&faults, definition, launchType, &update.Merged)
 	return step, faults.Err(ensure.ErrInvalid)
 }
 

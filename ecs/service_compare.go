@@ -56,8 +56,11 @@ func (s *ServiceSpec) checkImmutable(live *types.Service) error {
 // returnsToLaunchType reports whether the spec clears the live strategy. ECS then goes back to the
 // service's first launch type, which it does not show until then.
 func (s *ServiceSpec) returnsToLaunchType(live *types.Service) bool {
-	return live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 &&
-		s.CapacityProviderStrategy != nil && len(s.CapacityProviderStrategy) == 0
+	return live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 && s.clearsStrategy()
+}
+
+func (s *ServiceSpec) clearsStrategy() bool {
+	return s.CapacityProviderStrategy != nil && len(s.CapacityProviderStrategy) == 0
 }
 
 // compare finds how want differs from current, which are the settings of live.
@@ -73,17 +76,13 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 	if maps.Equal(resolutions(current.Monitoring), resolutions(want.Monitoring)) {
 		want.Monitoring = nil
 	}
-	if namespace, ok := incomparableNamespace(current.ServiceConnectConfiguration, want.ServiceConnectConfiguration); ok {
-		want.ServiceConnectConfiguration = new(*want.ServiceConnectConfiguration)
-		want.ServiceConnectConfiguration.Namespace = nil
-		update.warnings = append(update.warnings, "serviceConnectConfiguration.namespace is left as it is: ECS has it as "+
-			namespace+", and a name cannot be compared with an ARN; give it in that form to manage it")
+	if controller(&current) != types.DeploymentControllerTypeEcs && len(live.CurrentServiceRevisions) == 0 &&
+		(want.Monitoring != nil || want.GatewayConnectors != nil) {
+		want.Monitoring, want.GatewayConnectors = nil, nil
+		update.warnings = append(update.warnings,
+			"monitoring and gatewayConnectors are left as they are: under this deployment controller ECS does not show them")
 	}
-	// Turning Service Connect off discards its settings, so there is nothing to keep.
-	if connect := want.ServiceConnectConfiguration; connect != nil && !connect.Enabled {
-		want.ServiceConnectConfiguration = &types.ServiceConnectConfiguration{}
-		current.ServiceConnectConfiguration = &types.ServiceConnectConfiguration{Enabled: deref(current.ServiceConnectConfiguration).Enabled}
-	}
+	update.warnings = append(update.warnings, alignServiceConnect(&current, &want)...)
 
 	update.Update = diff.Merge(serviceRules, current, want)
 	if err := checkController(controller(&current), &update.Update); err != nil {
@@ -94,7 +93,8 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Removed, Before: string(live.LaunchType)})
 	case s.returnsToLaunchType(live):
 		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Created})
-		update.warnings = append(update.warnings, "launchType returns to the one that the service was created with, which ECS does not show beforehand")
+		update.warnings = append(update.warnings, "launchType returns to the one that the service was created with, "+
+			"which ECS does not show beforehand: it may not be the spec's, and ECS refuses if there was none")
 	}
 	return update, nil
 }
@@ -118,13 +118,6 @@ func resolutions(monitoring *types.MonitoringConfiguration) map[string]int32 {
 		}
 	}
 	return byMetric
-}
-
-// incomparableNamespace returns the live namespace if only one of the two is an ARN. That holds an
-// ID and no name, so only Cloud Map could tell whether they are the same.
-func incomparableNamespace(live, want *types.ServiceConnectConfiguration) (string, bool) {
-	was, given := deref(deref(live).Namespace), deref(deref(want).Namespace)
-	return was, was != "" && given != "" && live.Enabled && want.Enabled && isARN(was) != isARN(given)
 }
 
 func controller(u *settings) types.DeploymentControllerType {

@@ -37,12 +37,24 @@ func rewriteService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
 	}
 	root.Drop("forceNewDeployment")
 	rewriteNetwork(root.Get("networkConfiguration"))
+
+	requireSwitch(d, root.Get("serviceConnectConfiguration"), "enabled")
+	for _, block := range []string{"deploymentCircuitBreaker", "alarms", "earlySuccessCriteria"} {
+		requireSwitch(d, root.Get("deploymentConfiguration").Get(block), "enable")
+	}
 	return root
+}
+
+// requireSwitch refuses a block without its switch, which a spec cannot tell from off.
+func requireSwitch(d *specfile.Decoder, block *specfile.Node, key string) {
+	if block.Is(specfile.Mapping) && block.Get(key) == nil {
+		d.Faultf(block, block.Key, "%s is required; leaving it out would turn this off", key)
+	}
 }
 
 func unwrapService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
 	if inner := root.Get("service"); inner.Is(specfile.Mapping) {
-		return unwrap(root, inner, inner)
+		return unwrap(d, root, inner, inner)
 	}
 	list := root.Get("services")
 	if !list.Is(specfile.List) {
@@ -54,7 +66,7 @@ func unwrapService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
 		return &specfile.Node{}
 	}
 	root.Drop("failures")
-	return unwrap(root, list, list.Children[0])
+	return unwrap(d, root, list, list.Children[0])
 }
 
 // rewriteServiceResponse turns a description into the request that would make the same service.

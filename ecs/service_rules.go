@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"strings"
@@ -11,8 +12,8 @@ import (
 	"github.com/ensure/ensure/internal/diff"
 )
 
-// serviceRules says how ECS treats each field of a service. What a spec leaves unset is never
-// compared, so a default is needed only where ECS may leave a field out of its reply.
+// serviceRules says how ECS treats each field of a service. Outside lists, what a spec leaves
+// unset is never compared, so a default is needed only where ECS may leave a field out of its reply.
 var serviceRules = diff.Rules{
 	reflect.TypeFor[fixedSettings](): {"LaunchType": {}, "SchedulingStrategy": {Default: "REPLICA"}, "Role": {Same: sameName}},
 	reflect.TypeFor[settings](): {
@@ -23,11 +24,10 @@ var serviceRules = diff.Rules{
 		"HealthCheckGracePeriodSeconds": {Default: "0"},
 		"PropagateTags":                 {Default: "NONE"},
 		"Monitoring":                    {Whole: true},
-		"ServiceRegistries":             {Whole: true}, // port and containerPort exclude each other
 
 		"AvailabilityZoneRebalancing": {}, "CapacityProviderStrategy": {}, "DeploymentController": {},
 		"DesiredCount": {}, "GatewayConnectors": {}, "LoadBalancers": {}, "NetworkConfiguration": {},
-		"PlacementConstraints": {}, "PlacementStrategy": {}, "PlatformVersion": {},
+		"PlacementConstraints": {}, "PlacementStrategy": {}, "PlatformVersion": {}, "ServiceRegistries": {},
 		"ServiceConnectConfiguration": {}, "VolumeConfigurations": {}, "VpcLatticeConfigurations": {},
 
 		"Cluster": {Ignore: true}, "Service": {Ignore: true}, "ForceNewDeployment": {Ignore: true},
@@ -81,7 +81,7 @@ var serviceRules = diff.Rules{
 		"LifecycleStages":      {Set: true},
 		"RoleArn":              {Same: sameName},
 		"HookDetails":          {Text: documentText, Sensitive: true}, // free-form, so it may hold tokens
-		"TimeoutConfiguration": {},
+		"TimeoutConfiguration": {Kept: true},
 	},
 	reflect.TypeFor[types.DeploymentLifecycleHookTimeoutConfiguration](): {"Action": {}, "TimeoutInMinutes": {}},
 
@@ -91,7 +91,7 @@ var serviceRules = diff.Rules{
 		"Enabled": {}, "Namespace": {}, "Services": {}, "AccessLogConfiguration": {}, "ContainerConfigurations": {},
 	},
 	reflect.TypeFor[types.ServiceConnectService](): {
-		"PortName": {Key: true}, "ClientAliases": {}, "DiscoveryName": {}, "IngressPortOverride": {}, "Timeout": {}, "Tls": {},
+		"PortName": {Key: true}, "ClientAliases": {}, "DiscoveryName": {}, "IngressPortOverride": {Default: "0"}, "Timeout": {}, "Tls": {},
 	},
 	reflect.TypeFor[types.ServiceConnectClientAlias]():                          {"Port": {Key: true}, "DnsName": {}, "TestTrafficRules": {}},
 	reflect.TypeFor[types.ServiceConnectTestTrafficRules]():                     {"Header": {}},
@@ -107,16 +107,19 @@ var serviceRules = diff.Rules{
 
 	reflect.TypeFor[types.ServiceVolumeConfiguration](): {"Name": {Key: true}, "ManagedEBSVolume": {}},
 	reflect.TypeFor[types.ServiceManagedEBSVolumeConfiguration](): {
-		"FilesystemType": {Default: "xfs"},
+		"FilesystemType": {Default: "xfs", Kept: true},
+		"Encrypted":      {Kept: true},
+		"VolumeType":     {Kept: true},
+		"Iops":           {Default: "3000"},
+		"Throughput":     {Default: "125"},
 		"RoleArn":        {Same: sameName},
 
-		"Encrypted": {}, "Iops": {}, "KmsKeyId": {}, "SizeInGiB": {}, "SnapshotId": {}, "TagSpecifications": {},
-		"Throughput": {}, "VolumeInitializationRate": {}, "VolumeType": {},
+		"KmsKeyId": {}, "SizeInGiB": {}, "SnapshotId": {}, "TagSpecifications": {}, "VolumeInitializationRate": {},
 	},
-	reflect.TypeFor[types.EBSTagSpecification](): {"ResourceType": {Key: true}, "PropagateTags": {}, "Tags": {}},
+	reflect.TypeFor[types.EBSTagSpecification](): {"ResourceType": {Key: true}, "PropagateTags": {Default: "NONE"}, "Tags": {}},
 	reflect.TypeFor[types.Tag]():                 {"Key": {Key: true}, "Value": {Inline: true}},
 
-	reflect.TypeFor[types.GatewayConnector]():                    {"PortName": {Key: true}, "DeregistrationDelay": {}, "Filters": {}, "HealthCheck": {}},
+	reflect.TypeFor[types.GatewayConnector]():                    {"PortName": {Key: true}, "DeregistrationDelay": {}, "Filters": {Kept: true}, "HealthCheck": {Kept: true}},
 	reflect.TypeFor[types.GatewayConnectorDeregistrationDelay](): {"TimeoutSeconds": {Default: "300"}},
 	reflect.TypeFor[types.GatewayConnectorFilters]():             {"AccessTypes": {Set: true}},
 	reflect.TypeFor[types.GatewayConnectorHealthCheckMatcher]():  {"GrpcCode": {}, "HttpCode": {}},
@@ -147,7 +150,9 @@ func documentText(value any) string {
 	encoded, err := doc.MarshalSmithyDocument()
 	var decoded any
 	if err == nil {
-		err = json.Unmarshal(encoded, &decoded)
+		decoder := json.NewDecoder(bytes.NewReader(encoded))
+		decoder.UseNumber() // a float would round a long ID
+		err = decoder.Decode(&decoded)
 	}
 	if err == nil {
 		encoded, err = json.Marshal(decoded)

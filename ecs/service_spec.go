@@ -5,10 +5,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
 
-// ServiceSpec describes a service. What it leaves unset is left alone, at any depth: giving only
-// the subnets keeps the security groups. A nil list is left alone, an empty one clears, and any
-// other has exactly the items given. Inside a struct that is given, a plain bool or number always
-// counts as set.
+// ServiceSpec describes a service. What it leaves unset is left alone, inside structs too: giving
+// only the subnets keeps the security groups, though a plain bool or number always counts as set.
+// A nil list is left alone, an empty one clears, and any other is the whole value: what its items
+// leave unset goes back to ECS's default.
 //
 // Fields that say no more than their names are those of [awsecs.CreateServiceInput].
 type ServiceSpec struct {
@@ -163,9 +163,4 @@ func withAlarmNames(config *types.DeploymentConfiguration) *types.DeploymentConf
 	named.Alarms = new(*config.Alarms)
 	named.Alarms.AlarmNames = []string{}
 	return &named
-}
-
-// settingsSecrets returns the values that no error may quote.
-func settingsSecrets(u *settings) []string {
-	return logOptions(deref(u.ServiceConnectConfiguration).LogConfiguration)
 }

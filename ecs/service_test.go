@@ -110,13 +110,34 @@ func TestServiceUpdates(t *testing.T) {
 			changes: []string{"~ deploymentConfiguration.alarms.enable: true -> false"},
 			sent:    `"deploymentConfiguration": {"alarms": {"enable": false, "rollback": false, "alarmNames": ["a"]}}`,
 		},
-		"a hook keeps its details": {
+		"a hook keeps its timeout": {
 			created: onEC2 + "deploymentConfiguration: {lifecycleHooks: [{hookTargetArn: f, lifecycleStages: [A], hookDetails: {b: 1, a: [true]}}]}",
-			wanted:  "deploymentConfiguration: {lifecycleHooks: [{hookTargetArn: f, lifecycleStages: [B]}]}",
+			wanted:  "deploymentConfiguration: {lifecycleHooks: [{hookTargetArn: f, lifecycleStages: [B], hookDetails: {a: [true], b: 1}}]}",
 			changes: []string{`~ deploymentConfiguration.lifecycleHooks[f/AWS_LAMBDA].lifecycleStages: ["A"] -> ["B"]`},
-			sent: `"deploymentConfiguration": {"lifecycleHooks": [{"hookTargetArn": "f", "lifecycleStages": ["B"], "targetType": "AWS_LAMBDA",
+			sent: `"deploymentConfiguration": {"lifecycleHooks": [{"hookTargetArn": "f", "lifecycleStages": ["B"],
 				"hookDetails": {"a": [true], "b": 1}, "timeoutConfiguration": {"action": "ROLLBACK", "timeoutInMinutes": 1440}}]}`,
 		},
+		"derived names follow the namespace": {
+			created: onEC2 + connected, wanted: strings.Replace(connected, ": ns", ": other", 1),
+			changes: []string{`~ serviceConnectConfiguration.namespace: "ns" -> "other"`},
+			sent:    `"serviceConnectConfiguration": {"enabled": true, "namespace": "other", "services": [{"portName": "http", "clientAliases": [{"port": 80}]}]}`,
+		},
+		"a list's items are whole": {
+			created: onEC2 + "volumeConfigurations: [{name: v, managedEBSVolume: {roleArn: r, volumeType: gp3, throughput: 200}}]",
+			wanted:  "volumeConfigurations: [{name: v, managedEBSVolume: {roleArn: r, volumeType: st1}}]",
+			changes: []string{
+				"~ volumeConfigurations[v].managedEBSVolume.throughput: 200 -> 125",
+				`~ volumeConfigurations[v].managedEBSVolume.volumeType: "gp3" -> "st1"`,
+			},
+			sent: `"volumeConfigurations": [{"name": "v", "managedEBSVolume": {"roleArn": "r", "volumeType": "st1", "filesystemType": "xfs"}}]`,
+		},
+		"a role with a path": {
+			created: onEC2 + "role: /team/lb, loadBalancers: [{loadBalancerName: lb, containerName: web, containerPort: 80}]", wanted: "role: lb",
+		},
+		"a long number in a hook": {
+			created: onEC2 + "deploymentConfiguration: {lifecycleHooks: [{hookDetails: {id: 9007199254740993, share: 0.5}}]}",
+		},
+		"what CODE_DEPLOY does not show": {created: onFargate + codeDeploy, wanted: "gatewayConnectors: [{portName: a}]", warning: "does not show them"},
 		"Service Connect off": {
 			created: onEC2 + connected, wanted: "serviceConnectConfiguration: {enabled: false}",
 			changes: []string{"~ serviceConnectConfiguration.enabled: true -> false"}, sent: `"serviceConnectConfiguration": {"enabled": false}`,
@@ -195,6 +216,7 @@ func TestServiceRefusals(t *testing.T) {
 		created, wanted string
 		kind            error
 	}{
+		"; vpcLatticeConfigurations[0].portName": {"", "desiredCount: -1, vpcLatticeConfigurations: [{}]", ensure.ErrInvalid},
 		"desiredCount: -1":                       {"", "desiredCount: -1", ensure.ErrInvalid},
 		`taskDefinition: "web:x"`:                {"", "taskDefinition: 'web:x'", ensure.ErrInvalid},
 		"exclude each other":                     {"", onFargate + weighted, ensure.ErrInvalid},
@@ -206,7 +228,7 @@ func TestServiceRefusals(t *testing.T) {
 		"Fargate does not go with":               {"", daemon + onFargate, ensure.ErrInvalid},
 		"taskDefinition is required to create":   {"", "desiredCount: 1", ensure.ErrInvalid},
 		"networkConfiguration is required":       {"", "taskDefinition: web", ensure.ErrInvalid},
-		"Fargate needs networkMode awsvpc":       {onFargate, onEC2 + "launchType: FARGATE", ensure.ErrInvalid},
+		"Fargate needs networkMode awsvpc":       {onFargate, onEC2, ensure.ErrInvalid},
 		"networkConfiguration needs networkMode": {onEC2, "networkConfiguration: {subnets: [a]}", ensure.ErrInvalid},
 		"awsvpcConfiguration.subnets is require": {"", "taskDefinition: web, networkConfiguration: {securityGroups: [g]}", ensure.ErrInvalid},
 		`no container "web" with containerPort`:  {onEC2, "loadBalancers: [{targetGroupArn: tg, containerName: web, containerPort: 81}]", ensure.ErrInvalid},
@@ -342,6 +364,33 @@ func TestStaleReadAfterCreation(t *testing.T) {
 		again := f.service(webService(t, onEC2))
 		assert.Equal(t, ensure.Unchanged, again.Action)
 		assert.Equal(t, created.ARN, again.ARN)
+	})
+}
+
+func TestServiceOnARevisionRegisteredJustNow(t *testing.T) {
+	withECS(t, func(t *testing.T, f *fixture) {
+		f.Lag(2)
+		f.definition(web("a"))
+		f.Inject(ecstest.Fault{Operation: "DescribeServices", Code: "ClusterNotFoundException"})
+		assert.Equal(t, ensure.Created, f.service(webService(t, onEC2)).Action)
+	})
+}
+
+func TestStaleReadDoesNotOutrankTheReply(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		f.service(webService(t, onEC2))
+		f.Lag(1)
+		f.Inject(ecstest.Fault{Operation: "TagResource", Code: "ServerException"})
+		assert.EqualValues(t, 5, f.service(webService(t, "desiredCount: 5, tags: {a: b}")).Service.DesiredCount)
+	})
+}
+
+func TestRefusalDoesNotQuoteHookDetails(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		f.Inject(ecstest.Fault{Operation: "CreateService", Code: "InvalidParameterException", Message: "bad hunter2"})
+		spec := webService(t, onEC2+"deploymentConfiguration: {lifecycleHooks: [{hookDetails: {key: hunter2}}]}")
+		_, err := ecs.EnsureService(t.Context(), f.client, spec, nil)
+		requireKind(t, err, ensure.ErrInvalid, "bad (sensitive)")
 	})
 }
 

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ func validateServiceName(faults *fault.List, cluster, name string) {
 }
 
 // validate records what ECS is sure to refuse, whatever the live state.
-func (s *ServiceSpec) validate(faults *fault.List) {
+func (s *ServiceSpec) validate(ctx context.Context, faults *fault.List) {
 	validateServiceName(faults, s.Cluster, s.Name)
 	if _, ok := parseRevisionRef(s.TaskDefinition); !ok && s.TaskDefinition != "" {
 		faults.Addf("taskDefinition: %q is not a family, family:revision or a task definition's ARN", s.TaskDefinition)
@@ -51,6 +52,11 @@ func (s *ServiceSpec) validate(faults *fault.List) {
 	if s.SchedulingStrategy == types.SchedulingStrategyDaemon {
 		s.validateForDaemon(faults, fargate)
 	}
+
+	// What these two lack may yet come from the live service, so they are checked once merged.
+	want := s.settings()
+	want.NetworkConfiguration, want.DeploymentConfiguration = nil, nil
+	checkRequired(ctx, faults, checker().UpdateService, &want)
 }
 
 func (s *ServiceSpec) validateForFargate(faults *fault.List) {
@@ -88,7 +94,7 @@ func dependsOnDefinition(patch *settings) bool {
 
 // checkAgainst records where a service with the settings u cannot run a task definition, which
 // may be nil. ECS refuses these too, but only at the write, and often without naming the cause.
-func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, u *settings) {
+func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, launchType types.LaunchType, u *settings) {
 	if definition == nil {
 		return
 	}
@@ -105,7 +111,7 @@ func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, u *
 	switch {
 	case awsvpc && deref(u.NetworkConfiguration).AwsvpcConfiguration == nil && controller(u) != types.DeploymentControllerTypeExternal:
 		faults.Addf("networkConfiguration is required, because %s has networkMode awsvpc", name)
-	case !awsvpc && onFargate(s.LaunchType, u.CapacityProviderStrategy):
+	case !awsvpc && onFargate(launchType, u.CapacityProviderStrategy):
 		faults.Addf("Fargate needs networkMode awsvpc, which %s does not have", name)
 	case !awsvpc && deref(s.NetworkConfiguration).AwsvpcConfiguration != nil:
 		faults.Addf("networkConfiguration needs networkMode awsvpc, which %s does not have", name)

@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // TaskDefinitionResult is the outcome of [EnsureTaskDefinition] or [RemoveTaskDefinition].
@@ -129,6 +131,9 @@ func (t *taskDefinitionCall) registerPinned(ctx context.Context) (converge.Plan,
 	if err != nil {
 		return converge.Plan{}, err
 	}
+	if highest == t.spec.Revision {
+		return converge.Plan{}, retry.Because(retry.Lag, fmt.Errorf("ECS lists revision %d but does not describe it yet", highest))
+	}
 	if next := highest + 1; next != t.spec.Revision {
 		return converge.Plan{}, fault.New(ensure.ErrRefused,
 			"revision %d does not exist, and a new one would be revision %d; pin that, or unset Revision", t.spec.Revision, next)
@@ -182,7 +187,8 @@ func (t *taskDefinitionCall) register(previous *revision) (converge.Plan, error)
 }
 
 func (t *taskDefinitionCall) send(ctx context.Context, tags map[string]string) error {
-	output, err := write(ctx, t.client.RegisterTaskDefinition, t.spec.registerInput(tags), t.spec.secrets()...)
+	secrets := diff.Secrets(taskDefinitionRules, t.spec.definition())
+	output, err := write(ctx, t.client.RegisterTaskDefinition, t.spec.registerInput(tags), secrets...)
 	if err := keepReply(&t.definition, deref(output).TaskDefinition, err); err != nil {
 		return err
 	}

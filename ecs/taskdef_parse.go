@@ -21,7 +21,7 @@ func rewriteTaskDefinition(d *specfile.Decoder, root *specfile.Node) *specfile.N
 	d.EmptyIsUnset = true // as the spec is the whole definition, there is nothing to clear
 
 	if inner := root.Get("taskDefinition"); inner.Is(specfile.Mapping) {
-		root = unwrap(root, inner, inner)
+		root = unwrap(d, root, inner, inner)
 	}
 	response := root.Get("taskDefinitionArn") != nil
 	if response {

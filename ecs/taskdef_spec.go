@@ -1,9 +1,6 @@
 package ecs
 
 import (
-	"maps"
-	"slices"
-
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
@@ -109,23 +106,4 @@ func (s *TaskDefinitionSpec) registerInput(tags map[string]string) *awsecs.Regis
 		EnableFaultInjection:          d.EnableFaultInjection,
 		Tags:                          tagList(tags),
 	}
-}
-
-// secrets returns the values that no error may quote.
-func (s *TaskDefinitionSpec) secrets() []string {
-	var secrets []string
-	for _, container := range s.Containers {
-		for _, variable := range container.Environment {
-			secrets = append(secrets, deref(variable.Value))
-		}
-		secrets = append(secrets, logOptions(container.LogConfiguration)...)
-	}
-	for _, volume := range s.Volumes {
-		secrets = slices.AppendSeq(secrets, maps.Values(deref(volume.DockerVolumeConfiguration).DriverOpts))
-	}
-	return secrets
-}
-
-func logOptions(config *types.LogConfiguration) []string {
-	return slices.Collect(maps.Values(deref(config).Options))
 }

@@ -248,6 +248,17 @@ func TestPinnedRevision(t *testing.T) {
 	})
 }
 
+func TestPinnedRevisionSurvivesALostReplyAndAStaleRead(t *testing.T) {
+	withECS(t, func(t *testing.T, f *fixture) {
+		f.Lag(1)
+		f.Inject(ecstest.Fault{Operation: "RegisterTaskDefinition", AfterActing: true})
+		spec := web("a")
+		spec.Revision = 1
+		assert.Equal(t, ensure.Created, f.definition(spec).Action)
+		assert.Len(t, f.writes(), 1)
+	})
+}
+
 func TestTaskDefinitionTags(t *testing.T) {
 	withECS(t, func(t *testing.T, f *fixture) {
 		spec := web("a")

@@ -104,7 +104,7 @@ func expandRole(o object, key string) {
 	if role := o.text(key); role == "" {
 		delete(o, key)
 	} else if !strings.HasPrefix(role, "arn:") {
-		o[key] = "arn:aws:iam::" + accountID + ":role/" + role
+		o[key] = "arn:aws:iam::" + accountID + ":role/" + strings.TrimPrefix(role, "/")
 	}
 }
 

@@ -4,6 +4,7 @@
 package converge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,8 +21,7 @@ type Resource interface {
 	Validate(ctx context.Context) error
 
 	// Plan reads the live state and returns the writes that it calls for. It is called again
-	// after each failure marked by retry.Because or Unclear. When only a prerequisite is
-	// missing, it returns the plan together with ensure.ErrNotFound.
+	// after each failure marked by retry.Because or Unclear.
 	Plan(ctx context.Context) (Plan, error)
 }
 
@@ -29,6 +29,23 @@ type Resource interface {
 type Plan struct {
 	Steps    []Step
 	Warnings []string
+
+	// Missing is an ensure.ErrNotFound for a prerequisite of the steps. A real run fails with it;
+	// a dry run returns it beside the steps.
+	Missing error
+	// WaitFor is a passing state that holds the steps up. A real run plans again until it is
+	// gone; a dry run warns of it.
+	WaitFor string
+}
+
+// Note records the first missing prerequisite, so that planning can go on without it.
+// It returns any other error.
+func (p *Plan) Note(err error) error {
+	if !errors.Is(err, ensure.ErrNotFound) {
+		return err
+	}
+	p.Missing = cmp.Or(p.Missing, err)
+	return nil
 }
 
 // Step is one write, with all that it changes.
@@ -86,14 +103,22 @@ type run struct {
 
 func (r *run) attempt(ctx context.Context) error {
 	plan, err := r.resource.Plan(ctx)
-	if r.dry && (err == nil || errors.Is(err, ensure.ErrNotFound)) {
-		r.done, r.warnings = plan.Steps, plan.Warnings
-		return err
-	}
 	if err != nil {
 		return err
 	}
 	r.warnings = plan.Warnings
+	switch {
+	case r.dry:
+		r.done = plan.Steps
+		if plan.WaitFor != "" {
+			r.warnings = append(r.warnings, "a real run would wait first: "+plan.WaitFor)
+		}
+		return plan.Missing
+	case plan.Missing != nil:
+		return retry.Because(retry.Fresh, plan.Missing)
+	case plan.WaitFor != "":
+		return retry.Because(retry.Wait, errors.New(plan.WaitFor))
+	}
 
 	if r.doubted != nil {
 		if !contains(plan.Steps, r.doubted.Name) {

@@ -3,6 +3,7 @@ package diff
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ensure/ensure"
 )
@@ -29,6 +30,27 @@ func Creation[T any](rules Rules, want T) []ensure.Change {
 		w.added(place{}.of(&members[i]), &members[i])
 	}
 	return w.Changes
+}
+
+// Secrets returns the texts of the struct value that its rules call sensitive.
+func Secrets[T any](rules Rules, value T) []string {
+	var secrets []string
+	var collect func(nodes []node, sensitive bool)
+	collect = func(nodes []node, sensitive bool) {
+		for _, n := range nodes {
+			hidden := sensitive || n.field.Sensitive
+			switch {
+			case !n.leaf || !hidden || n.field.Key:
+				collect(n.children, hidden)
+			case n.field.Text != nil: // a document, any string of which could be quoted alone
+				secrets = append(secrets, strings.Split(n.text, `"`)...)
+			default:
+				secrets = append(secrets, n.text)
+			}
+		}
+	}
+	collect(newSchema(rules).members(reflect.ValueOf(value)), false)
+	return secrets
 }
 
 // Paths returns the path of each change.
@@ -70,6 +92,11 @@ type walker struct{ Result }
 func (w *walker) join(parent place, live, want []node) {
 	for len(live) > 0 || len(want) > 0 {
 		switch {
+		case len(live) > 1 && live[0].label == live[1].label && len(want) > 0 && want[0].label == live[0].label,
+			len(want) > 1 && want[0].label == want[1].label && len(live) > 0 && live[0].label == want[0].label:
+			l, r := namesakes(live), namesakes(want)
+			w.joinNamesakes(parent.of(&want[0]), live[:l], want[:r])
+			live, want = live[l:], want[r:]
 		case len(want) == 0 || len(live) > 0 && live[0].label < want[0].label:
 			w.removed(parent.of(&live[0]), &live[0])
 			live = live[1:]
@@ -82,6 +109,45 @@ func (w *walker) join(parent place, live, want []node) {
 			w.compare(parent.of(&want[0]), &live[0], &want[0])
 			live, want = live[1:], want[1:]
 		}
+	}
+}
+
+// namesakes returns how many nodes have the label of the first.
+func namesakes(nodes []node) int {
+	count := 1
+	for count < len(nodes) && nodes[count].label == nodes[0].label {
+		count++
+	}
+	return count
+}
+
+// joinNamesakes compares items that share a name, as two host ports for one container port do.
+// Equal ones pair off first.
+func (w *walker) joinNamesakes(at place, live, want []node) {
+	var changed []*node
+	live = slices.Clone(live)
+	for i := range want {
+		partner := slices.IndexFunc(live, func(was node) bool {
+			var trial walker
+			trial.compare(at, &was, &want[i])
+			return len(trial.Changes) == 0
+		})
+		if partner < 0 {
+			changed = append(changed, &want[i])
+			continue
+		}
+		w.compare(at, &live[partner], &want[i]) // for its warnings
+		live = slices.Delete(live, partner, partner+1)
+	}
+	for i, item := range changed {
+		if i < len(live) {
+			w.compare(at, &live[i], item)
+		} else {
+			w.added(at, item)
+		}
+	}
+	for i := len(changed); i < len(live); i++ {
+		w.record(at, ensure.Removed, live[i].summary(), "")
 	}
 }
 

@@ -54,7 +54,7 @@ var rules = diff.Rules{
 		"Rollout": {ServerMerges: true}, "Status": {Ignore: true},
 	},
 	reflect.TypeFor[variable](): {"Name": {Key: true}, "Value": {Inline: true}},
-	reflect.TypeFor[port]():     {"Number": {Key: true}, "Host": {}, "Note": {}},
+	reflect.TypeFor[port]():     {"Number": {Key: true}, "Host": {}, "Note": {Kept: true}},
 	reflect.TypeFor[probe]():    {"Enable": {}, "Interval": {Default: "30"}, "Path": {}},
 }
 
@@ -90,7 +90,12 @@ func TestCompare(t *testing.T) {
 		"items may share a name": {
 			live:    app{Ports: []port{{Number: 1, Host: 5}, {Number: 1, Host: 6}}},
 			want:    app{Ports: []port{{Number: 1, Host: 7}, {Number: 1, Host: 6}, {Number: 1, Host: 5}}},
-			changes: "+ ports[1#3].host: 7",
+			changes: "+ ports[1].host: 7",
+		},
+		"and one of them may go": {
+			live:    app{Ports: []port{{Number: 1, Host: 5}, {Number: 1, Host: 6}}},
+			want:    app{Ports: []port{{Number: 1, Host: 6}}},
+			changes: `- ports[1]: "host=5"`,
 		},
 		"an empty entry is an entry": {want: app{Labels: map[string]string{"k": ""}}, changes: "+ labels[k]"},
 		"secrets are withheld": {
@@ -126,7 +131,7 @@ func TestCreationListsWhatIsGiven(t *testing.T) {
 func TestMerge(t *testing.T) {
 	live := func() app {
 		return app{
-			Image: "a", Limit: new(1), Args: []string{"x"}, NewText: "server's",
+			Image: "a", Limit: new(1), Args: []string{"x"}, NewText: "server's", Env: []variable{{"A", "x"}},
 			Ports:   []port{{1, 5, "first"}, {1, 6, "second"}, {2, 7, "third"}},
 			Probe:   &probe{Enable: true, Interval: new(10), Path: "/", NewSize: 3},
 			Rollout: &probe{Interval: new(10), Path: "/"},
@@ -149,10 +154,13 @@ func TestMerge(t *testing.T) {
 			want: app{Rollout: &probe{Path: "/up"}}, patch: app{Rollout: &probe{Path: "/up"}},
 			changes: `~ rollout.path: "/" -> "/up"`,
 		},
-		"items keep their own members": {
+		"but are otherwise whole": {
+			want: app{Env: []variable{{Name: "A"}}}, patch: app{Env: []variable{{Name: "A"}}}, changes: "~ env[A]: (sensitive)",
+		},
+		"items keep what the server chose": {
 			want:    app{Ports: []port{{1, 9, ""}, {1, 5, ""}}},
 			patch:   app{Ports: []port{{1, 9, "second"}, {1, 5, "first"}}},
-			changes: "~ ports[1#2].host: 6 -> 9 - ports[2]",
+			changes: "~ ports[1].host: 6 -> 9 - ports[2]",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -164,6 +172,10 @@ func TestMerge(t *testing.T) {
 			assert.Equal(t, live(), was)
 		})
 	}
+}
+
+func TestSecrets(t *testing.T) {
+	assert.Equal(t, []string{"x"}, diff.Secrets(rules, app{Image: "a", Env: []variable{{"A", "x"}}}))
 }
 
 func TestLabels(t *testing.T) {

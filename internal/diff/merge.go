@@ -18,8 +18,8 @@ type Update[T any] struct {
 }
 
 // Merge compares two structs where unset means "leave alone". A nil pointer, list or map and an
-// empty string are unset, at any depth. A list that is given has exactly the items given, and a
-// named item keeps the members that it leaves unset.
+// empty string are unset, at any depth of structs. A list that is given is the whole value, but for
+// the members of its items that are Kept or unknown.
 //
 // The changes are computed from the value that is sent, so the two cannot disagree.
 func Merge[T any](rules Rules, live, want T) Update[T] {
@@ -55,14 +55,19 @@ func (s *schema) changes(live, want reflect.Value, f *field) []ensure.Change {
 type filler struct {
 	*schema
 	forPatch bool
+	whole    bool // inside a value that is taken as it is
 }
 
 // fill returns want with its unset parts taken from live, copying whatever it alters.
 func (m filler) fill(live, want reflect.Value, f *field) reflect.Value {
-	switch {
-	case isUnset(want, f):
+	m.whole = m.whole && f.known && !f.Kept
+	unset := isUnset(want, f)
+	if unset && !m.whole {
 		return live
-	case f.Whole:
+	}
+	m.whole = m.whole || f.Whole || want.Kind() == reflect.Slice
+	switch {
+	case unset:
 		return want
 	case want.Kind() == reflect.Pointer && want.Elem().Kind() == reflect.Struct && !live.IsNil():
 		return m.fillStruct(live.Elem(), want.Elem(), f).Addr()
@@ -117,7 +122,7 @@ func (m filler) fillItems(live, want reflect.Value, f *field) reflect.Value {
 			item := want.Index(i)
 			key := name(item)
 			partner := slices.IndexFunc(unpaired[key], func(was reflect.Value) bool {
-				return !onlyEqual || len(m.changes(was, filler{schema: m.schema}.fillStruct(was, item, f), f)) == 0
+				return !onlyEqual || len(m.changes(was, filler{schema: m.schema, whole: true}.fillStruct(was, item, f), f)) == 0
 			})
 			if partner >= 0 {
 				filled.Index(i).Set(m.fillStruct(unpaired[key][partner], item, f))

@@ -45,8 +45,11 @@ type Rule struct {
 	// Text renders a value that reflection cannot see into.
 	Text func(value any) string
 
-	// Whole stops Merge from filling in the unset members of a value that is given.
+	// Whole makes Merge take a struct that is given as it is, as it takes the items of a list.
 	Whole bool
+	// Kept is for a member of something whole that the server gives a value of its own choosing.
+	// Merge leaves it alone when it is unset.
+	Kept bool
 	// ServerMerges means that the server keeps the members that an update leaves out, so a
 	// patch need not repeat them.
 	ServerMerges bool

@@ -112,23 +112,7 @@ func (s *schema) items(v reflect.Value, f *field) []node {
 			items[i].label = strconv.Itoa(i)
 		}
 	}
-	slices.SortFunc(items, func(a, b node) int {
-		if order := byLabel(a, b); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.fingerprint(), b.fingerprint())
-	})
-
-	// Items may share a name, as two host ports for one container port do.
-	first := 0
-	for i := 1; i < len(items); i++ {
-		if items[i].label == items[first].label {
-			items[i].label += "#" + strconv.Itoa(i-first+1)
-		} else {
-			first = i
-		}
-	}
-	slices.SortStableFunc(items, byLabel)
+	slices.SortFunc(items, byLabel)
 	return items
 }
 
@@ -156,16 +140,15 @@ func (n *node) key() string {
 	return key
 }
 
-// fingerprint orders items of one name by their content.
-func (n *node) fingerprint() string {
-	var text strings.Builder
-	text.WriteString(n.text)
+// summary tells an item from its namesakes, by those of its own fields that are safe to show.
+func (n *node) summary() string {
+	var parts []string
 	for _, child := range n.children {
-		if !child.blank && child.field.known {
-			fmt.Fprintf(&text, "%q(%s)", child.label, child.fingerprint())
+		if child.leaf && !child.blank && !child.field.Key && !child.field.Sensitive {
+			parts = append(parts, strings.TrimPrefix(child.label+"="+child.text, "="))
 		}
 	}
-	return text.String()
+	return strings.Join(parts, " ")
 }
 
 func isScalar(t reflect.Type) bool {

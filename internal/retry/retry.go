@@ -23,6 +23,8 @@ const (
 	Fault Reason = iota
 	// Conflict is a race with another writer. After about half a minute it is ensure.ErrConflict.
 	Conflict
+	// Fresh is a prerequisite that may have been created just now. It gets about a second.
+	Fresh
 	// Lag is eventual consistency. It is retried for about two minutes.
 	Lag
 	// ReadThrottled is retried for about half a minute on end.
@@ -43,6 +45,8 @@ func (r Reason) budget() (attempts int, firstPause time.Duration) {
 	switch r {
 	case Fault:
 		return 5, soon
+	case Fresh:
+		return 6, soon
 	case Conflict:
 		return 12, soon
 	case Lag:
@@ -118,6 +122,8 @@ func giveUp(ctx context.Context, reason Reason, count int, elapsed time.Duration
 		return fmt.Errorf("%w after %s; last seen: %w", context.DeadlineExceeded, WaitLimit, cause)
 	case count < attempts:
 		return nil
+	case reason == Fresh:
+		return cause
 	case reason == Conflict:
 		return fault.New(ensure.ErrConflict, "gave up after %d attempts: %w", count, cause)
 	default:

@@ -26,6 +26,7 @@ func TestBudgets(t *testing.T) {
 		within   time.Duration
 	}{
 		retry.Fault:          {5, time.Second},
+		retry.Fresh:          {6, 2 * time.Second},
 		retry.Conflict:       {12, 45 * time.Second},
 		retry.ReadThrottled:  {8, 36 * time.Second},
 		retry.WriteThrottled: {28, 5 * time.Minute},

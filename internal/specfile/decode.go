@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
@@ -67,7 +68,9 @@ func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
 			}
 		}
 	case reflect.Map:
-		if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.EmptyIsUnset) {
+		if isIntrinsic(n) {
+			d.Faultf(n, path, "functions such as Ref cannot be resolved here; give the value")
+		} else if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.EmptyIsUnset) {
 			v.Set(reflect.MakeMap(v.Type()))
 			for _, entry := range n.Children {
 				value := reflect.New(v.Type().Elem()).Elem()
@@ -80,6 +83,14 @@ func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
 			d.decodeScalar(n, v, path)
 		}
 	}
+}
+
+// isIntrinsic reports whether n is a call to CloudFormation, whose keys start with a capital.
+func isIntrinsic(n *Node) bool {
+	if n.Kind != Mapping || len(n.Children) != 1 || strings.IndexFunc(n.Key, unicode.IsUpper) != 0 {
+		return false
+	}
+	return n.Children[0].Key == "Ref" || strings.HasPrefix(n.Children[0].Key, "Fn::")
 }
 
 func (d *Decoder) expect(n *Node, kind Kind, path string) bool {
@@ -104,6 +115,8 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		switch first := given[key.field]; {
 		case !ok && d.faults.Full():
 			d.faults.Addf("unknown key") // only counted, so spare the search
+		case !ok && entry.Omitted: // it may be part of a secret
+			d.Faultf(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
 		case !ok:
 			d.Faultf(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
 		case entry.Kind == Null:

@@ -34,6 +34,8 @@ type Node struct {
 	// Text is a scalar's value. Bare means that it had no quotes, so may be a number or a boolean.
 	Text string
 	Bare bool
+	// Omitted is a null that was not spelled out, as when a stray comma cuts a value in two.
+	Omitted bool
 	// Children are a list's items or a mapping's entries, in the file's order.
 	Children []*Node
 }

@@ -22,7 +22,7 @@ const (
 
 // jsonStart tells JSON from YAML's flow style. JSON is never read as YAML instead, which would
 // turn its mistakes into other values.
-var jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{\s*["}/]`)
+var jsonStart = regexp.MustCompile(`^\s*(/[/*]|(\[\s*)?\{\s*["}/])`)
 
 // Parse reads the one document of a JSON or YAML file. It is never null.
 func Parse(data []byte) (*Node, error) {

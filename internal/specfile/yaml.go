@@ -2,8 +2,11 @@ package specfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -49,8 +52,17 @@ func yamlSyntaxError(text []byte, err error) error {
 		before, _, _ := bytes.Cut(text, []byte("*"+anchor))
 		return errorAt(1+bytes.Count(before, []byte("\n")), "an alias has no anchor; quote a value that starts with *")
 	}
+	if !strings.HasPrefix(cause, "line ") {
+		cause = "line 1: " + cause // the library leaves that number out
+	}
+	if bytes.Contains(text, []byte("\n\t")) {
+		cause += " (YAML cannot be indented with tabs)"
+	}
 	return fault.New(ensure.ErrInvalid, "this is not valid YAML or JSON: %s", cause)
 }
+
+// tightComment has no space after its #, so may be meant as a value.
+var tightComment = regexp.MustCompile(`^#\S`)
 
 type yamlParser struct{ budget }
 
@@ -63,8 +75,12 @@ func (p *yamlParser) value(y *yaml.Node, depth int) (*Node, error) {
 		return nil, err
 	}
 	tag := y.ShortTag()
-	if !strings.HasPrefix(tag, "!!") || tag == "!!binary" {
+	if !slices.Contains([]string{"!!map", "!!seq", "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!null", "!!merge"}, tag) {
 		return nil, errorAt(node.Line, "tags such as !Ref and !vault cannot be resolved here; give the value, in quotes if it starts with !")
+	}
+	node.Omitted = tag == "!!null" && y.Value == ""
+	if node.Omitted && y.Anchor != "" {
+		return nil, errorAt(node.Line, "an anchor has no value; quote a value that starts with &")
 	}
 
 	switch {
@@ -96,6 +112,9 @@ func (p *yamlParser) entries(mapping *Node, y *yaml.Node, depth int) error {
 		entry, err := p.value(y.Content[i+1], depth+1)
 		if err != nil {
 			return err
+		}
+		if comment := cmp.Or(key.LineComment, y.Content[i+1].LineComment); entry.Omitted && tightComment.MatchString(comment) {
+			return errorAt(key.Line, "a comment stands where the value should; quote a value that starts with #")
 		}
 		p.bytes += len(key.Value)
 		entry.Key, entry.Line = key.Value, key.Line

@@ -1,0 +1,61 @@
+package ecs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+)
+
+// alignServiceConnect replaces both Service Connect configurations with copies that can be compared
+// field by field, and returns warnings about what cannot be.
+func alignServiceConnect(current, want *settings) (warnings []string) {
+	if want.ServiceConnectConfiguration == nil {
+		return nil
+	}
+	live, given := deref(current.ServiceConnectConfiguration), *want.ServiceConnectConfiguration
+	current.ServiceConnectConfiguration, want.ServiceConnectConfiguration = &live, &given
+
+	// Turning it off discards its settings, so there is nothing to keep or to compare.
+	if !given.Enabled {
+		live, given = types.ServiceConnectConfiguration{Enabled: live.Enabled}, types.ServiceConnectConfiguration{}
+		return nil
+	}
+
+	// A namespace's ARN holds an ID and no name, so only Cloud Map could match the two.
+	namespace := deref(live.Namespace)
+	if live.Enabled && namespace != "" && deref(given.Namespace) != "" && isARN(namespace) != isARN(*given.Namespace) {
+		given.Namespace = nil
+		warnings = []string{"serviceConnectConfiguration.namespace is left as it is: ECS has it as " + namespace +
+			", and a name cannot be compared with an ARN; give it in that form to manage it"}
+	}
+
+	live.Services = slices.Clone(live.Services)
+	for _, wanted := range given.Services {
+		for i := range live.Services {
+			if deref(live.Services[i].PortName) == deref(wanted.PortName) {
+				dropDerivedNames(&live.Services[i], wanted, namespace)
+			}
+		}
+	}
+	return warnings
+}
+
+// dropDerivedNames unsets the names that ECS made up and that want leaves to it again.
+func dropDerivedNames(live *types.ServiceConnectService, want types.ServiceConnectService, namespace string) {
+	discovery := cmp.Or(deref(live.DiscoveryName), deref(live.PortName))
+	if want.DiscoveryName == nil && discovery == deref(live.PortName) {
+		live.DiscoveryName = nil
+	}
+	live.ClientAliases = slices.Clone(live.ClientAliases)
+	for i, alias := range live.ClientAliases {
+		domain, derived := strings.CutPrefix(deref(alias.DnsName), discovery+".")
+		spelledOut := slices.ContainsFunc(want.ClientAliases, func(a types.ServiceConnectClientAlias) bool {
+			return deref(a.Port) == deref(alias.Port) && a.DnsName != nil
+		})
+		if derived && !spelledOut && (domain == namespace || isARN(namespace) || namespace == "") {
+			live.ClientAliases[i].DnsName = nil
+		}
+	}
+}
