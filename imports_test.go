@@ -16,6 +16,10 @@ const module = "github.com/ensure/ensure"
 func TestImportGraph(t *testing.T) {
 	allowed := map[string][]string{
 		".": nil,
+		"./waitfor": {
+			module + "/waitfor", module + "/internal/", "golang.org/x/", "github.com/fsnotify/", "github.com/mdlayher/",
+			"github.com/shirou/gopsutil/v3/", "github.com/yusufpapurcu/wmi", "github.com/go-ole/",
+		},
 		"./ecs": {
 			module + "/ecs", module + "/internal/",
 			"github.com/aws/", "go.yaml.in/yaml/", "golang.org/x/text/",

@@ -62,7 +62,7 @@ func In(resource string, err error) error {
 			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	return &reworded{text.String(), err}
+	return Reword(err, text.String())
 }
 
 // minSecret is the length below which a value is too likely to be part of an ordinary word.
@@ -80,8 +80,11 @@ func Redact(err error, secrets []string) error {
 			pairs = append(pairs, secret, "(sensitive)")
 		}
 	}
-	return &reworded{strings.NewReplacer(pairs...).Replace(err.Error()), err}
+	return Reword(err, strings.NewReplacer(pairs...).Replace(err.Error()))
 }
+
+// Reword returns an error that wraps err but reads as text.
+func Reword(err error, text string) error { return &reworded{text, err} }
 
 type reworded struct {
 	text  string

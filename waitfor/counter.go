@@ -1,0 +1,121 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"net/netip"
+	"slices"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// TCPState is the state of a socket, spelled as Linux and Ansible do.
+type TCPState string
+
+// The states.
+const (
+	Established TCPState = "ESTABLISHED"
+	SynSent     TCPState = "SYN_SENT"
+	SynRecv     TCPState = "SYN_RECV"
+	FinWait1    TCPState = "FIN_WAIT1"
+	FinWait2    TCPState = "FIN_WAIT2"
+	TimeWait    TCPState = "TIME_WAIT"
+	Close       TCPState = "CLOSE"
+	CloseWait   TCPState = "CLOSE_WAIT"
+	LastAck     TCPState = "LAST_ACK"
+	Listen      TCPState = "LISTEN"
+	Closing     TCPState = "CLOSING"
+)
+
+// linuxStates holds each state at its number in Linux, less one.
+var linuxStates = []TCPState{Established, SynSent, SynRecv, FinWait1, FinWait2, TimeWait, Close, CloseWait, LastAck, Listen, Closing}
+
+// linuxState returns "" for a number that is not known.
+func linuxState(number byte) TCPState {
+	if number < 1 || int(number) > len(linuxStates) {
+		return ""
+	}
+	return linuxStates[number-1]
+}
+
+// ConnCounter counts this machine's TCP sockets, or those of any other that it can see.
+type ConnCounter interface {
+	// CountConns makes one scan, and returns how many sockets match the query, by state. A scan
+	// that fails must return an error, never a count of zero.
+	CountConns(ctx context.Context, query ConnQuery) (map[TCPState]int, error)
+}
+
+// ConnQuery selects the sockets of one local port. Unset fields mean the defaults of [Drained].
+type ConnQuery struct {
+	// Port is the local port. It is required.
+	Port int
+
+	// LocalAddrs are the local addresses that count. None, or a wildcard among them, means all.
+	LocalAddrs []netip.Addr
+
+	// ExcludePeers are the remote addresses that do not count.
+	ExcludePeers []netip.Prefix
+
+	// States are those that count.
+	States []TCPState
+}
+
+// Matches reports whether a socket counts. An IPv4 address equals its IPv4-mapped form.
+func (q ConnQuery) Matches(state TCPState, local, remote netip.AddrPort) bool {
+	here, peer := plain(local.Addr()), plain(remote.Addr())
+	isHere := func(addr netip.Addr) bool {
+		return plain(addr) == here || plain(addr).IsUnspecified() || here.IsUnspecified()
+	}
+	excludes := func(prefix netip.Prefix) bool {
+		return prefix.Contains(peer) || prefix.Addr().Is4In6() && prefix.Contains(netip.AddrFrom16(peer.As16()))
+	}
+	return int(local.Port()) == q.Port && slices.Contains(q.states(), state) &&
+		(len(q.LocalAddrs) == 0 || slices.ContainsFunc(q.LocalAddrs, isHere)) &&
+		!slices.ContainsFunc(q.ExcludePeers, excludes)
+}
+
+// plain strips what socket tables do not tell apart.
+func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
+
+func (q ConnQuery) states() []TCPState {
+	if len(q.States) == 0 {
+		return []TCPState{Established, FinWait1, FinWait2, SynRecv, SynSent, TimeWait}
+	}
+	return q.States
+}
+
+func (q ConnQuery) validate(faults *fault.List) {
+	if q.Port < 1 || q.Port > math.MaxUint16 {
+		faults.Addf("Port %d is not from 1 to 65535", q.Port)
+	}
+	for _, state := range q.States {
+		if !slices.Contains(linuxStates, state) {
+			faults.Addf("States: %q is not one of %v", state, linuxStates)
+		}
+	}
+}
+
+// tally counts the sockets that match a query. A table that changes during a scan repeats rows, so
+// each socket is counted once.
+type tally struct {
+	query  ConnQuery
+	seen   map[[2]netip.AddrPort]bool
+	counts map[TCPState]int
+}
+
+func newTally(ctx context.Context, query ConnQuery) (*tally, error) {
+	var faults fault.List
+	query.validate(&faults)
+	query.States = query.states()
+	t := &tally{query: query, seen: map[[2]netip.AddrPort]bool{}, counts: map[TCPState]int{}}
+	return t, cmp.Or(faults.Err(ensure.ErrInvalid), ctx.Err())
+}
+
+func (t *tally) add(state TCPState, local, remote netip.AddrPort) {
+	if socket := [2]netip.AddrPort{local, remote}; t.query.Matches(state, local, remote) && !t.seen[socket] {
+		t.seen[socket] = true
+		t.counts[state]++
+	}
+}

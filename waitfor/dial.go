@@ -1,0 +1,221 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unicode"
+)
+
+const (
+	defaultConnectTimeout = 5 * time.Second
+	defaultReadTimeout    = 5 * time.Second
+
+	// headStart is how long one address of a host is tried alone, so that a server that answers
+	// is usually troubled only once.
+	headStart = 100 * time.Millisecond
+)
+
+// endpoint is a place to connect to.
+type endpoint struct {
+	network, address string
+	host             string
+	port             uint16
+	connectTimeout   time.Duration
+}
+
+// endpoint validates the fields that the port conditions share.
+func (w *wait) endpoint(network, address string, connectTimeout time.Duration) endpoint {
+	e := endpoint{network: cmp.Or(network, "tcp"), address: address, connectTimeout: cmp.Or(connectTimeout, defaultConnectTimeout)}
+	if connectTimeout < 0 {
+		w.faults.Addf("ConnectTimeout cannot be negative")
+	}
+	host, port, err := net.SplitHostPort(address)
+	number, portErr := strconv.ParseUint(port, 10, 16)
+	switch {
+	case !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, e.network):
+		w.faults.Addf("Network %q is not tcp, tcp4, tcp6 or unix", network)
+	case address == "":
+		w.faults.Addf(`Address is required, as in "db:5432"`)
+	case e.network == "unix":
+		if len(address) > maxSocketPath {
+			w.faults.Addf("Address has %d bytes, and a socket's path can have %d", len(address), maxSocketPath)
+		}
+	case strings.Contains(address, "/"):
+		w.faults.Addf(`Address is not "host:port"; for a socket's path set Network to "unix", and for a URL use HTTP`)
+	case err != nil || strings.ContainsFunc(host, unicode.IsSpace):
+		w.faults.Addf(`Address is not "host:port", ":port" for this host, or "[IPv6]:port"`)
+	case portErr != nil || number == 0:
+		w.faults.Addf("Address has the port %q, which is not a number from 1 to 65535", port)
+	default:
+		e.host, e.port = host, uint16(number)
+		if addrs := fixedAddrs(host); addrs != nil && len(e.ofFamily(addrs)) == 0 {
+			w.faults.Addf("Address is not of the family of Network %s", network)
+		}
+	}
+	return e
+}
+
+// maxSocketPath is the most that any system allows.
+const maxSocketPath = 107
+
+// fixedAddrs returns the addresses of a host that needs no look-up, or nil.
+func fixedAddrs(host string) []netip.Addr {
+	addr, err := netip.ParseAddr(host)
+	switch {
+	case host == "" || strings.EqualFold(host, "localhost") || addr.IsUnspecified():
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+	case err == nil:
+		return []netip.Addr{addr.Unmap()}
+	default:
+		return nil
+	}
+}
+
+func isLoopback(host string) bool {
+	addrs := fixedAddrs(host)
+	return addrs != nil && addrs[0].IsLoopback()
+}
+
+// local reports whether a failed look at the endpoint stays on this machine.
+func (e endpoint) local() bool { return e.network == "unix" || isLoopback(e.host) }
+
+func (e endpoint) ofFamily(addrs []netip.Addr) []netip.Addr {
+	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool {
+		return e.network == "tcp4" && !addr.Is4() || e.network == "tcp6" && addr.Is4()
+	})
+}
+
+// resolve returns each address of the endpoint. A name is looked up anew each time, as it may move.
+func (e endpoint) resolve(ctx context.Context) ([]string, error) {
+	if e.network == "unix" {
+		return []string{e.address}, nil
+	}
+	addrs := e.ofFamily(fixedAddrs(e.host))
+	if len(addrs) == 0 {
+		var err error
+		if addrs, err = lookup(ctx, "ip"+strings.TrimPrefix(e.network, "tcp"), e.host, e.connectTimeout); err != nil {
+			return nil, err
+		}
+	}
+	addresses := make([]string, len(addrs))
+	for i, addr := range addrs {
+		addresses[i] = netip.AddrPortFrom(addr, e.port).String()
+	}
+	return addresses, nil
+}
+
+func lookup(ctx context.Context, network, host string, timeout time.Duration) ([]netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, network, host)
+	for i, addr := range addrs {
+		addrs[i] = addr.Unmap()
+	}
+	return addrs, err
+}
+
+// attempt is the outcome of trying one address.
+type attempt struct {
+	observation
+	connected bool
+	decisive  bool // no other address can change the answer
+}
+
+// tryEach tries every address of the endpoint separately, since package net would report only the
+// first failure. It returns the first decisive outcome, or else all the others joined.
+func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, address string) attempt) attempt {
+	addresses, err := e.resolve(ctx)
+	if err != nil {
+		return attempt{observation: observation{detail: err.Error()}, decisive: true}
+	}
+	if len(addresses) == 1 {
+		return try(ctx, addresses[0])
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	outcomes := make([]attempt, len(addresses))
+	var winner atomic.Pointer[attempt]
+	var late sync.WaitGroup
+
+	// Each address starts when the one before has failed or has had its head start. Failures are
+	// mostly instant, and then everything stays on this goroutine, which keeps a look cheap.
+	var tryFrom func(first int)
+	tryFrom = func(first int) {
+		for i := first; i < len(addresses) && winner.Load() == nil; i++ {
+			late.Add(1)
+			next := time.AfterFunc(headStart, func() { defer late.Done(); tryFrom(i + 1) })
+			if outcomes[i] = try(ctx, addresses[i]); outcomes[i].decisive && winner.CompareAndSwap(nil, &outcomes[i]) {
+				cancel()
+			}
+			if !next.Stop() {
+				return
+			}
+			late.Done()
+		}
+	}
+	tryFrom(0)
+	late.Wait()
+
+	var joined attempt
+	var details []string
+	for _, outcome := range outcomes {
+		joined.connected = joined.connected || outcome.connected
+		details = append(details, outcome.detail)
+	}
+	joined.detail = strings.Join(details, ", ")
+	if decided := winner.Load(); decided != nil {
+		joined.observation, joined.decisive = decided.observation, true
+	}
+	return joined
+}
+
+// errOwnPort is a probe that was given the very port that it was to look at.
+var errOwnPort = errors.New("the probe met its own socket")
+
+// dial connects without ever taking the server's place. A socket that happens to be given the port
+// that it dials connects to itself, looks like a server, and keeps the real one from listening.
+func dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: timeout, KeepAlive: -1}
+	const tries = 20
+	for try := range tries {
+		if network != "unix" {
+			dialer.Control = func(_, address string, conn syscall.RawConn) error { return avoidOwnPort(address, conn, try) }
+		}
+		conn, err := dialer.DialContext(ctx, network, address)
+		switch {
+		case errors.Is(err, errOwnPort):
+		case err == nil && network != "unix" && conn.LocalAddr().String() == conn.RemoteAddr().String():
+			_ = conn.Close()
+		default:
+			return conn, err
+		}
+	}
+	return nil, errOwnPort
+}
+
+// dialFailure says in few words why an address did not accept.
+func dialFailure(address string, err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return address + ": " + errno.Error()
+	}
+	if timedOut(err) {
+		return address + ": no answer in time"
+	}
+	return err.Error()
+}
+
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[net.Error](err)
+	return ok && failure.Timeout()
+}

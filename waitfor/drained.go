@@ -1,0 +1,122 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Drained holds when a local TCP port has no connections left. Since a scan of a busy socket table
+// can miss a row, a zero counts only when a second scan confirms it.
+type Drained struct {
+	// Port is the local port. It is required.
+	Port int
+
+	// Host counts only connections to this local name or address. Empty, "0.0.0.0" and "::" all
+	// mean every local address of both IP versions.
+	Host string
+
+	// ExcludeHosts are peers to ignore, such as a health checker: names, addresses or CIDR prefixes.
+	// Names are resolved once, at the start.
+	ExcludeHosts []string
+
+	// States are those that count as a connection. None means [Established], [FinWait1],
+	// [FinWait2], [SynRecv], [SynSent] and [TimeWait]. TimeWait lasts a minute after a connection has
+	// ended, and [CloseWait] is one that the server may still be answering.
+	States []TCPState
+
+	// Counter scans the sockets. Nil means [ProcfsCounter] on Linux and [GopsutilCounter] elsewhere.
+	// An error from it ends the wait.
+	Counter ConnCounter
+}
+
+func (c Drained) describe(bool) string {
+	if c.Host != "" {
+		return "port " + strconv.Itoa(c.Port) + " of " + c.Host + " to drain"
+	}
+	return "port " + strconv.Itoa(c.Port) + " to drain"
+}
+
+func (c Drained) prepare(ctx context.Context, w *wait) probe {
+	query, counter := c.query(ctx, w), c.Counter
+	switch {
+	case !isNil(counter):
+	case runtime.GOOS == "linux":
+		counter = ProcfsCounter{}
+	default:
+		counter = GopsutilCounter{}
+	}
+
+	return func(ctx context.Context) observation {
+		for range 2 {
+			start := time.Now()
+			counts, err := counter.CountConns(ctx, query)
+			// A scan that was cut short may have come back empty without saying so.
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return observation{fatal: err}
+			}
+			if left := remaining(counts); left != "" {
+				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(quick.costing(time.Since(start)))}
+			}
+		}
+		return observation{met: true}
+	}
+}
+
+// remaining lists the counts that are not zero, as in "2 ESTABLISHED, 1 TIME_WAIT".
+func remaining(counts map[TCPState]int) string {
+	var parts []string
+	for _, state := range slices.Sorted(maps.Keys(counts)) {
+		if counts[state] != 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (c Drained) query(ctx context.Context, w *wait) ConnQuery {
+	query := ConnQuery{Port: c.Port, States: slices.Clone(c.States)}
+	query.validate(&w.faults)
+	query.States = query.states()
+
+	if c.Host != "" {
+		query.LocalAddrs = w.resolveHost(ctx, "Host", c.Host)
+	}
+	for _, host := range c.ExcludeHosts {
+		if !strings.Contains(host, "/") {
+			for _, addr := range w.resolveHost(ctx, "ExcludeHosts", host) {
+				query.ExcludePeers = append(query.ExcludePeers, netip.PrefixFrom(addr, addr.BitLen()))
+			}
+		} else if prefix, err := netip.ParsePrefix(host); err == nil {
+			query.ExcludePeers = append(query.ExcludePeers, prefix)
+		} else {
+			w.faults.Addf(`ExcludeHosts: %q is not a CIDR prefix such as "10.0.0.0/8"`, host)
+		}
+	}
+	return query
+}
+
+func (w *wait) resolveHost(ctx context.Context, field, host string) []netip.Addr {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{plain(addr)}
+	}
+	if strings.EqualFold(host, "localhost") {
+		return fixedAddrs(host)
+	}
+	if host == "" || strings.ContainsAny(host, ":[], ") {
+		w.faults.Addf("%s: %q is not one name or address, without a port or brackets", field, host)
+		return nil
+	}
+	addrs, err := lookup(ctx, "ip", host, defaultConnectTimeout)
+	if err != nil {
+		w.faults.Addf("%s: %v", field, err)
+	}
+	return addrs
+}

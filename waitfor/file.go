@@ -1,0 +1,159 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/textsearch"
+)
+
+// FileMatches holds when a regular file has a match for a pattern; the package's overview says how
+// patterns are read. A file that is missing or unreadable is waited for. A directory, FIFO or device
+// is [ensure.ErrInvalid].
+//
+// Only new bytes are read at each look. A file that is rotated is read to its end before its
+// successor, and one that is truncated or overwritten is read again. Files of up to 32 KiB, and so
+// those of /proc and /sys, are read whole each time.
+type FileMatches struct {
+	_ [0]func()
+
+	// Path is taken as it is: ~ and $VAR are not expanded.
+	Path string
+
+	// Pattern is required.
+	Pattern string
+
+	// After leaves out what the file held when [MarkEnd] was called.
+	After Mark
+
+	// Absent waits instead for there to be no match, or no file. Since a file is empty for a moment
+	// when it is rewritten, one that has just changed must be without a match for 250 ms.
+	Absent bool
+}
+
+func (c FileMatches) describe(withPatterns bool) string {
+	verb := " to match "
+	if c.Absent {
+		verb = " not to match "
+	}
+	return "file " + c.Path + verb + describePattern(c.Pattern, withPatterns)
+}
+
+func (c FileMatches) prepare(_ context.Context, w *wait) probe {
+	if c.Pattern == "" {
+		w.faults.Addf("Pattern is required; to wait only for the file, use PathExists or PathAbsent")
+	}
+	f := &follower{FileMatches: c, stream: w.compile(c.Pattern)}
+	w.closers = append(w.closers, f.release)
+	return w.onPath(c.Path, f.look)
+}
+
+// follower keeps up with whatever file is at a path.
+type follower struct {
+	FileMatches
+	stream *textsearch.Stream
+	tail   *tail // of the file last seen there
+}
+
+// look stays with a verdict that the file's next moment could undo, for up to the quiet period.
+func (f *follower) look(ctx context.Context) (observation, time.Duration) {
+	const recheck = 5 * time.Millisecond
+	for start := time.Now(); ; {
+		began := time.Now()
+		match, err := f.scan(ctx)
+		cost := time.Since(began)
+		seen, doubtful := f.judge(match, err)
+		switch {
+		case !doubtful || began.Sub(f.tail.changed) >= quietPeriod:
+			return seen, cost
+		case began.Sub(start) >= quietPeriod+recheck && f.Absent:
+			return seen, cost
+		case began.Sub(start) >= quietPeriod+recheck || Sleep(ctx, recheck) != nil:
+			return observation{detail: f.Path + " is still being written"}, cost
+		}
+	}
+}
+
+func (f *follower) judge(match *textsearch.Match, err error) (seen observation, doubtful bool) {
+	switch {
+	case errors.Is(err, ensure.ErrInvalid):
+		return observation{fatal: err}, false
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		return observation{detail: f.Path + " had not been read to its end"}, false
+	case isAbsent(err) && f.Absent:
+		return observation{met: true}, false
+	case isAbsent(err):
+		return observation{detail: f.Path + " does not exist"}, false
+	case err != nil:
+		return obstructed(err), false
+	case match == nil && f.Absent:
+		return observation{met: true}, true
+	case match == nil:
+		return observation{detail: f.Path + " has no match"}, false
+	case f.Absent:
+		return observation{detail: f.Path + " has a match"}, false
+	default:
+		return observation{met: true, match: *match}, match.Unfinished
+	}
+}
+
+// scan returns the match in the file as it is now, or nil.
+func (f *follower) scan(ctx context.Context) (*textsearch.Match, error) {
+	info, err := os.Stat(f.Path)
+	if err != nil && !isAbsent(err) {
+		return nil, err
+	}
+	if f.tail != nil && (err != nil || !os.SameFile(info, f.tail.info)) {
+		// The file has been rotated, and its writer may go on with it until the new one is in use.
+		// A match that was already reported, though, went with it.
+		if !f.Absent && !f.tail.reported {
+			if match, _ := f.tail.read(ctx); match != nil {
+				return match, nil
+			}
+			if err != nil || info.Size() == 0 && info.Mode().IsRegular() && f.tail.info.Size() > 0 {
+				return nil, err
+			}
+		}
+		f.release()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if f.tail == nil {
+		if f.tail, err = openTail(f.Path, info, f.stream, f.After); err != nil {
+			return nil, err
+		}
+	}
+	return f.tail.read(ctx)
+}
+
+func (f *follower) release() {
+	if f.tail != nil {
+		_ = f.tail.file.Close()
+		f.tail = nil
+	}
+}
+
+// openRegular opens what info describes. It checks before, as opening a FIFO or a device has
+// effects, and after, as the path may have changed hands.
+func openRegular(path string, info fs.FileInfo) (*os.File, fs.FileInfo, error) {
+	notRegular := fault.New(ensure.ErrInvalid, "%s is not a regular file, so has no text to match; use PathExists for it", path)
+	if !info.Mode().IsRegular() {
+		return nil, nil, notRegular
+	}
+	file, err := openToFollow(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+		_ = file.Close()
+		return nil, nil, cmp.Or(err, notRegular)
+	}
+	return file, info, nil
+}

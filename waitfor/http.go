@@ -1,0 +1,153 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ensure/ensure/internal/textsearch"
+)
+
+// HTTP holds when a GET request is answered as wanted.
+type HTTP struct {
+	// URL is an http or https URL. Its password and query appear in no error or log.
+	URL string
+
+	// Header is sent with each request. It appears in no error or log.
+	Header http.Header
+
+	// Statuses are the acceptable status codes. None means any from 200 to 299.
+	Statuses []int
+
+	// Pattern must match the body, within its first 16 MiB.
+	Pattern string
+
+	// Client sends the requests. Nil means one that follows redirects, honours the proxy
+	// variables of the environment, and keeps no connection open.
+	Client *http.Client
+
+	// RequestTimeout limits one request, body included. It defaults to 10 seconds.
+	RequestTimeout time.Duration
+}
+
+// shownURL leaves out the parts that may be secret.
+func (c HTTP) shownURL() string {
+	u, err := url.Parse(c.URL)
+	if err != nil || u.Host == "" {
+		return "a URL"
+	}
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
+
+func (c HTTP) describe(withPatterns bool) string {
+	text := c.shownURL() + " to answer " + c.wantedStatuses()
+	if c.Pattern != "" {
+		text += " with " + describePattern(c.Pattern, withPatterns)
+	}
+	return text
+}
+
+func (c HTTP) wantedStatuses() string {
+	if len(c.Statuses) == 0 {
+		return "2xx"
+	}
+	return fmt.Sprint(c.Statuses)
+}
+
+// validate returns the URL's host.
+func (c HTTP) validate(w *wait) string {
+	for _, status := range c.Statuses {
+		if status < 100 || status > 999 {
+			w.faults.Addf("Statuses: %d is not an HTTP status", status)
+		}
+	}
+	if c.RequestTimeout < 0 {
+		w.faults.Addf("RequestTimeout cannot be negative")
+	}
+	for name, values := range c.Header {
+		if name == "" || strings.ContainsAny(name, " :") || strings.ContainsAny(name+strings.Join(values, ""), "\r\n\x00") {
+			w.faults.Addf("Header %q has a character that HTTP does not allow, such as a newline", name)
+		}
+	}
+	u, err := url.Parse(c.URL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		w.faults.Addf(`URL is not of the form "http://host:port/path"`)
+		return ""
+	}
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
+		w.faults.Addf("URL has the port %s, which is not from 1 to 65535", u.Port())
+	}
+	return u.Hostname()
+}
+
+func (c HTTP) prepare(_ context.Context, w *wait) probe {
+	local, stream := isLoopback(c.validate(w)), w.compile(c.Pattern)
+	if c.Client == nil {
+		c.Client = &http.Client{Transport: &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			DisableKeepAlives:   true,
+			TLSHandshakeTimeout: defaultConnectTimeout,
+			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				return dial(ctx, network, address, defaultConnectTimeout)
+			},
+		}}
+		w.closers = append(w.closers, c.Client.CloseIdleConnections) // which also ends abandoned dials
+	}
+	return func(ctx context.Context) observation {
+		match, err := c.get(ctx, stream)
+		if err == nil {
+			return observation{met: true, match: match}
+		}
+		seen := observation{detail: c.shownURL() + ": " + err.Error(), next: w.after(gentle)}
+		// After a redirect, a refusal is not the first server's.
+		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
+			seen.next = w.after(quick)
+		}
+		return seen
+	}
+}
+
+var errRedirected = errors.New("after a redirect")
+
+func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Match, error) {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.RequestTimeout, defaultConnectTimeout+defaultReadTimeout))
+	defer cancel()
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL, nil)
+	if err != nil {
+		return textsearch.Match{}, err
+	}
+	maps.Copy(request.Header, c.Header.Clone())
+	request.Host = cmp.Or(c.Header.Get("Host"), request.Host)
+
+	response, err := c.Client.Do(request) //nolint:gosec // the caller names the URL
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		if connected.Load() && isAny(err, errsRefused) {
+			return textsearch.Match{}, fmt.Errorf("%w: %w", errRedirected, failure.Err)
+		}
+		return textsearch.Match{}, failure.Err // the wrapper quotes the whole URL
+	}
+	defer func() { _ = response.Body.Close() }()
+
+	status := response.StatusCode
+	switch {
+	case !slices.Contains(c.Statuses, status) && (len(c.Statuses) > 0 || status/100 != 2):
+		return textsearch.Match{}, fmt.Errorf("status %d", status)
+	case stream == nil:
+		return textsearch.Match{}, nil
+	default:
+		return replyReader{stream: stream, limit: 16 << 20}.read(response.Body, cancel)
+	}
+}

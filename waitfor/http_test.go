@@ -1,0 +1,66 @@
+package waitfor_test
+
+import (
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure/waitfor"
+)
+
+func TestHTTP(t *testing.T) {
+	var ready atomic.Bool
+	routes := http.NewServeMux()
+	routes.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) {
+		if !ready.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = io.WriteString(w, `{"version": 12}`)
+	})
+	routes.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, r.Host+" "+r.Header.Get("Token"))
+	})
+	routes.HandleFunc("/stream", func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, "event 1")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+	nowhere := "127.0.0.1:" + freePort(t)
+	routes.Handle("/away", http.RedirectHandler("http://"+nowhere, http.StatusFound))
+	server := httptest.NewServer(routes)
+	defer server.Close()
+
+	health := waitfor.HTTP{URL: server.URL + "/health", Pattern: `"version": (\d+)`}
+	assert.Equal(t, health.URL+": status 503", check(t, health).Detail)
+	assert.True(t, check(t, waitfor.HTTP{URL: health.URL, Statuses: []int{401, 503}}).Met)
+	assert.Equal(t, []string{"12"}, play(t, health, func() { ready.Store(true) }).Groups)
+	assert.False(t, check(t, waitfor.HTTP{URL: health.URL, Statuses: []int{204}}).Met)
+	assert.Contains(t, check(t, waitfor.HTTP{URL: health.URL, Pattern: "other"}).Detail, "15 bytes with no match")
+
+	assert.True(t, check(t, waitfor.HTTP{URL: server.URL + "/echo", Header: http.Header{"Host": {"app"}, "Token": {"t"}}, Pattern: "^app t$"}).Met)
+	assert.Equal(t, []string{"1"}, check(t, waitfor.HTTP{URL: server.URL + "/stream", Pattern: `event (\d+)`}).Groups)
+	require.ErrorContains(t, timesOut(t, waitfor.HTTP{URL: server.URL + "/stream", Pattern: "never"}), "7 bytes with no match")
+	assert.Contains(t, check(t, waitfor.HTTP{URL: server.URL + "/away"}).Detail, "after a redirect")
+
+	err := timesOut(t, waitfor.HTTP{URL: "http://user:hunter2@" + nowhere + "/up?token=hunter2"})
+	require.ErrorContains(t, err, "wait for http://"+nowhere+"/up to answer 2xx")
+	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+func TestHTTPWithTheCallersClient(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+
+	condition := waitfor.HTTP{URL: server.URL, Statuses: []int{http.StatusNotFound}}
+	assert.Contains(t, check(t, condition).Detail, "certificate")
+	condition.Client = server.Client()
+	assert.True(t, check(t, condition).Met)
+}

@@ -1,0 +1,73 @@
+package waitfor
+
+import (
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+// Mark is a place in a file, for [FileMatches.After]. The zero value is the beginning. It is a plain
+// value that holds nothing open, and is good only within the process that made it.
+type Mark struct {
+	_ [0]func()
+
+	file fs.FileInfo
+	born time.Time // zero where the system does not say
+	end  checkpoint
+}
+
+// MarkEnd marks the present end of a file. Call it before restarting a service, so that a line from
+// the run before is not taken for a new one. A file that does not exist yet gets the zero Mark.
+//
+// If the file is later replaced, truncated or overwritten, all of it counts as new. One that is
+// rewritten with the very same bytes, before a wait has seen it shrink, cannot be told from the old.
+func MarkEnd(path string) (Mark, error) {
+	if path == "" {
+		return Mark{}, fault.In("mark", fault.New(ensure.ErrInvalid, "the path is empty"))
+	}
+	info, err := os.Stat(path)
+	var file *os.File
+	if err == nil {
+		file, info, err = openRegular(path, info)
+	}
+	if isAbsent(err) {
+		return Mark{}, nil
+	}
+	if err != nil {
+		return Mark{}, fault.In("mark", err)
+	}
+	defer func() { _ = file.Close() }()
+	return Mark{file: info, born: birthTime(file), end: checkpointAt(file, info.Size())}, nil
+}
+
+// isOf also asks when the file was made, since a new file often gets the inode of a deleted one.
+func (m Mark) isOf(file *os.File, info fs.FileInfo) bool {
+	return m.file != nil && os.SameFile(m.file, info) && m.born.Equal(birthTime(file))
+}
+
+// checkpoint recognises a file's content up to an offset, by its first and last bytes.
+type checkpoint struct {
+	offset int64
+	sum    uint32
+}
+
+// checkpointAt returns zero if the file does not reach the offset.
+func checkpointAt(file io.ReaderAt, offset int64) checkpoint {
+	const sample = 1024
+	var sum uint32
+	buffer := make([]byte, min(sample, offset))
+	for _, at := range []int64{0, offset - int64(len(buffer))} {
+		if _, err := file.ReadAt(buffer, at); err != nil {
+			return checkpoint{}
+		}
+		sum = crc32.Update(sum, crc32.IEEETable, buffer)
+	}
+	return checkpoint{offset, sum}
+}
+
+func (c checkpoint) holds(file io.ReaderAt) bool { return checkpointAt(file, c.offset) == c }

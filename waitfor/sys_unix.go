@@ -1,0 +1,62 @@
+//go:build unix
+
+package waitfor
+
+import (
+	"cmp"
+	"net/netip"
+	"os"
+	"syscall"
+)
+
+var (
+	errsRefused     = []error{syscall.ECONNREFUSED}
+	errsUnreachable = []error{syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN}
+	errsNoIPv6      = []error{syscall.EADDRNOTAVAIL, syscall.EAFNOSUPPORT, syscall.EPROTONOSUPPORT, syscall.ENETUNREACH}
+)
+
+// avoidOwnPort picks the local port before connecting, and rejects the one that is being dialled.
+// The first try leaves the choice to the system, which may well repeat it, so later ones take the
+// port's neighbours. With SO_REUSEADDR, no port that a probe leaves in TIME_WAIT blocks a server.
+func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
+	target, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return err
+	}
+	dialled, port := int(target.Port()), 0
+	if try > 0 {
+		port = dialled ^ try
+	}
+	controlErr := conn.Control(func(fd uintptr) {
+		port, err = bind(int(fd), target.Addr().Unmap().Is4(), port) //nolint:gosec // a descriptor fits
+	})
+	if port == dialled || try > 0 && err != nil {
+		return errOwnPort
+	}
+	return cmp.Or(controlErr, err)
+}
+
+// bind returns the port that the socket got.
+func bind(fd int, ipv4 bool, port int) (int, error) {
+	var wildcard syscall.Sockaddr = &syscall.SockaddrInet6{Port: port}
+	if ipv4 {
+		wildcard = &syscall.SockaddrInet4{Port: port}
+	}
+	if err := cmp.Or(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1), syscall.Bind(fd, wildcard)); err != nil {
+		return 0, err
+	}
+	local, err := syscall.Getsockname(fd)
+	switch local := local.(type) {
+	case *syscall.SockaddrInet4:
+		return local.Port, nil
+	case *syscall.SockaddrInet6:
+		return local.Port, nil
+	default:
+		return 0, err
+	}
+}
+
+// openToFollow does not block, even if the path has just become a FIFO.
+func openToFollow(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0) //nolint:gosec // the caller names it
+}

@@ -1,0 +1,112 @@
+package waitfor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"time"
+
+	"github.com/ensure/ensure/internal/textsearch"
+)
+
+const (
+	// smallFile is the size up to which reading it all is as cheap as finding out what changed.
+	// Pseudo-files, whose size and time mean nothing, claim to be smaller.
+	smallFile = 32 << 10
+	readSize  = 64 << 10
+)
+
+// tail searches one open file as it grows. Holding it open keeps its identity from being reused.
+type tail struct {
+	file   *os.File
+	stream *textsearch.Stream
+	after  Mark
+	buffer []byte
+
+	info     fs.FileInfo // at the last read
+	changed  time.Time   // when that last differed
+	offset   int64       // of the next byte for the stream
+	seen     checkpoint  // the content that offset refers to; zero to start over
+	reported bool        // the last read gave a finished match
+}
+
+func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Mark) (*tail, error) {
+	file, info, err := openRegular(path, info)
+	if err != nil {
+		return nil, err
+	}
+	if !after.isOf(file, info) {
+		after = Mark{}
+	}
+	return &tail{file: file, stream: stream, after: after, info: info, changed: earliest(time.Now(), info.ModTime())}, nil
+}
+
+func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
+	info, err := t.file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	resized, touched := info.Size() != t.info.Size(), !info.ModTime().Equal(t.info.ModTime())
+	if t.info = info; resized || touched {
+		t.changed = time.Now()
+	}
+	if t.seen == (checkpoint{}) || touched && !resized || !t.seen.holds(t.file) {
+		t.startOver()
+	}
+
+	// The checkpoint comes first, so that the next one also notices an overwrite during this read.
+	// And a large file is read only that far, or a fast writer could keep this from ever ending.
+	t.seen = checkpoint{}
+	end := int64(math.MaxInt64)
+	if info.Size() > smallFile {
+		end = info.Size()
+		t.seen = checkpointAt(t.file, end)
+	}
+	if err := t.feed(ctx, end); err != nil {
+		return nil, err
+	}
+	match := t.stream.Match()
+	t.reported = match != nil && !match.Unfinished
+	return match, nil
+}
+
+// startOver goes back to the mark or, if what was before the mark is gone, to the beginning.
+func (t *tail) startOver() {
+	if !t.after.end.holds(t.file) {
+		t.after = Mark{}
+	}
+	t.offset = t.after.end.offset
+	if t.offset == 0 {
+		t.stream.Reset()
+		return
+	}
+	head, before := make([]byte, textsearch.MarkLen), make([]byte, min(2, t.offset))
+	// Should these fail, so will the read that follows.
+	_, _ = t.file.ReadAt(head, 0)
+	_, _ = t.file.ReadAt(before, t.offset-int64(len(before)))
+	t.stream.Resume(t.offset, head, before)
+}
+
+func (t *tail) feed(ctx context.Context, end int64) error {
+	const page = 4096
+	if size := int(min(readSize, max(page, t.info.Size()))); len(t.buffer) < size {
+		t.buffer = make([]byte, min(readSize, 2*size))
+	}
+	for t.offset < end {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		n, err := t.file.ReadAt(t.buffer[:min(int64(len(t.buffer)), end-t.offset)], t.offset)
+		t.offset += int64(n)
+		if done := t.stream.Feed(t.buffer[:n]); done || errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

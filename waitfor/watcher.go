@@ -1,0 +1,132 @@
+package waitfor
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// watcher turns the file events of one wait into wake-ups. They are only hints: whatever they miss,
+// and whenever no watch can be had, polling finds.
+type watcher struct {
+	mu      sync.Mutex
+	source  *fsnotify.Watcher // started on first use
+	failed  bool
+	paths   map[string]bool
+	changed chan struct{} // closed and replaced at each event
+}
+
+// watch returns a channel that is closed at the next event for an absolute path, or nil if there
+// will be none.
+func (w *watcher) watch(path string) <-chan struct{} {
+	// These report no events, and nor does the far end of a link.
+	if strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/sys/") {
+		return nil
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		return nil
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.source == nil && !w.failed {
+		w.start()
+	}
+	// Adding it each time follows a directory that appears or is replaced.
+	if w.failed || w.source.Add(filepath.Dir(path)) != nil {
+		return nil
+	}
+	w.paths[path], w.paths[filepath.Dir(path)] = true, true
+	return w.changed
+}
+
+func (w *watcher) start() {
+	source, err := fsnotify.NewWatcher()
+	if w.failed = err != nil; w.failed {
+		return
+	}
+	w.source, w.paths, w.changed = source, map[string]bool{}, make(chan struct{})
+	go w.relay()
+}
+
+func (w *watcher) relay() {
+	// A busy log would otherwise be looked at for each of its lines.
+	const gap, burst = 5 * time.Millisecond, 16
+	var paidUntil time.Time
+	for {
+		path := "" // an error may stand for lost events, so it wakes too
+		select {
+		case event, open := <-w.source.Events:
+			if !open {
+				return
+			}
+			path = filepath.Clean(event.Name)
+		case _, open := <-w.source.Errors:
+			if !open {
+				return
+			}
+		}
+		if w.signal(path) {
+			if now := time.Now(); paidUntil.Before(now) {
+				paidUntil = now
+			}
+			paidUntil = paidUntil.Add(gap)
+			time.Sleep(time.Until(paidUntil) - burst*gap)
+		}
+	}
+}
+
+func (w *watcher) signal(path string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if path != "" && !w.paths[path] {
+		return false
+	}
+	close(w.changed)
+	w.changed = make(chan struct{})
+	return true
+}
+
+// close does not wait: closing a watch takes far longer than the wake-up that it gave.
+func (w *watcher) close() {
+	if w.source != nil {
+		go func() { _ = w.source.Close() }()
+	}
+}
+
+// onPath returns a probe that is woken by events for path. look also returns what the look cost.
+func (w *wait) onPath(path string, look func(context.Context) (observation, time.Duration)) probe {
+	if path == "" {
+		w.faults.Addf("Path is required")
+	} else if strings.ContainsRune(path, 0) {
+		w.faults.Addf("Path has a NUL byte")
+	}
+	absolute, err := filepath.Abs(path)
+	watchable := w.watcher != nil && err == nil
+
+	first := true
+	return func(ctx context.Context) observation {
+		// The watch comes before the look, so that nothing falls between them. The first look goes
+		// without, since what already holds needs none.
+		var wake <-chan struct{}
+		if watchable && !first {
+			wake = w.watcher.watch(absolute)
+		}
+		seen, cost := look(ctx)
+		switch {
+		case watchable && first:
+			seen.next = time.Now()
+		case wake != nil:
+			seen.next, seen.wake = w.after(watched.costing(cost)), wake
+		default:
+			seen.next = w.after(quick.costing(cost))
+		}
+		first = false
+		return seen
+	}
+}
