@@ -4,6 +4,7 @@ package waitfor
 
 import (
 	"cmp"
+	"errors"
 	"net/netip"
 	"os"
 	"syscall"
@@ -27,13 +28,37 @@ func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
 	if try > 0 {
 		port = dialled ^ try
 	}
+	var refusal error
 	controlErr := conn.Control(func(fd uintptr) {
 		port, err = bind(int(fd), target.Addr().Unmap().Is4(), port) //nolint:gosec // a descriptor fits
+		if err == nil && port != dialled && target.Addr().IsLoopback() {
+			refusal = refusedAtOnce(int(fd), target) //nolint:gosec // likewise
+		}
 	})
 	if port == dialled || try > 0 && err != nil {
 		return errOwnPort
 	}
-	return cmp.Or(controlErr, err)
+	return cmp.Or(controlErr, err, refusal)
+}
+
+// refusedAtOnce starts the connect that package net then takes over. Loopback refuses before the
+// call returns, and hearing that here saves a trip through the poller, the bulk of a look's cost.
+func refusedAtOnce(fd int, target netip.AddrPort) error {
+	err := syscall.Connect(fd, sockaddr(target))
+	if errors.Is(err, syscall.EINPROGRESS) {
+		if code, _ := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_ERROR); code != 0 {
+			return syscall.Errno(code) //nolint:gosec // an errno fits
+		}
+		return nil
+	}
+	return err
+}
+
+func sockaddr(address netip.AddrPort) syscall.Sockaddr {
+	if addr := address.Addr().Unmap(); addr.Is4() {
+		return &syscall.SockaddrInet4{Addr: addr.As4(), Port: int(address.Port())}
+	}
+	return &syscall.SockaddrInet6{Addr: address.Addr().As16(), Port: int(address.Port())}
 }
 
 // bind returns the port that the socket got.

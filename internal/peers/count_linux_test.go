@@ -60,10 +60,10 @@ func hold(b *testing.B, port, connections int) {
 
 const ansibleCount = `
 import statistics, timeit
-from ansible.modules.wait_for import LinuxTCPConnectionInfo
+from ansible.modules.wait_for import TCPConnectionInfo
 class Module:
     params = dict(host="127.0.0.1", port=8000, exclude_hosts=None, active_connection_states=["ESTABLISHED"])
-info = LinuxTCPConnectionInfo(Module())
+info = TCPConnectionInfo(Module())
 assert info.get_active_connections_count() == 10
 print(statistics.median(timeit.repeat(info.get_active_connections_count, number=1, repeat=5)))`
 

@@ -19,8 +19,8 @@ type Pattern struct {
 	atStart, inside                 *regexp.Regexp
 	atStartFollowed, insideFollowed *regexp.Regexp // by at least one more character
 
-	literals [][]byte
-	dfa      *dfa
+	prefilter *prefilter // nil if there is no useful literal
+	dfa       *dfa
 
 	spansLines bool // it can match a newline
 	wantsCR    bool // it spells out a carriage return, so CRLF must stay as it is
@@ -52,7 +52,7 @@ func Compile(expr string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.literals, p.dfa = usefulLiterals(simple), newDFA(program)
+	p.prefilter, p.dfa = newPrefilter(requiredLiterals(simple)), newDFA(program)
 	return p, nil
 }
 
@@ -79,15 +79,15 @@ func (p *Pattern) inspect(re *syntax.Regexp) {
 // find returns the bounds of the leftmost match in text[from:] and of its groups, or nil.
 // Unless from is 0, which is the very start, the byte before it is context.
 func (p *Pattern) find(text []byte, from int) []int {
-	literals := newLiteralScan(p.literals, text)
+	filtered := p.prefilter.suits(text)
 	for from <= len(text) {
 		start, end := from, len(text)
-		if p.literals != nil {
-			at := literals.next(from)
+		if filtered {
+			at := p.prefilter.index(text[from:])
 			if at < 0 {
 				return nil
 			}
-			start, end = p.around(text, from, at)
+			start, end = p.around(text, from, from+at)
 		}
 		at, known := p.dfa.firstEnd(text, start, end)
 		if at >= 0 {

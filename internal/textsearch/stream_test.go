@@ -1,7 +1,6 @@
 package textsearch
 
 import (
-	"bytes"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -33,8 +32,8 @@ func inUTF16(text string, order binary.AppendByteOrder) string {
 
 func expression(t *rapid.T, depth int) string {
 	atoms := []string{
-		"a", "b", "abc", "cab", "k", "é", "日本語", " ", `\n`, `\x{FFFD}`, ".", "(?s:.)", `\d`, `\w`, `\s`, `\S`, "[^a]", "[a-c]",
-		"^", "$", `\A`, `\z`, `\b`, `\B`, "(?i:k)", "(?i:abc)", "",
+		"a", "b", "abc", "cab", "k", "é", "日本語", " ", "x{9}", "abcabcab", `\n`, `\x{FFFD}`, ".", "(?s:.)", `\d`, `\w`, `\s`, `\S`, "[^a]", "[a-c]",
+		"^", "$", `\A`, `\z`, `\b`, `\B`, "(?i:k)", "(?i:abc)", "(?i:abckabc)", "(?i:é abc)", "",
 	}
 	shapes := []string{"%", "%%", "%%", "%%%", "(%)", "(?:%|%)", "(?:%)?", "(?:%)*", "(%)+", "(?:%)+?", "(?:%){1,3}"}
 	if depth == 0 {
@@ -99,6 +98,7 @@ func TestMatches(t *testing.T) {
 		"named and unused":       {`(?P<n>a)(b)?$`, "a\r\n", &Match{Groups: []string{"a", ""}, NamedGroups: map[string]string{"n": "a"}, Final: true}},
 		"CR spelled out":         {`OK\r\n`, "OK\r\n", &Match{Final: true}},
 		"empty text":             {`^$`, "", &Match{}},
+		"lookalike letters":      {`(?i)disk full`, "di\u017f\u212a FULL\n", &Match{Final: true}},
 		"open quote":             {`\Qa)`, "a)", &Match{Final: true}},
 		"plain after UTF-16":     {`^(ready)$`, inUTF16("a\r\n", binary.LittleEndian) + "ready\r\n", &Match{Groups: []string{"ready"}, Final: true}},
 		"UTF-16 is not plain":    {`^8$`, inUTF16("80\n", binary.LittleEndian), nil},
@@ -151,16 +151,22 @@ func TestResume(t *testing.T) {
 
 func TestLiterals(t *testing.T) {
 	for expr, want := range map[string]string{
-		`Server startup in (\d+) ms`:         "Server startup in ",
-		`^\S+ \S+ INFO .*startup in (\d+)`:   "startup in ",
-		`(\w+) startup in`:                   " startup in",
-		`FATAL|startup in`:                   "FATAL|startup in",
-		`(?i)server startup`:                 "",
-		`\d{4} [a-z]{2}$`:                    "",
-		`(optional)?\d|FATAL`:                "",
-		`one1|two2|3three|four4|5five|other`: "",
+		`Server startup in (\d+) ms`:            "Server startup in ",
+		`^\S+ \S+ INFO .*startup in (\d+)`:      "startup in ",
+		`(\w+) startup in`:                      " startup in",
+		`FATAL|startup in`:                      "FATAL|startup in",
+		`(?i)server startup`:                    "server startup",
+		`\d{4} [a-z]{2}$`:                       "",
+		`(optional)?\d|FATAL`:                   "",
+		`(a1x|b2x|c3x|d4x|e5x|f6x|g7x|h8x|i9x)`: "",
 	} {
-		assert.Equal(t, want, string(bytes.Join(stream(t, expr, Window).text.pattern.literals, []byte("|"))), expr)
+		var texts []string
+		if filter := stream(t, expr, Window).text.pattern.prefilter; filter != nil {
+			for _, literal := range filter.literals {
+				texts = append(texts, string(literal.text))
+			}
+		}
+		assert.Equal(t, want, strings.Join(texts, "|"), expr)
 	}
 }
 
