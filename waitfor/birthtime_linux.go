@@ -9,7 +9,7 @@ import (
 
 func birthTime(file *os.File) time.Time {
 	var stat unix.Statx_t
-	fd := int(file.Fd()) //nolint:gosec // a descriptor fits
+	fd := int(file.Fd())
 	if unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &stat) != nil || stat.Mask&unix.STATX_BTIME == 0 {
 		return time.Time{}
 	}

@@ -59,6 +59,7 @@ func (t *tally) addTableFile(ctx context.Context, path string) error {
 // only those of the query's port, and allocates nothing for the rest.
 func (t *tally) addTable(ctx context.Context, table io.Reader, order binary.ByteOrder) error {
 	rows := bufio.NewScanner(table)
+	rows.Buffer(make([]byte, 16<<10), 0) // room for a whole page beside a partial row
 	if !rows.Scan() || !bytes.Contains(rows.Bytes(), []byte("local_address")) {
 		return cmp.Or(rows.Err(), errors.New("this is not a socket table"))
 	}
@@ -66,7 +67,7 @@ func (t *tally) addTable(ctx context.Context, table io.Reader, order binary.Byte
 		if line%1024 == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if row := bytes.TrimSpace(rows.Bytes()); len(row) > 0 && !t.addRow(row, order) {
+		if row := bytes.TrimLeft(rows.Bytes(), " "); len(row) > 0 && !t.addRow(row, order) {
 			return fmt.Errorf("line %d is not a socket", line)
 		}
 	}
@@ -94,10 +95,8 @@ func (t *tally) addRow(row []byte, order binary.ByteOrder) bool {
 }
 
 func cutField(row []byte) (field, rest []byte) {
-	if i := bytes.IndexByte(row, ' '); i >= 0 {
-		return row[:i], row[i+1:]
-	}
-	return row, nil
+	field, rest, _ = bytes.Cut(row, []byte(" "))
+	return field, rest
 }
 
 const portSuffixLen = len(":1F90")

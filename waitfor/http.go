@@ -132,7 +132,7 @@ func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Ma
 	maps.Copy(request.Header, c.Header.Clone())
 	request.Host = cmp.Or(c.Header.Get("Host"), request.Host)
 
-	response, err := c.Client.Do(request) //nolint:gosec // the caller names the URL
+	response, err := c.Client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		if connected.Load() && isAny(err, errsRefused) {
 			return textsearch.Match{}, fmt.Errorf("%w: %w", errRedirected, failure.Err)

@@ -21,33 +21,34 @@ func (t *tally) addSockDiag(ctx context.Context) error {
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
-		replies, err := conn.Execute(netlink.Message{
-			Header: netlink.Header{Type: unix.SOCK_DIAG_BY_FAMILY, Flags: netlink.Request | netlink.Dump},
-			Data:   diagRequest(family, t.query),
-		})
-		if err != nil {
-			return cmp.Or(ctx.Err(), fmt.Errorf("sock_diag: %w", err))
-		}
-		for _, reply := range replies {
-			if !t.addDiagReply(reply.Data) {
-				return errors.New("sock_diag: a reply is too short")
-			}
+	// The older kind of request covers both IP versions in one walk of the kernel's table, where
+	// SOCK_DIAG_BY_FAMILY takes two.
+	const tcpDiagGetSock = 18
+	replies, err := conn.Execute(netlink.Message{
+		Header: netlink.Header{Type: tcpDiagGetSock, Flags: netlink.Request | netlink.Dump},
+		Data:   diagRequest(t.query),
+	})
+	if err != nil {
+		return cmp.Or(ctx.Err(), fmt.Errorf("sock_diag: %w", err))
+	}
+	for _, reply := range replies {
+		if !t.addDiagReply(reply.Data) {
+			return errors.New("sock_diag: a reply is too short")
 		}
 	}
 	return nil
 }
 
-// diagRequest encodes a struct inet_diag_req_v2, by which the kernel filters on state and port.
-func diagRequest(family byte, query ConnQuery) []byte {
+// diagRequest encodes a struct inet_diag_req, by which the kernel filters on state and port.
+func diagRequest(query ConnQuery) []byte {
+	const localPort, stateMask, size = 4, 52, 60
 	var states uint32
 	for _, state := range query.States {
 		states |= 1 << (slices.Index(linuxStates, state) + 1)
 	}
-	request := make([]byte, 56)
-	request[0], request[1] = family, unix.IPPROTO_TCP
-	binary.NativeEndian.PutUint32(request[4:], states)
-	binary.BigEndian.PutUint16(request[8:], uint16(query.Port)) //nolint:gosec // validated
+	request := make([]byte, size)
+	binary.BigEndian.PutUint16(request[localPort:], uint16(query.Port)) //nolint:gosec // validated
+	binary.NativeEndian.PutUint32(request[stateMask:], states)
 	return request
 }
 

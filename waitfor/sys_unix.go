@@ -30,9 +30,9 @@ func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
 	}
 	var refusal error
 	controlErr := conn.Control(func(fd uintptr) {
-		port, err = bind(int(fd), target.Addr().Unmap().Is4(), port) //nolint:gosec // a descriptor fits
+		port, err = bind(int(fd), target.Addr().Unmap().Is4(), port)
 		if err == nil && port != dialled && target.Addr().IsLoopback() {
-			refusal = refusedAtOnce(int(fd), target) //nolint:gosec // likewise
+			refusal = refusedAtOnce(int(fd), target)
 		}
 	})
 	if port == dialled || try > 0 && err != nil {
@@ -47,7 +47,7 @@ func refusedAtOnce(fd int, target netip.AddrPort) error {
 	err := syscall.Connect(fd, sockaddr(target))
 	if errors.Is(err, syscall.EINPROGRESS) {
 		if code, _ := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_ERROR); code != 0 {
-			return syscall.Errno(code) //nolint:gosec // an errno fits
+			return syscall.Errno(code)
 		}
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -21,39 +22,61 @@ import (
 	"github.com/ensure/ensure/waitfor"
 )
 
-func TestCountersAgreeOnLiveConnections(t *testing.T) {
-	listener, err := net.Listen("tcp", ":"+freePort(t)) //nolint:gosec // only a wildcard gets IPv4-mapped connections
-	require.NoError(t, err)
-	defer func() { _ = listener.Close() }()
-	dual := listener.Addr().(*net.TCPAddr).Port
-	connect := func(l net.Listener, host string) (client, server net.Conn) {
-		client, err := net.Dial("tcp", net.JoinHostPort(host, strconv.Itoa(l.Addr().(*net.TCPAddr).Port)))
+// unusedPort returns a free port on which no earlier run has left a socket in TIME_WAIT.
+func unusedPort(t *testing.T) int {
+	for {
+		port, err := strconv.Atoi(freePort(t))
 		require.NoError(t, err)
-		server, err = l.Accept()
+		if check(t, waitfor.Drained{Port: port}).Met {
+			return port
+		}
+	}
+}
+
+// listenAs6 listens on an IPv6 socket even for an IPv4-mapped address, which package net would not.
+func listenAs6(t *testing.T, addr string, port int) net.Listener {
+	fd, err := syscall.Socket(syscall.AF_INET6, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	require.NoError(t, err)
+	socket := os.NewFile(uintptr(fd), addr)
+	defer func() { _ = socket.Close() }()
+	require.NoError(t, syscall.Bind(fd, &syscall.SockaddrInet6{Port: port, Addr: netip.MustParseAddr(addr).As16()}))
+	require.NoError(t, syscall.Listen(fd, 8))
+	listener, err := net.FileListener(socket)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+func TestCountersAgreeOnLiveConnections(t *testing.T) {
+	connect := func(listener net.Listener) (client, server net.Conn) {
+		client, err := net.Dial("tcp", listener.Addr().String())
+		require.NoError(t, err)
+		server, err = listener.Accept()
 		require.NoError(t, err)
 		t.Cleanup(func() { _, _ = client.Close(), server.Close() })
 		return client, server
 	}
-	connect(listener, "127.0.0.1")
-	connect(listener, "::1")
-	leaving, _ := connect(listener, "127.0.0.2")
+	dual, v4 := unusedPort(t), unusedPort(t)
+	v6 := listenAs6(t, "::1", dual)
+	connect(v6)
+	connect(listenAs6(t, "::ffff:127.0.0.3", dual))
+	leaving, _ := connect(listenAs6(t, "::ffff:127.0.0.2", dual))
 	require.NoError(t, leaving.Close())
-	client, closingFirst := connect(listener, "::1")
+	client, closingFirst := connect(v6)
 	require.NoError(t, closingFirst.Close())
 	_, _ = io.Copy(io.Discard, client)
 	require.NoError(t, client.Close())
 
-	plain, err := net.Listen("tcp4", "127.0.0.1:"+freePort(t))
+	plain, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(v4))
 	require.NoError(t, err)
 	defer func() { _ = plain.Close() }()
-	client, server := connect(plain, "127.0.0.1")
-	v4 := plain.Addr().(*net.TCPAddr).Port
+	client, server := connect(plain)
 
 	some := []waitfor.TCPState{waitfor.Established, waitfor.CloseWait, waitfor.Listen}
 	for _, counter := range []waitfor.ConnCounter{nil, waitfor.ProcfsCounter{}, waitfor.GopsutilCounter{}, waitfor.NetlinkCounter{}} {
 		for want, drained := range map[string]waitfor.Drained{
 			"2 ESTABLISHED, 1 TIME_WAIT":            {Port: dual},
-			"1 CLOSE_WAIT, 2 ESTABLISHED, 1 LISTEN": {Port: dual, States: some},
+			"1 CLOSE_WAIT, 2 ESTABLISHED, 3 LISTEN": {Port: dual, States: some},
 			"1 CLOSE_WAIT, 1 LISTEN":                {Port: dual, States: some, Host: "127.0.0.2"},
 			"1 ESTABLISHED, 1 TIME_WAIT":            {Port: dual, ExcludeHosts: []string{"127.0.0.0/8"}},
 			"1 ESTABLISHED":                         {Port: v4, Host: "127.0.0.1"},
@@ -121,8 +144,7 @@ func TestAFullBacklogIsNotClosed(t *testing.T) {
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	require.NoError(t, err)
 	defer func() { _ = syscall.Close(fd) }()
-	port, err := strconv.Atoi(freePort(t))
-	require.NoError(t, err)
+	port := unusedPort(t)
 	require.NoError(t, syscall.Bind(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}))
 	require.NoError(t, syscall.Listen(fd, 0))
 	address := "localhost:" + strconv.Itoa(port) // of which ::1 refuses
