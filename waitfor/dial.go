@@ -50,7 +50,7 @@ func (w *wait) endpoint(network, address string, connectTimeout time.Duration) e
 		if len(address) > maxSocketPath {
 			w.faults.Addf("Address has %d bytes, and a socket's path can have %d", len(address), maxSocketPath)
 		}
-	case strings.Contains(address, "/"):
+	case strings.ContainsAny(address, "/@?="):
 		w.faults.Addf(`Address is not "host:port"; for a socket's path set Network to "unix", and for a URL use HTTP`)
 	case err != nil || strings.ContainsFunc(host, unicode.IsSpace):
 		w.faults.Addf(`Address is not "host:port", ":port" for this host, or "[IPv6]:port"`)
@@ -63,6 +63,14 @@ func (w *wait) endpoint(network, address string, connectTimeout time.Duration) e
 		}
 	}
 	return e
+}
+
+// shownAddress hides what is given by mistake, such as a database's URL with its password.
+func shownAddress(network, address string) string {
+	if network != "unix" && strings.ContainsAny(address, "@?=") {
+		return "(not shown)"
+	}
+	return address
 }
 
 // maxSocketPath is the most that any system allows.
@@ -136,7 +144,7 @@ type attempt struct {
 func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, address string) attempt) attempt {
 	addresses, err := e.resolve(ctx)
 	if err != nil {
-		return attempt{observation: observation{detail: err.Error()}, decisive: true}
+		return attempt{observation: observation{detail: err.Error(), cause: err}, decisive: true}
 	}
 	if len(addresses) == 1 {
 		return try(ctx, addresses[0])
@@ -171,7 +179,7 @@ func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, add
 	var details []string
 	for _, outcome := range outcomes {
 		joined.connected = joined.connected || outcome.connected
-		details = append(details, outcome.detail)
+		details, joined.cause = append(details, outcome.detail), errors.Join(joined.cause, outcome.cause)
 	}
 	joined.detail = strings.Join(details, ", ")
 	if decided := winner.Load(); decided != nil {

@@ -3,8 +3,10 @@ package waitfor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -44,17 +46,18 @@ func (c Drained) describe(bool) string {
 	return "port " + strconv.Itoa(c.Port) + " to drain"
 }
 
-func (c Drained) prepare(ctx context.Context, w *wait) probe {
+func (c Drained) prepare(ctx context.Context, w *wait) *node {
 	query, counter := c.query(ctx, w), c.Counter
-	switch {
-	case !isNil(counter):
-	case runtime.GOOS == "linux":
-		counter = ProcfsCounter{}
-	default:
-		counter = GopsutilCounter{}
+	if isNil(counter) {
+		counter = defaultCounter()
+	}
+	scanPace := unknownCost
+	switch counter.(type) {
+	case ProcfsCounter, NetlinkCounter, GopsutilCounter:
+		scanPace = quick
 	}
 
-	return func(ctx context.Context) observation {
+	return leaf(func(ctx context.Context) observation {
 		for range 2 {
 			start := time.Now()
 			counts, err := counter.CountConns(ctx, query)
@@ -63,11 +66,18 @@ func (c Drained) prepare(ctx context.Context, w *wait) probe {
 				return observation{fatal: err}
 			}
 			if left := remaining(counts); left != "" {
-				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(quick.costing(time.Since(start)))}
+				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(scanPace.costing(time.Since(start)))}
 			}
 		}
 		return observation{met: true}
+	})
+}
+
+func defaultCounter() ConnCounter {
+	if runtime.GOOS == "linux" {
+		return ProcfsCounter{}
 	}
+	return GopsutilCounter{}
 }
 
 // remaining lists the counts that are not zero, as in "2 ESTABLISHED, 1 TIME_WAIT".
@@ -115,8 +125,10 @@ func (w *wait) resolveHost(ctx context.Context, field, host string) []netip.Addr
 		return nil
 	}
 	addrs, err := lookup(ctx, "ip", host, defaultConnectTimeout)
-	if err != nil {
+	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
 		w.faults.Addf("%s: %v", field, err)
+	} else if err != nil {
+		w.failure = fmt.Errorf("%s: %w", field, err)
 	}
 	return addrs
 }

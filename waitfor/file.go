@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"time"
@@ -45,7 +46,7 @@ func (c FileMatches) describe(withPatterns bool) string {
 	return "file " + c.Path + verb + describePattern(c.Pattern, withPatterns)
 }
 
-func (c FileMatches) prepare(_ context.Context, w *wait) probe {
+func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	if c.Pattern == "" {
 		w.faults.Addf("Pattern is required; to wait only for the file, use PathExists or PathAbsent")
 	}
@@ -61,20 +62,29 @@ type follower struct {
 	tail   *tail // of the file last seen there
 }
 
-// look stays with a verdict that the file's next moment could undo, for up to the quiet period.
+// look stays with a verdict that the file's next moment could undo, until either the file or the
+// verdict has stood still for the quiet period.
 func (f *follower) look(ctx context.Context) (observation, time.Duration) {
 	const recheck = 5 * time.Millisecond
+	var verdict string
 	for start := time.Now(); ; {
 		began := time.Now()
 		match, err := f.scan(ctx)
 		cost := time.Since(began)
 		seen, doubtful := f.judge(match, err)
-		switch {
-		case !doubtful || began.Sub(f.tail.changed) >= quietPeriod:
+		if !doubtful || began.Sub(f.tail.changed) >= quietPeriod {
 			return seen, cost
-		case began.Sub(start) >= quietPeriod+recheck && f.Absent:
+		}
+
+		now := "absent"
+		if match != nil {
+			now = fmt.Sprintf("%q at %d", match.Groups, f.tail.offset)
+		}
+		verdict = cmp.Or(verdict, now)
+		if verdict == now && began.Sub(start) >= quietPeriod {
 			return seen, cost
-		case began.Sub(start) >= quietPeriod+recheck || Sleep(ctx, recheck) != nil:
+		}
+		if verdict != now || Sleep(ctx, recheck) != nil {
 			return observation{detail: f.Path + " is still being written"}, cost
 		}
 	}
@@ -113,11 +123,13 @@ func (f *follower) scan(ctx context.Context) (*textsearch.Match, error) {
 		// The file has been rotated, and its writer may go on with it until the new one is in use.
 		// A match that was already reported, though, went with it.
 		if !f.Absent && !f.tail.reported {
-			if match, _ := f.tail.read(ctx); match != nil {
+			match, _ := f.tail.read(ctx)
+			inUse := err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
+			switch {
+			case match != nil:
 				return match, nil
-			}
-			if err != nil || info.Size() == 0 && info.Mode().IsRegular() && f.tail.info.Size() > 0 {
-				return nil, err
+			case !inUse || ctx.Err() != nil:
+				return nil, cmp.Or(ctx.Err(), err)
 			}
 		}
 		f.release()

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -132,6 +133,10 @@ func TestHalfWrittenLine(t *testing.T) {
 		time.AfterFunc(200*time.Millisecond, log.append("8"))
 		assert.Contains(t, check(t, port).Detail, "still being written")
 
+		time.AfterFunc(102*time.Millisecond, log.write("port 808"))
+		time.AfterFunc(202*time.Millisecond, log.write("port 808"))
+		assert.True(t, check(t, port).Met, "it is rewritten, but stays the same")
+
 		require.NoError(t, os.Chtimes(log.path, time.Time{}, time.Now().Add(-time.Hour)))
 		assert.Zero(t, wait(port).Elapsed, "it has long been quiet")
 
@@ -140,6 +145,26 @@ func TestHalfWrittenLine(t *testing.T) {
 		time.AfterFunc(200*time.Millisecond, log.append("busy\n"))
 		assert.False(t, check(t, waitfor.FileMatches{Path: log.path, Pattern: "busy", Absent: true}).Met)
 	})
+}
+
+func TestAWriteDuringTheReadIsNotQuiet(t *testing.T) {
+	log := newFile(t)
+	for range 200 {
+		log.write("port 8080\n")()
+		require.NoError(t, os.Chtimes(log.path, time.Time{}, time.Now().Add(-time.Hour)))
+		var writer sync.WaitGroup
+		writer.Go(together(log.write("port 80"), log.append("80\n")))
+		if result := check(t, log.matching(`port (\d+)`)); result.Met {
+			require.Equal(t, []string{"8080"}, result.Groups)
+		}
+		writer.Wait()
+	}
+}
+
+func TestAnEmptyLogIsFollowedThroughRotation(t *testing.T) {
+	log := newFile(t)
+	log.write("")()
+	play(t, log.matching("ready"), together(log.rotate(), log.write("")), nothing, log.rotated().append("ready\n"))
 }
 
 func TestMatchGoes(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
@@ -33,8 +34,8 @@ type HTTP struct {
 	// Pattern must match the body, within its first 16 MiB.
 	Pattern string
 
-	// Client sends the requests. Nil means one that follows redirects, honours the proxy
-	// variables of the environment, and keeps no connection open.
+	// Client sends the requests. Nil means one that follows the redirects that are not in Statuses,
+	// honours the proxy variables of the environment, and keeps no connection open.
 	Client *http.Client
 
 	// RequestTimeout limits one request, body included. It defaults to 10 seconds.
@@ -76,12 +77,12 @@ func (c HTTP) validate(w *wait) string {
 		w.faults.Addf("RequestTimeout cannot be negative")
 	}
 	for name, values := range c.Header {
-		if name == "" || strings.ContainsAny(name, " :") || strings.ContainsAny(name+strings.Join(values, ""), "\r\n\x00") {
+		if name == "" || strings.ContainsAny(name, ` "(),/:;<=>?@[\]{}`) || strings.ContainsAny(name+strings.Join(values, ""), "\r\n\x00") {
 			w.faults.Addf("Header %q has a character that HTTP does not allow, such as a newline", name)
 		}
 	}
 	u, err := url.Parse(c.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		w.faults.Addf(`URL is not of the form "http://host:port/path"`)
 		return ""
 	}
@@ -91,31 +92,50 @@ func (c HTTP) validate(w *wait) string {
 	return u.Hostname()
 }
 
-func (c HTTP) prepare(_ context.Context, w *wait) probe {
+func (c HTTP) prepare(_ context.Context, w *wait) *node {
 	local, stream := isLoopback(c.validate(w)), w.compile(c.Pattern)
 	if c.Client == nil {
-		c.Client = &http.Client{Transport: &http.Transport{
+		c.Client = c.defaultClient()
+		w.closers = append(w.closers, c.Client.CloseIdleConnections) // which also ends abandoned dials
+	}
+	return leaf(func(ctx context.Context) observation {
+		match, err := c.get(ctx, stream)
+		if err == nil {
+			return observation{met: true, match: match}
+		}
+		err = fault.Redact(err, c.secrets()) // a peer that is no HTTP server may echo the request
+		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(gentle)}
+		// After a redirect, a refusal is not the first server's.
+		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
+			seen.next = w.after(quick)
+		}
+		return seen
+	})
+}
+
+func (c HTTP) defaultClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DisableKeepAlives:   true,
 			TLSHandshakeTimeout: defaultConnectTimeout,
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 				return dial(ctx, network, address, defaultConnectTimeout)
 			},
-		}}
-		w.closers = append(w.closers, c.Client.CloseIdleConnections) // which also ends abandoned dials
+		},
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			const maxRedirects = 10
+			if len(via) >= maxRedirects || slices.Contains(c.Statuses, next.Response.StatusCode) {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
 	}
-	return func(ctx context.Context) observation {
-		match, err := c.get(ctx, stream)
-		if err == nil {
-			return observation{met: true, match: match}
-		}
-		seen := observation{detail: c.shownURL() + ": " + err.Error(), next: w.after(gentle)}
-		// After a redirect, a refusal is not the first server's.
-		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
-			seen.next = w.after(quick)
-		}
-		return seen
-	}
+}
+
+func (c HTTP) secrets() []string {
+	_, query, _ := strings.Cut(c.URL, "?")
+	return slices.Concat(append(slices.Collect(maps.Values(c.Header)), []string{query})...)
 }
 
 var errRedirected = errors.New("after a redirect")

@@ -3,6 +3,7 @@ package waitfor_test
 import (
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -48,6 +49,10 @@ func TestHTTP(t *testing.T) {
 	require.ErrorContains(t, timesOut(t, waitfor.HTTP{URL: server.URL + "/stream", Pattern: "never"}), "7 bytes with no match")
 	assert.Contains(t, check(t, waitfor.HTTP{URL: server.URL + "/away"}).Detail, "after a redirect")
 
+	assert.True(t, check(t, waitfor.HTTP{URL: server.URL + "/away", Statuses: []int{http.StatusFound}}).Met)
+
+	echo := serveLocal(t, func(conn net.Conn, _ int64) { _, _ = io.Copy(conn, conn) })
+	assert.Contains(t, check(t, waitfor.HTTP{URL: "http://" + echo.address() + "/up?token=hunter2"}).Detail, "/up?(sensitive)")
 	err := timesOut(t, waitfor.HTTP{URL: "http://user:hunter2@" + nowhere + "/up?token=hunter2"})
 	require.ErrorContains(t, err, "wait for http://"+nowhere+"/up to answer 2xx")
 	assert.NotContains(t, err.Error(), "hunter2")

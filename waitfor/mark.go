@@ -42,7 +42,17 @@ func MarkEnd(path string) (Mark, error) {
 		return Mark{}, fault.In("mark", err)
 	}
 	defer func() { _ = file.Close() }()
+	if isPseudoFile(file, info.Size()) {
+		return Mark{}, fault.In("mark", fault.New(ensure.ErrInvalid, "%s is made anew for each read, so has no end to mark", path))
+	}
 	return Mark{file: info, born: birthTime(file), end: checkpointAt(file, info.Size())}, nil
+}
+
+// isPseudoFile reports whether a file that keeps its size ends somewhere else.
+func isPseudoFile(file *os.File, size int64) bool {
+	n, _ := file.ReadAt(make([]byte, 2), max(size-1, 0))
+	info, err := file.Stat()
+	return int64(n) != min(size, 1) && err == nil && info.Size() == size
 }
 
 // isOf also asks when the file was made, since a new file often gets the inode of a deleted one.

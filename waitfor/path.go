@@ -30,10 +30,10 @@ type PathAbsent struct {
 func (c PathExists) describe(bool) string { return "path " + c.Path + " to exist" }
 func (c PathAbsent) describe(bool) string { return "path " + c.Path + " to be absent" }
 
-func (c PathExists) prepare(_ context.Context, w *wait) probe { return presence(w, c.Path, true) }
-func (c PathAbsent) prepare(_ context.Context, w *wait) probe { return presence(w, c.Path, false) }
+func (c PathExists) prepare(_ context.Context, w *wait) *node { return presence(w, c.Path, true) }
+func (c PathAbsent) prepare(_ context.Context, w *wait) *node { return presence(w, c.Path, false) }
 
-func presence(w *wait, path string, wanted bool) probe {
+func presence(w *wait, path string, wanted bool) *node {
 	return w.onPath(path, func(context.Context) (observation, time.Duration) {
 		switch _, err := os.Stat(path); {
 		case err != nil && !isAbsent(err):
@@ -53,4 +53,6 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func obstructed(err error) observation { return observation{detail: err.Error(), obstacle: err} }
+func obstructed(err error) observation {
+	return observation{detail: err.Error(), cause: err, blind: true}
+}

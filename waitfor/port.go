@@ -21,7 +21,7 @@ type PortOpen struct {
 	_ [0]func()
 
 	// Address is "host:port", or a socket's path. No host, as in ":8000", means this machine's
-	// loopback in both IP versions, as does "localhost".
+	// loopback in both IP versions, as do "localhost", "0.0.0.0" and "::".
 	Address string
 
 	// Network is "tcp", the default, or "tcp4", "tcp6" or "unix".
@@ -45,24 +45,23 @@ type PortOpen struct {
 
 func (c PortOpen) describe(withPatterns bool) string {
 	if c.Pattern != "" {
-		return "port " + c.Address + " to send " + describePattern(c.Pattern, withPatterns)
+		return "port " + shownAddress(c.Network, c.Address) + " to send " + describePattern(c.Pattern, withPatterns)
 	}
-	return "port " + c.Address + " to open"
+	return "port " + shownAddress(c.Network, c.Address) + " to open"
 }
 
-func (c PortOpen) prepare(_ context.Context, w *wait) probe {
+func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 	e := w.endpoint(c.Network, c.Address, c.ConnectTimeout)
 	if c.StayOpen < 0 || c.ReadTimeout < 0 {
 		w.faults.Addf("StayOpen and ReadTimeout cannot be negative")
 	}
-	// Several addresses may answer at once, and each needs a stream of its own.
-	streams := streamPool{expr: c.Pattern, idle: []*textsearch.Stream{w.compile(c.Pattern)}}
+	streams := streamPool{model: w.compile(c.Pattern)}
 
-	return func(ctx context.Context) observation {
+	return leaf(func(ctx context.Context) observation {
 		outcome := e.tryEach(ctx, func(ctx context.Context, address string) attempt {
 			conn, err := dial(ctx, e.network, address, e.connectTimeout)
 			if err != nil {
-				return attempt{observation: observation{detail: dialFailure(address, err)}}
+				return attempt{observation: observation{detail: dialFailure(address, err), cause: err}}
 			}
 			defer func() { _ = conn.Close() }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -76,7 +75,7 @@ func (c PortOpen) prepare(_ context.Context, w *wait) probe {
 			return attempt{observation: observation{met: true, match: match}, connected: true, decisive: true}
 		})
 		return outcome.paced(w, e)
-	}
+	})
 }
 
 func (c PortOpen) converse(conn net.Conn, stream *textsearch.Stream) (match textsearch.Match, err error) {
@@ -112,22 +111,27 @@ func (a attempt) paced(w *wait, e endpoint) observation {
 	return a.observation
 }
 
-// streamPool reuses the streams of one valid pattern. For no pattern, they are nil.
+// streamPool gives each of several addresses that answer at once a stream of its own.
+// With no model, they are nil.
 type streamPool struct {
-	expr string
-	mu   sync.Mutex
-	idle []*textsearch.Stream
+	model *textsearch.Stream
+	mu    sync.Mutex
+	idle  []*textsearch.Stream
 }
 
 func (p *streamPool) get() *textsearch.Stream {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		return new(wait).compile(p.expr)
+	switch last := len(p.idle) - 1; {
+	case last >= 0:
+		stream := p.idle[last]
+		p.idle = p.idle[:last]
+		return stream
+	case p.model != nil:
+		return p.model.Sibling()
+	default:
+		return nil
 	}
-	stream := p.idle[len(p.idle)-1]
-	p.idle = p.idle[:len(p.idle)-1]
-	return stream
 }
 
 func (p *streamPool) put(stream *textsearch.Stream) {
@@ -152,11 +156,13 @@ type PortClosed struct {
 	ConnectTimeout time.Duration
 }
 
-func (c PortClosed) describe(bool) string { return "port " + c.Address + " to close" }
+func (c PortClosed) describe(bool) string {
+	return "port " + shownAddress(c.Network, c.Address) + " to close"
+}
 
-func (c PortClosed) prepare(_ context.Context, w *wait) probe {
+func (c PortClosed) prepare(_ context.Context, w *wait) *node {
 	e := w.endpoint(c.Network, c.Address, c.ConnectTimeout)
-	return func(ctx context.Context) observation {
+	return leaf(func(ctx context.Context) observation {
 		outcome := e.tryEach(ctx, func(ctx context.Context, address string) attempt {
 			start := time.Now()
 			conn, err := dial(ctx, e.network, address, e.connectTimeout)
@@ -167,14 +173,14 @@ func (c PortClosed) prepare(_ context.Context, w *wait) probe {
 			case c.provesClosed(e, address, err, time.Since(start)):
 				return attempt{}
 			default:
-				return attempt{observation: observation{detail: dialFailure(address, err) + ", which is not a refusal"}, decisive: true}
+				return attempt{observation: observation{detail: dialFailure(address, err) + ", which is not a refusal", cause: err}, decisive: true}
 			}
 		})
 		if !outcome.decisive {
 			return observation{met: true}
 		}
 		return outcome.paced(w, e)
-	}
+	})
 }
 
 func (c PortClosed) provesClosed(e endpoint, address string, err error, took time.Duration) bool {

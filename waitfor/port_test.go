@@ -119,7 +119,7 @@ func TestServersThatNeverPass(t *testing.T) {
 		`beginning "\x1b[2Jbusy\n"`:             {say("\x1b[2Jbusy\n"), waitfor.PortOpen{Pattern: "up"}},
 		`with no match, beginning "."`:          {repeat(".", 500*time.Millisecond), waitfor.PortOpen{Pattern: "up"}},
 		`with no match, beginning "xxx`:         {repeat(strings.Repeat("x", 1<<16), 0), waitfor.PortOpen{Pattern: "up"}},
-		"a line that is still being sent":       {repeat("1", time.Millisecond), waitfor.PortOpen{Pattern: `(\d+)`}},
+		"accepted but":                          {repeat("1", time.Millisecond), waitfor.PortOpen{Pattern: `(\d+)`}},
 		"sent 7 bytes with no match":            {say("hunter2"), waitfor.PortOpen{Send: "hunter2", Pattern: "up"}},
 	} {
 		t.Run(seen, func(t *testing.T) {

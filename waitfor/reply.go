@@ -45,7 +45,7 @@ func (r replyReader) read(from io.Reader, interrupt func()) (textsearch.Match, e
 			return *match, nil
 		case err == nil && total < r.limit:
 		case match != nil:
-			return textsearch.Match{}, errors.New("its match is on a line that is still being sent")
+			return textsearch.Match{}, errors.New("its match is on a line that was not finished")
 		case total == 0:
 			return textsearch.Match{}, fmt.Errorf("sent nothing: %s", ending(err))
 		case r.quote:

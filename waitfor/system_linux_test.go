@@ -106,6 +106,10 @@ func TestPseudoFilesAreReadAfresh(t *testing.T) {
 	play(t, comm.matching("^renamed$"), nothing, comm.put(0, "renamed"))
 
 	assert.True(t, check(t, waitfor.FileMatches{Path: "/sys/class/net/lo/carrier", Pattern: `\A1$`}).Met)
+	for _, path := range []string{path, "/sys/class/net/lo/carrier"} {
+		_, err = waitfor.MarkEnd(path)
+		require.ErrorIs(t, err, ensure.ErrInvalid)
+	}
 }
 
 func TestAFIFOExistsButHasNoText(t *testing.T) {
@@ -180,7 +184,7 @@ func TestFileEventsAreWatchedFor(t *testing.T) {
 		}
 	}
 	log := newFile(t)
-	play(t, waitfor.All{log.matching("ready"), waitfor.PathExists{Path: log.path}}, watching(0), watching(1), log.write("ready"))
+	play(t, log.matching("ready"), watching(0), watching(1), log.write("ready"))
 	watching(0)()
 }
 

@@ -1,6 +1,7 @@
 package waitfor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -41,7 +42,12 @@ func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Ma
 	if !after.isOf(file, info) {
 		after = Mark{}
 	}
-	return &tail{file: file, stream: stream, after: after, info: info, changed: earliest(time.Now(), info.ModTime())}, nil
+	t := &tail{file: file, stream: stream, after: after, info: info, changed: time.Now()}
+	// Truncation shows in the size before it does in the time, so an empty file's age means nothing.
+	if info.Size() > 0 {
+		t.changed = earliest(t.changed, info.ModTime())
+	}
+	return t, nil
 }
 
 func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
@@ -69,6 +75,13 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 		return nil, err
 	}
 	match := t.stream.Match()
+	after, err := t.file.Stat()
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+	if after.Size() != info.Size() || !after.ModTime().Equal(info.ModTime()) {
+		t.changed = time.Now() // while it was being read
+	}
 	t.reported = match != nil && !match.Unfinished
 	return match, nil
 }

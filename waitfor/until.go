@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
 )
 
@@ -33,7 +32,8 @@ type Options struct {
 	Message string
 
 	// Abort ends the wait early with [ErrAborted] when it holds, unless one last look finds the
-	// awaited condition met after all.
+	// awaited condition met after all. So does an error from it, which is then wrapped: a [Func]
+	// can give its reason that way.
 	Abort Condition
 
 	// Logger is told of progress every few seconds, but never of a pattern, which a wait on the
@@ -68,7 +68,6 @@ const (
 	defaultTimeout = 5 * time.Minute
 	lastLookTime   = 50 * time.Millisecond // what a look at the deadline is given
 	abortLookTime  = time.Second           // and one after Abort has come true
-	logEvery       = 5 * time.Second
 )
 
 // Until waits for a condition. The first look is immediate, and the last is at the deadline: it may
@@ -78,51 +77,66 @@ const (
 // Bad input is [ensure.ErrInvalid], before any waiting.
 func Until(ctx context.Context, condition Condition, opts *Options) (Result, error) {
 	opts = cmp.Or(opts, &Options{})
-	w := newWait(opts.Interval, true)
+	start := time.Now()
+	looks, cancel, lastLook := limit(ctx, start, opts.Timeout)
+	defer cancel()
+	w := newWait(looks, start, opts.Interval, true)
 	defer w.close()
 
-	limited, cancel, lastLook := limit(ctx, w.start, opts.Timeout)
-	defer cancel()
 	if opts.Delay < 0 || opts.Interval < 0 {
 		w.faults.Addf("Delay and Interval cannot be negative")
 	}
-	l := loop{wait: w, opts: opts, condition: condition, goal: w.prepare(limited, condition), lastLook: lastLook}
-	l.either = l.goal
+	l := loop{
+		goal: w.prepare(looks, condition), lastLook: lastLook, cancel: cancel,
+		progress: progress{opts: opts, condition: condition, start: start},
+	}
 	if opts.Abort != nil {
-		l.either = &tracked{probe: anyOf(w, []*tracked{l.goal, w.prepare(limited, opts.Abort)})}
+		l.abort = w.prepare(looks, opts.Abort)
+	}
+	what := "wait for " + describe(condition, true)
+	if err := w.err(); err != nil && ended(looks) == nil {
+		return l.progress.result(observation{}), fault.In(what, err)
 	}
 
-	err := w.faults.Err(ensure.ErrInvalid)
-	if ended(limited) != nil {
-		err = errTimedOut // which may be why a name did not resolve
-	} else if err == nil {
-		err = l.run(limited)
+	_ = Sleep(looks, min(opts.Delay, time.Until(lastLook))) // the loop sees to an ended context
+	seen := l.run(looks)
+	var err error
+	switch {
+	case seen.met || seen.fatal != nil:
+		err = fault.In(what, seen.fatal)
+	case l.aborted != nil:
+		err = fault.In(what, abortion(opts.Abort, *l.aborted, seen))
+	default:
+		err = fault.In(what, timeout(ctx, start, seen))
+		if opts.Message != "" && !errors.Is(ctx.Err(), context.Canceled) {
+			err = fault.Reword(err, opts.Message)
+		}
 	}
-	timedOut := errors.Is(err, errTimedOut)
-	if timedOut {
-		err = l.timeout(ctx)
-	}
-	err = fault.In("wait for "+describe(condition, true), err)
-	if timedOut && opts.Message != "" && errors.Is(err, context.DeadlineExceeded) {
-		err = fault.Reword(err, opts.Message)
-	}
-	return w.result(l.goal.last), err
+	return l.progress.result(seen), err
 }
 
 // Check looks once. A condition that does not hold is no error: [Result.Met] is false, and
 // [Result.Detail] says why. A file that cannot be looked at is an error, as is bad input.
 func Check(ctx context.Context, condition Condition) (Result, error) {
-	w := newWait(0, false)
+	start := time.Now()
+	looks, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w := newWait(looks, start, 0, false)
 	defer w.close()
-	goal := w.prepare(ctx, condition)
-	err := cmp.Or(ended(ctx), w.faults.Err(ensure.ErrInvalid))
+
+	l := loop{goal: w.prepare(looks, condition), lastLook: start, cancel: cancel, progress: progress{opts: &Options{}, start: start}}
+	var seen observation
+	err := w.err()
 	if err == nil {
-		w.attempts++
-		if seen := goal.look(ctx); !seen.met {
-			err = cmp.Or(ended(ctx), seen.fatal, seen.obstacle)
-		}
+		seen = l.run(looks)
 	}
-	return w.result(goal.last), fault.In("check "+describe(condition, true), err)
+	if seen.blind {
+		err = seen.cause
+	}
+	if !seen.met {
+		err = cmp.Or(ended(ctx), seen.fatal, err)
+	}
+	return l.progress.result(seen), fault.In("check "+describe(condition, true), err)
 }
 
 // Sleep pauses for d, or until the context ends, when it returns the context's error.
@@ -149,90 +163,41 @@ func limit(ctx context.Context, start time.Time, timeout time.Duration) (context
 		timeout = defaultTimeout
 	}
 	if timeout <= 0 {
-		return ctx, func() {}, lastLook
+		looks, cancel := context.WithCancel(ctx)
+		return looks, cancel, lastLook
 	}
 	deadline := start.Add(min(timeout, forever))
 	limited, cancel := context.WithDeadline(ctx, deadline.Add(lastLookTime))
 	return limited, cancel, earliest(lastLook, deadline)
 }
 
-// errTimedOut is how the loop says that time or the context ran out.
-var errTimedOut = errors.New("timed out")
-
-type loop struct {
-	*wait
-	opts      *Options
-	condition Condition
-	goal      *tracked
-	either    *tracked // goal, or else Abort
-	lastLook  time.Time
-	nextLog   time.Time
-}
-
-func (l *loop) run(ctx context.Context) error {
-	observation{next: l.start.Add(min(l.opts.Delay, forever))}.await(ctx, l.lastLook, nil)
-	for ctx.Err() == nil {
-		l.lookAtAll = !time.Now().Before(l.lastLook)
-		seen := l.either.look(ctx)
-		aborted := seen.met && !l.goal.last.met
-		if aborted {
-			seen = l.lookAfterAbort(ctx)
-		}
-		l.report(ctx)
-
-		switch {
-		case seen.fatal != nil:
-			return seen.fatal
-		case seen.met:
-			return nil
-		case aborted:
-			return fmt.Errorf("%w by %s%s", ErrAborted, describe(l.opts.Abort, true), l.lastSeen())
-		case l.lookAtAll:
-			return errTimedOut
-		}
-		seen.await(ctx, l.lastLook, nil)
-	}
-	return errTimedOut
-}
-
-// lookAfterAbort catches what a producer did just before it exited.
-func (l *loop) lookAfterAbort(ctx context.Context) observation {
-	ctx, cancel := context.WithTimeout(ctx, abortLookTime)
-	defer cancel()
-	l.lookAtAll = true
-	return l.goal.look(ctx)
-}
-
-func (l *loop) report(ctx context.Context) {
-	l.attempts++
-	result := l.result(l.goal.last)
-	if log := l.opts.Logger; log != nil && !result.Met && !time.Now().Before(l.nextLog) {
-		l.nextLog = time.Now().Add(logEvery)
-		log.InfoContext(ctx, "waiting", "for", describe(l.condition, false),
-			"elapsed", result.Elapsed.Round(time.Millisecond), "seen", result.Detail)
-	}
-	if l.opts.OnAttempt != nil {
-		l.opts.OnAttempt(result)
-	}
-}
-
 // timeout returns the error for a wait that ran out of time, or whose context was cancelled.
-func (l *loop) timeout(ctx context.Context) error {
+func timeout(ctx context.Context, start time.Time, seen observation) error {
 	// The last look started ahead of the context's deadline; the caller should find that passed.
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= lastLookTime/2 {
 		<-ctx.Done()
 	}
-	cause, verb := cmp.Or(ctx.Err(), context.DeadlineExceeded), "timed out"
-	if errors.Is(cause, context.Canceled) {
-		verb = "cancelled"
+	elapsed := time.Since(start).Round(time.Millisecond)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return fault.Reword(context.Canceled, fmt.Sprintf("cancelled after %s%s", elapsed, lastSeen(seen)))
 	}
-	text := fmt.Sprintf("%s after %s%s", verb, time.Since(l.start).Round(time.Millisecond), l.lastSeen())
-	return fault.Reword(errors.Join(cause, l.goal.last.obstacle), text)
+	return fault.Reword(errors.Join(context.DeadlineExceeded, seen.cause), fmt.Sprintf("timed out after %s%s", elapsed, lastSeen(seen)))
 }
 
-func (l *loop) lastSeen() string {
-	if l.goal.last.detail == "" {
+func abortion(abort Condition, reason, seen observation) error {
+	switch {
+	case reason.fatal != nil:
+		return fmt.Errorf("%w: %w%s", ErrAborted, reason.fatal, lastSeen(seen))
+	case len(reason.match.Groups) > 0:
+		return fmt.Errorf("%w by %s, which captured %q%s", ErrAborted, describe(abort, true), reason.match.Groups, lastSeen(seen))
+	default:
+		return fmt.Errorf("%w by %s%s", ErrAborted, describe(abort, true), lastSeen(seen))
+	}
+}
+
+func lastSeen(seen observation) string {
+	if seen.detail == "" {
 		return ""
 	}
-	return "; last seen: " + l.goal.last.detail
+	return "; last seen: " + seen.detail
 }

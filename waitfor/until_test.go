@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -105,7 +106,7 @@ func TestHowAWaitFails(t *testing.T) {
 
 		broken := errors.New("broken")
 		failing := waitfor.Func(func(context.Context) (bool, error) { return true, broken })
-		for _, condition := range []waitfor.Condition{failing, waitfor.All{stuck, failing}, waitfor.Any{stuck, failing}} {
+		for _, condition := range []waitfor.Condition{failing, waitfor.All{stuck, failing}, waitfor.Any{stuck, failing}, waitfor.All{stuck, waitfor.Any{after(0), failing}}} {
 			result, err = waitfor.Until(t.Context(), condition, opts)
 			require.ErrorIs(t, err, broken)
 			assert.False(t, result.Met)
@@ -140,6 +141,65 @@ func TestAllNeedsTheSameRound(t *testing.T) {
 	})
 }
 
+// slowly takes d over each look.
+func slowly(d time.Duration, condition waitfor.Func) waitfor.Func {
+	return func(ctx context.Context) (bool, error) {
+		if err := waitfor.Sleep(ctx, d); err != nil {
+			return false, err
+		}
+		return condition(ctx)
+	}
+}
+
+func TestAllConfirmsWhatASlowLookHasOutlasted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := &waitfor.Options{Timeout: time.Minute}
+		_, err := waitfor.Until(t.Context(), waitfor.All{between(0, second), slowly(2*second, after(0))}, opts)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		_, err = waitfor.Until(t.Context(), waitfor.All{between(0, second), waitfor.Any{stuck, after(2 * second)}}, opts)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+
+		result, err := waitfor.Until(t.Context(), waitfor.All{slowly(second, after(0)), slowly(3*second, after(0)), after(0)}, opts)
+		require.NoError(t, err)
+		assert.Equal(t, 3*second, result.Elapsed)
+	})
+}
+
+func TestAStuckLookStopsNothingElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := waitfor.Until(t.Context(), waitfor.Any{stuck, slowly(2*second, after(5*second))}, nil)
+		require.NoError(t, err)
+		_, err = waitfor.Until(t.Context(), waitfor.Any{stuck, after(second)}, &waitfor.Options{Timeout: 2 * second, Interval: time.Hour})
+		require.NoError(t, err)
+
+		var log bytes.Buffer
+		_, err = waitfor.Until(t.Context(), stuck, &waitfor.Options{
+			Abort: slowly(2*second, after(11*second)), Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		})
+		require.ErrorIs(t, err, waitfor.ErrAborted)
+		assert.Equal(t, 2, strings.Count(log.String(), "waiting"))
+	})
+}
+
+func TestAbortGivesItsCauseAfterOneLastLook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var looks atomic.Int64
+		counted := waitfor.Func(func(context.Context) (bool, error) { return looks.Add(1) < 0, nil })
+		exit := errors.New("exit status 3")
+		_, err := waitfor.Until(t.Context(), waitfor.Any{stuck, counted}, &waitfor.Options{
+			Abort: waitfor.Func(func(context.Context) (bool, error) { return true, exit }),
+		})
+		require.ErrorIs(t, err, waitfor.ErrAborted)
+		require.ErrorIs(t, err, exit)
+		assert.EqualValues(t, 2, looks.Load())
+	})
+
+	log := newFile(t)
+	log.write("FATAL: no disk\n")()
+	_, err := waitfor.Until(t.Context(), log.matching("ready"), &waitfor.Options{Abort: log.matching("FATAL: (.*)")})
+	require.ErrorContains(t, err, `which captured ["no disk"]`)
+}
+
 func TestAnyIsNotHeldUpByASlowLook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		result, err := waitfor.Until(t.Context(), waitfor.Any{stuck, after(200 * time.Millisecond)}, nil)
@@ -165,6 +225,7 @@ func TestCombinedGroups(t *testing.T) {
 func TestTimeoutNamesEveryPartThatFailed(t *testing.T) {
 	a, b := "127.0.0.1:"+freePort(t), "127.0.0.1:"+freePort(t)
 	err := timesOut(t, waitfor.All{waitfor.PortOpen{Address: a}, waitfor.PortOpen{Address: b}, after(0)})
+	require.ErrorAs(t, err, new(*net.OpError))
 	assert.Regexp(t, "last seen: "+a+": .*refused.*; "+b+": .*refused", err.Error())
 }
 
@@ -172,14 +233,18 @@ func TestAbort(t *testing.T) {
 	for last, want := range map[string]error{"crashed\n": waitfor.ErrAborted, "ready 1": nil} {
 		log := newFile(t)
 		log.write("")()
-		looks := 0
+		var opened atomic.Bool
 		exited := waitfor.Func(func(context.Context) (bool, error) {
-			if looks++; looks == 2 {
+			if opened.Load() {
 				log.append(last)() // the producer's last words
+				log.rotate()()
+				return true, nil
 			}
-			return looks >= 2, nil
+			return false, nil
 		})
-		result, err := waitfor.Until(t.Context(), log.matching(`ready (\d)`), &waitfor.Options{Timeout: patience, Abort: exited})
+		result, err := waitfor.Until(t.Context(), log.matching(`ready (\d)`), &waitfor.Options{
+			Timeout: patience, Abort: exited, OnAttempt: func(waitfor.Result) { opened.Store(true) },
+		})
 		require.ErrorIs(t, err, want)
 		require.NotErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, want == nil, result.Met)
@@ -228,6 +293,7 @@ func TestBadInput(t *testing.T) {
 		`port "70000"`:                 waitfor.PortClosed{Address: "localhost:70000"},
 		`":port" for this host`:        waitfor.PortOpen{Address: "8000"},
 		`set Network to "unix"`:        waitfor.PortClosed{Address: "/run/app.sock"},
+		"port (not shown) to open":     waitfor.PortOpen{Address: "postgres://app:hunter2@db/app"},
 		`Network "udp"`:                waitfor.PortOpen{Address: ":53", Network: "udp"},
 		"not of the family":            waitfor.PortClosed{Address: "[::1]:1", Network: "tcp4"},
 		"a socket's path can have":     waitfor.PortClosed{Address: strings.Repeat("a", 200), Network: "unix"},

@@ -99,8 +99,8 @@ func (w *watcher) close() {
 	}
 }
 
-// onPath returns a probe that is woken by events for path. look also returns what the look cost.
-func (w *wait) onPath(path string, look func(context.Context) (observation, time.Duration)) probe {
+// onPath returns a leaf that is woken by events for path. look also returns what the look cost.
+func (w *wait) onPath(path string, look func(context.Context) (observation, time.Duration)) *node {
 	if path == "" {
 		w.faults.Addf("Path is required")
 	} else if strings.ContainsRune(path, 0) {
@@ -110,7 +110,7 @@ func (w *wait) onPath(path string, look func(context.Context) (observation, time
 	watchable := w.watcher != nil && err == nil
 
 	first := true
-	return func(ctx context.Context) observation {
+	return leaf(func(ctx context.Context) observation {
 		// The watch comes before the look, so that nothing falls between them. The first look goes
 		// without, since what already holds needs none.
 		var wake <-chan struct{}
@@ -128,5 +128,5 @@ func (w *wait) onPath(path string, look func(context.Context) (observation, time
 		}
 		first = false
 		return seen
-	}
+	})
 }

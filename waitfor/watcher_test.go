@@ -11,12 +11,12 @@ import (
 )
 
 func TestAnEventWakesTheWait(t *testing.T) {
-	w := newWait(0, true)
+	w := newWait(t.Context(), time.Now(), 0, true)
 	defer w.close()
 	path := filepath.Join(t.TempDir(), "pid")
 	exists := w.prepare(t.Context(), PathExists{Path: path})
-	exists.look(t.Context())
-	seen := exists.look(t.Context())
+	exists.probe(t.Context())
+	seen := exists.probe(t.Context())
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	select {
@@ -24,20 +24,20 @@ func TestAnEventWakesTheWait(t *testing.T) {
 	case <-time.After(time.Minute):
 		require.FailNow(t, "no event came")
 	}
-	assert.True(t, exists.look(t.Context()).met)
+	assert.True(t, exists.probe(t.Context()).met)
 }
 
 func TestWithoutAWatchItPollsQuickly(t *testing.T) {
-	w := newWait(0, true)
+	w := newWait(t.Context(), time.Now(), 0, true)
 	defer w.close()
 	w.watcher.failed, w.start = true, time.Now().Add(-time.Hour)
 	path := filepath.Join(t.TempDir(), "pid")
 	exists := w.prepare(t.Context(), PathExists{Path: path})
-	exists.look(t.Context())
-	seen := exists.look(t.Context())
+	exists.probe(t.Context())
+	seen := exists.probe(t.Context())
 	assert.Nil(t, seen.wake)
 	assert.LessOrEqual(t, time.Until(seen.next), quick.ceiling)
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	assert.True(t, exists.look(t.Context()).met)
+	assert.True(t, exists.probe(t.Context()).met)
 }

@@ -7,6 +7,8 @@ package textsearch
 
 import (
 	"bytes"
+	"cmp"
+	"io"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -21,6 +23,8 @@ type Pattern struct {
 
 	prefilter *prefilter // nil if there is no useful literal
 	dfa       *dfa
+
+	stop <-chan struct{} // once it is closed, nothing more is found
 
 	spansLines bool // it can match a newline
 	wantsCR    bool // it spells out a carriage return, so CRLF must stay as it is
@@ -38,13 +42,13 @@ func Compile(expr string) (*Pattern, error) {
 
 	const char = `(?s:.)`
 	match := "(" + tree.String() + ")"
-	for form, text := range map[**regexp.Regexp]string{
-		&p.atStart: match, &p.atStartFollowed: match + char,
-		&p.inside: char + match, &p.insideFollowed: char + match + char,
-	} {
-		if *form, err = regexp.Compile(text); err != nil {
-			return nil, err
-		}
+	var failures [4]error
+	p.atStart, failures[0] = regexp.Compile(match)
+	p.inside, failures[1] = regexp.Compile(char + match)
+	p.atStartFollowed, failures[2] = regexp.Compile(match + char)
+	p.insideFollowed, failures[3] = regexp.Compile(char + match + char)
+	if err := cmp.Or(failures[:]...); err != nil {
+		return nil, err
 	}
 
 	simple := tree.Simplify()
@@ -80,7 +84,7 @@ func (p *Pattern) inspect(re *syntax.Regexp) {
 // Unless from is 0, which is the very start, the byte before it is context.
 func (p *Pattern) find(text []byte, from int) []int {
 	filtered := p.prefilter.suits(text)
-	for from <= len(text) {
+	for from <= len(text) && !p.stopped() {
 		start, end := from, len(text)
 		if filtered {
 			at := p.prefilter.index(text[from:])
@@ -122,7 +126,7 @@ func (p *Pattern) exec(text []byte, start, end int) []int {
 	if start > 0 {
 		form, start = p.inside, start-1
 	}
-	bounds := form.FindSubmatchIndex(text[start:end])
+	bounds := p.run(form, text[start:end])
 	// An empty match at the cut belongs to the next line, which regexp has not seen.
 	if bounds == nil || start+bounds[2] == end && end < len(text) {
 		return nil
@@ -139,7 +143,41 @@ func (p *Pattern) exec(text []byte, start, end int) []int {
 // matchesBeforeEnd reports whether text has a match that does not rely on where it ends.
 func (p *Pattern) matchesBeforeEnd(text []byte, hasContext bool) bool {
 	if hasContext {
-		return p.insideFollowed.Match(text)
+		return p.run(p.insideFollowed, text) != nil
 	}
-	return p.atStartFollowed.Match(text)
+	return p.run(p.atStartFollowed, text) != nil
+}
+
+// run lets regexp, which can take microseconds for a byte, be stopped in a long text.
+func (p *Pattern) run(form *regexp.Regexp, text []byte) []int {
+	const long = 2048
+	if len(text) < long {
+		return form.FindSubmatchIndex(text)
+	}
+	bounds := form.FindReaderSubmatchIndex(stoppableReader{bytes.NewReader(text), p})
+	if p.stopped() {
+		return nil // regexp took that for the end of the text
+	}
+	return bounds
+}
+
+func (p *Pattern) stopped() bool {
+	select {
+	case <-p.stop:
+		return true
+	default:
+		return false
+	}
+}
+
+type stoppableReader struct {
+	*bytes.Reader
+	pattern *Pattern
+}
+
+func (r stoppableReader) ReadRune() (rune, int, error) {
+	if r.pattern.stopped() {
+		return 0, 0, io.EOF
+	}
+	return r.Reader.ReadRune()
 }

@@ -12,7 +12,8 @@ import (
 // order mark. CRLF is read as LF, unless the pattern spells out a carriage return.
 type Stream struct {
 	text  window
-	plain window // beside UTF-16, for what another program has appended in a plain encoding
+	plain window      // beside UTF-16, for what another program has appended in UTF-8
+	lines *plainLines // feeds plain; nil unless the text is UTF-16
 
 	head    []byte    // the first bytes, while they could still be a mark
 	decoder io.Writer // nil until the encoding is known
@@ -27,8 +28,19 @@ const (
 	markUTF16BE = "\xfe\xff"
 )
 
-// NewStream returns a stream at the start of a text.
-func NewStream(pattern *Pattern) *Stream { return newStream(pattern, Window) }
+// NewStream returns a stream at the start of a text, which takes the pattern over. Once stop is
+// closed, a search in progress returns soon, and the lack of a match means nothing.
+func NewStream(pattern *Pattern, stop <-chan struct{}) *Stream {
+	pattern.stop = stop
+	return newStream(pattern, Window)
+}
+
+// Sibling returns a new stream for the same pattern, which can be used concurrently with s.
+func (s *Stream) Sibling() *Stream {
+	pattern := *s.text.pattern
+	pattern.dfa = newDFA(pattern.dfa.program)
+	return newStream(&pattern, s.text.size)
+}
 
 func newStream(pattern *Pattern, size int) *Stream {
 	return &Stream{text: window{pattern: pattern, size: size}, plain: window{pattern: pattern, size: size}}
@@ -38,7 +50,7 @@ func newStream(pattern *Pattern, size int) *Stream {
 func (s *Stream) Reset() {
 	s.text.reset()
 	s.plain.reset()
-	s.head, s.decoder = nil, nil
+	s.head, s.decoder, s.lines = nil, nil, nil
 }
 
 // Resume moves to an offset of a text, given its first MarkLen bytes and the two before the offset.
@@ -73,8 +85,11 @@ func (s *Stream) Feed(more []byte) (done bool) {
 
 // Match returns the leftmost match so far, or nil.
 func (s *Stream) Match() *Match {
-	if match := s.text.search(); match != nil || len(s.plain.text) == 0 {
+	if match := s.text.search(); match != nil || s.lines == nil {
 		return match
+	}
+	if s.lines.pass(); len(s.plain.text) == 0 {
+		return nil
 	}
 	return s.plain.search()
 }
@@ -91,43 +106,16 @@ func startsMark(head []byte) bool {
 
 // chooseDecoder returns the length of the mark that head starts with.
 func (s *Stream) chooseDecoder(head []byte) int {
-	for mark, order := range map[string]unicode.Endianness{markUTF16LE: unicode.LittleEndian, markUTF16BE: unicode.BigEndian} {
-		if bytes.HasPrefix(head, []byte(mark)) {
-			utf16 := transform.NewWriter(&s.text, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder())
-			s.decoder = io.MultiWriter(utf16, &plainRuns{to: &s.plain})
-			return len(mark)
-		}
+	bigEndian := bytes.HasPrefix(head, []byte(markUTF16BE))
+	if !bigEndian && !bytes.HasPrefix(head, []byte(markUTF16LE)) {
+		s.decoder = &s.text
+		return len(head) - len(bytes.TrimPrefix(head, []byte(markUTF8)))
 	}
-	s.decoder = &s.text
-	return len(head) - len(bytes.TrimPrefix(head, []byte(markUTF8)))
-}
-
-// plainRuns passes on the stretches that have no NUL, each as a line. In UTF-16, those of more than
-// a character or so are another program's plain text; the rest would only match by accident.
-type plainRuns struct {
-	to      *window
-	pending []byte // the start of a stretch that is still too short
-	passing bool
-}
-
-func (p *plainRuns) Write(data []byte) (int, error) {
-	const minRun = 3
-	var out []byte
-	for _, b := range data {
-		switch {
-		case b == 0:
-			if p.passing {
-				out = append(out, '\n')
-			}
-			p.pending, p.passing = p.pending[:0], false
-		case p.passing:
-			out = append(out, b)
-		default:
-			if p.pending = append(p.pending, b); len(p.pending) == minRun {
-				out, p.passing = append(out, p.pending...), true
-			}
-		}
+	order := unicode.LittleEndian
+	if bigEndian {
+		order = unicode.BigEndian
 	}
-	_, err := p.to.Write(out)
-	return len(data), err
+	s.lines = &plainLines{to: &s.plain, bigEndian: bigEndian}
+	s.decoder = io.MultiWriter(transform.NewWriter(&s.text, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder()), s.lines)
+	return len(markUTF16LE)
 }

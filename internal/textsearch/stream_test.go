@@ -71,11 +71,12 @@ func TestAgreesWithRegexpHoweverTheTextIsSplit(t *testing.T) {
 			for len(data) > 0 {
 				n := min(len(data), rapid.IntRange(1, 40).Draw(t, "read"))
 				s.Feed(data[:n])
-				if data = data[n:]; rapid.Bool().Draw(t, "look") {
+				// No writer stops in the middle of a UTF-16 unit.
+				if data = data[n:]; (encoding < 3 || len(data)%2 == 0) && rapid.Bool().Draw(t, "look") {
 					s.Match()
 				}
 			}
-			got := s.text.search()
+			got := s.Match()
 			require.Equal(t, want != nil, got != nil, "%q in %q", expr, text)
 			if len(want) > 1 {
 				require.Equal(t, want[1:], got.Groups, "%q in %q", expr, text)
@@ -90,23 +91,28 @@ func TestMatches(t *testing.T) {
 		expr, text string
 		want       *Match
 	}{
-		"half a number":          {`port (\d+)`, "port 80", &Match{Groups: []string{"80"}, Unfinished: true}},
-		"half a CRLF":            {`port (.+)`, "port 80\r", &Match{Groups: []string{"80\r"}, Unfinished: true}},
-		"half a word":            {`ready\b`, "ready", &Match{Unfinished: true}},
-		"nothing to wait for":    {`ready`, "ready", &Match{Final: true}},
-		"the line goes on":       {`port (\d+)`, "port 80 ", &Match{Groups: []string{"80"}}},
-		"named and unused":       {`(?P<n>a)(b)?$`, "a\r\n", &Match{Groups: []string{"a", ""}, NamedGroups: map[string]string{"n": "a"}, Final: true}},
-		"CR spelled out":         {`OK\r\n`, "OK\r\n", &Match{Final: true}},
-		"empty text":             {`^$`, "", &Match{}},
-		"lookalike letters":      {`(?i)disk full`, "di\u017f\u212a FULL\n", &Match{Final: true}},
-		"open quote":             {`\Qa)`, "a)", &Match{Final: true}},
-		"plain after UTF-16":     {`^(ready)$`, inUTF16("a\r\n", binary.LittleEndian) + "ready\r\n", &Match{Groups: []string{"ready"}, Final: true}},
-		"UTF-16 is not plain":    {`^8$`, inUTF16("80\n", binary.LittleEndian), nil},
-		"in a huge line":         {`(ready)`, long + "ready" + long, &Match{Groups: []string{"ready"}, Final: true}},
-		"longer than the window": {`(ready)(?s:.*)`, "ready" + long, &Match{Groups: []string{"ready"}, Final: true}},
-		"a cut is no end":        {`^x+$`, long + "y", nil},
-		"a cut is no start":      {`(?:^|\b|\A)x`, "y" + long, nil},
-		"too many states":        {`(\d.{20}!)`, binaryDigits() + "!\n", &Match{Groups: []string{"1" + strings.Repeat("a", 20) + "!"}, Final: true}},
+		"half a number":            {`port (\d+)`, "port 80", &Match{Groups: []string{"80"}, Unfinished: true}},
+		"half a CRLF":              {`port (.+)`, "port 80\r", &Match{Groups: []string{"80\r"}, Unfinished: true}},
+		"half a word":              {`ready\b`, "ready", &Match{Unfinished: true}},
+		"nothing to wait for":      {`ready`, "ready", &Match{Final: true}},
+		"the line goes on":         {`port (\d+)`, "port 80 ", &Match{Groups: []string{"80"}}},
+		"named and unused":         {`(?P<n>a)(b)?$`, "a\r\n", &Match{Groups: []string{"a", ""}, NamedGroups: map[string]string{"n": "a"}, Final: true}},
+		"CR spelled out":           {`OK\r\n`, "OK\r\n", &Match{Final: true}},
+		"empty text":               {`^$`, "", &Match{}},
+		"lookalike letters":        {`(?i)disk full`, "di\u017f\u212a FULL\n", &Match{Final: true}},
+		"open quote":               {`\Qa)`, "a)", &Match{Final: true}},
+		"plain after UTF-16":       {`^(ready)$`, inUTF16("a\r\n", binary.LittleEndian) + "ready\r\n", &Match{Groups: []string{"ready"}, Final: true}},
+		"UTF-16 is not plain":      {`^8$`, inUTF16("80\n", binary.LittleEndian), nil},
+		"nor is Japanese":          {`\d`, inUTF16("サービスを起動しています\r\nです\n", binary.LittleEndian), nil},
+		"nor Russian":              {`\d`, inUTF16("Ошибка запуска\n", binary.BigEndian), nil},
+		"nor Chinese":              {`up`, inUTF16("灵上\r\n灵活配置", binary.LittleEndian), nil},
+		"plain, then UTF-16 again": {`^ready$`, inUTF16("a\n", binary.BigEndian) + "ready\n\x00b", &Match{Final: true}},
+		"much plain after UTF-16":  {`^ready$`, inUTF16("a\n", binary.LittleEndian) + strings.Repeat("old line\n", Window) + "ready\n", &Match{Final: true}},
+		"in a huge line":           {`(ready)`, long + "ready" + long, &Match{Groups: []string{"ready"}, Final: true}},
+		"longer than the window":   {`(ready)(?s:.*)`, "ready" + long, &Match{Groups: []string{"ready"}, Final: true}},
+		"a cut is no end":          {`^x+$`, long + "y", nil},
+		"a cut is no start":        {`(?:^|\b|\A)x`, "y" + long, nil},
+		"too many states":          {`(\d.{20}!)`, binaryDigits() + "!\n", &Match{Groups: []string{"1" + strings.Repeat("a", 20) + "!"}, Final: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stream(t, c.expr, Window)
@@ -127,6 +133,20 @@ func binaryDigits() string {
 		text.WriteString(strings.ReplaceAll(strconv.FormatInt(i, 2), "0", "a"))
 	}
 	return text.String() + "1" + strings.Repeat("a", 20)
+}
+
+func TestStopEndsASearchWithoutAMatch(t *testing.T) {
+	pattern, err := Compile(`x+$`)
+	require.NoError(t, err)
+	stop := make(chan struct{})
+	s := NewStream(pattern, stop)
+	text := []byte(strings.Repeat("x", 4096))
+	require.NotNil(t, pattern.exec(text, 0, len(text)))
+
+	close(stop)
+	assert.Nil(t, pattern.exec(text, 0, len(text)))
+	s.Feed(text)
+	assert.Nil(t, s.Match())
 }
 
 func TestResume(t *testing.T) {

@@ -83,9 +83,9 @@ func (w *window) search() *Match {
 		w.match = w.pattern.captures(w.text, bounds)
 		stable := len(w.text) - w.unstableEnd()
 		touches := bounds[1] >= stable
+		hadRoom, unalterable := bounds[0] < settled, w.pattern.monotonic && bounds[1] <= stable
 		// A match that outgrows the window cannot wait for its end, unless it is the end that it needs.
-		w.match.Final = bounds[0] < settled && (!touches || w.pattern.matchesBeforeEnd(w.text[:stable], w.from > 0)) ||
-			w.pattern.monotonic && bounds[1] <= stable
+		w.match.Final = unalterable || hadRoom && (!touches || w.pattern.matchesBeforeEnd(w.text[:stable], w.from > 0))
 		w.match.Unfinished = !w.match.Final && touches && len(w.text) > w.from && w.text[len(w.text)-1] != '\n'
 	}
 	if settled > w.from {

@@ -1,0 +1,60 @@
+package waitfor
+
+import (
+	"context"
+	"time"
+)
+
+// progress tells the caller how a wait is going.
+type progress struct {
+	opts      *Options
+	condition Condition
+	start     time.Time
+	attempts  int
+	logged    time.Time // zero until the first attempt
+}
+
+func (p *progress) result(seen observation) Result {
+	return Result{
+		Met: seen.met, Elapsed: time.Since(p.start), Attempts: p.attempts, Detail: seen.detail,
+		Groups: seen.match.Groups, NamedGroups: seen.match.NamedGroups,
+	}
+}
+
+func (p *progress) attempt(ctx context.Context, goal *node, seen observation) {
+	p.attempts++
+	if !seen.met && (p.logged.IsZero() || !time.Now().Before(p.nextLog())) {
+		p.write(ctx, goal)
+	}
+	if p.opts.OnAttempt != nil {
+		p.opts.OnAttempt(p.result(seen))
+	}
+}
+
+func (p *progress) nextLog() time.Time {
+	const every = 5 * time.Second
+	switch {
+	case p.opts.Logger == nil:
+		return p.start.Add(forever)
+	case p.logged.IsZero():
+		return p.start.Add(every)
+	default:
+		return p.logged.Add(every)
+	}
+}
+
+// log writes a line if one is due.
+func (p *progress) log(ctx context.Context, goal *node) {
+	if !time.Now().Before(p.nextLog()) {
+		p.write(ctx, goal)
+	}
+}
+
+func (p *progress) write(ctx context.Context, goal *node) {
+	if p.opts.Logger == nil {
+		return
+	}
+	p.logged = time.Now()
+	p.opts.Logger.InfoContext(ctx, "waiting", "for", describe(p.condition, false),
+		"elapsed", time.Since(p.start).Round(time.Millisecond), "seen", goal.summary().detail)
+}
