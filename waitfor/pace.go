@@ -8,7 +8,7 @@ type pace struct{ floor, ceiling time.Duration }
 
 var (
 	// quick is for a look that costs microseconds and that nothing else notices.
-	quick = pace{time.Millisecond, 24 * time.Millisecond}
+	quick = pace{time.Millisecond, 22 * time.Millisecond}
 	// watched is the safety net under file events.
 	watched = pace{time.Millisecond, 200 * time.Millisecond}
 	// unknownCost is for the caller's own code.

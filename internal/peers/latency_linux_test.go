@@ -19,7 +19,7 @@ import (
 // latency returns the median time from an event until wait returns. The events come 1 to 2 seconds
 // into the wait, evenly spread, so that they fall at every phase of a one-second poll.
 func latency(b *testing.B, wait func() error, event func() (undo func())) time.Duration {
-	const trials = 21
+	const trials = 41
 	var samples []time.Duration
 	for trial := range time.Duration(trials) {
 		var returned time.Time
