@@ -52,7 +52,13 @@ func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	}
 	f := &follower{FileMatches: c, stream: w.compile(c.Pattern)}
 	w.closers = append(w.closers, f.release)
-	return w.onPath(c.Path, f.look)
+	return w.onPath(c.Path, func(ctx context.Context) (observation, time.Duration) {
+		seen, cost := f.look(ctx)
+		if f.tail != nil {
+			f.tail.reported = seen.met
+		}
+		return seen, cost
+	})
 }
 
 // follower keeps up with whatever file is at a path.

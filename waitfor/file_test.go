@@ -178,10 +178,13 @@ func TestMatchGoes(t *testing.T) {
 }
 
 func TestAMatchThatWasReplacedNoLongerCounts(t *testing.T) {
-	status, flag := newFile(t), newFile(t)
-	status.write("ready\n")()
-	play(t, waitfor.All{status.matching("ready"), waitfor.PathExists{Path: flag.path}},
-		together(status.rotate(), status.write("failed\n"), flag.write("")), nothing, status.write("ready\n"))
+	for pattern, ready := range map[string]string{"ready": "ready\n", "^ready$": "ready"} { // the second is held
+		status, flag := newFile(t), newFile(t)
+		status.write(ready)()
+		require.NoError(t, os.Chtimes(status.path, time.Time{}, time.Now().Add(-time.Hour)))
+		play(t, waitfor.All{status.matching(pattern), waitfor.PathExists{Path: flag.path}},
+			together(status.rotate(), status.write("failed\n"), flag.write("")), nothing, nothing, nothing, status.write("ready\n"))
+	}
 }
 
 func TestMark(t *testing.T) {

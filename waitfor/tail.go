@@ -31,7 +31,7 @@ type tail struct {
 	changed  time.Time   // when that last differed
 	offset   int64       // of the next byte for the stream
 	seen     checkpoint  // the content that offset refers to; zero to start over
-	reported bool        // the last read gave a finished match
+	reported bool        // the last look was met by this file
 }
 
 func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Mark) (*tail, error) {
@@ -82,7 +82,6 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 	if after.Size() != info.Size() || !after.ModTime().Equal(info.ModTime()) {
 		t.changed = time.Now() // while it was being read
 	}
-	t.reported = match != nil && !match.Unfinished
 	return match, nil
 }
 
