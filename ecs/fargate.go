@@ -11,22 +11,6 @@ import (
 	"github.com/ensure/ensure/internal/fault"
 )
 
-// feature is a setting, named by its path, and whether a definition uses it.
-type feature struct {
-	path string
-	used bool
-}
-
-func usedFeatures(prefix string, features ...feature) []string {
-	var used []string
-	for _, f := range features {
-		if f.used {
-			used = append(used, prefix+f.path)
-		}
-	}
-	return used
-}
-
 func (s *TaskDefinitionSpec) validateForFargate(faults *fault.List) {
 	if s.NetworkMode != types.NetworkModeAwsvpc {
 		faults.Addf("networkMode must be awsvpc on Fargate")

@@ -133,7 +133,7 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		return err
 	}
 	want := s.spec.settings()
-	current, err := liveSettings(ctx, s.client, live, want.Monitoring != nil || want.GatewayConnectors != nil)
+	current, err := liveSettings(ctx, s.client, live, needsRevision(&want))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (s *ServiceSpec) checkImmutable(live *types.Service) error {
 		faults.Addf("%s is %s and cannot become %s; remove the service and create it again",
 			change.Path, cmp.Or(change.Before, "unset"), change.After)
 	}
-	if want.LaunchType != "" && live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 {
+	if want.LaunchType != "" && placedByStrategy(live) {
 		faults.Addf("if the service was created with that launch type, an empty capacityProviderStrategy returns to it")
 	}
 	return faults.Err(ensure.ErrImmutable)
@@ -56,7 +56,11 @@ func (s *ServiceSpec) checkImmutable(live *types.Service) error {
 // returnsToLaunchType reports whether the spec clears the live strategy. ECS then goes back to the
 // service's first launch type, which it does not show until then.
 func (s *ServiceSpec) returnsToLaunchType(live *types.Service) bool {
-	return live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0 && s.clearsStrategy()
+	return placedByStrategy(live) && s.clearsStrategy()
+}
+
+func placedByStrategy(live *types.Service) bool {
+	return live.LaunchType == "" && len(live.CapacityProviderStrategy) > 0
 }
 
 func (s *ServiceSpec) clearsStrategy() bool {
@@ -76,8 +80,7 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 	if maps.Equal(resolutions(current.Monitoring), resolutions(want.Monitoring)) {
 		want.Monitoring = nil
 	}
-	if controller(&current) != types.DeploymentControllerTypeEcs && len(live.CurrentServiceRevisions) == 0 &&
-		(want.Monitoring != nil || want.GatewayConnectors != nil) {
+	if controller(&current) != types.DeploymentControllerTypeEcs && len(live.CurrentServiceRevisions) == 0 && needsRevision(&want) {
 		want.Monitoring, want.GatewayConnectors = nil, nil
 		update.warnings = append(update.warnings,
 			"monitoring and gatewayConnectors are left as they are: under this deployment controller ECS does not show them")

@@ -64,6 +64,11 @@ func primaryDeployment(service *types.Service) types.Deployment {
 	return types.Deployment{}
 }
 
+// needsRevision reports whether want sets anything that only the service revision holds.
+func needsRevision(want *settings) bool {
+	return want.Monitoring != nil || want.GatewayConnectors != nil
+}
+
 // liveSettings gathers a service's settings from the three places that ECS keeps them in.
 // The service revision takes a request, so it is read only when asked for.
 func liveSettings(ctx context.Context, client *awsecs.Client, service *types.Service, withRevision bool) (settings, error) {

@@ -33,3 +33,19 @@ func validateLength[T any](faults *fault.List, at string, list []T, limit int) {
 		faults.Addf("%s: %d are given, and ECS allows %d", at, len(list), limit)
 	}
 }
+
+// feature is a setting, named by its path, and whether a spec uses it.
+type feature struct {
+	path string
+	used bool
+}
+
+func usedFeatures(prefix string, features ...feature) []string {
+	var used []string
+	for _, f := range features {
+		if f.used {
+			used = append(used, prefix+f.path)
+		}
+	}
+	return used
+}

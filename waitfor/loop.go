@@ -13,10 +13,16 @@ type look struct {
 	took time.Duration
 }
 
+// alarm is when the next look is due: at a time, unless that is zero, or sooner at a file event.
+type alarm struct {
+	at   time.Time
+	wake <-chan struct{}
+}
+
 // loop looks at each leaf at the leaf's own pace, and judges the conditions whenever a look ends.
 // Only the probes run on other goroutines.
 type loop struct {
-	goal, abort *node // abort may be nil
+	goal, abort *node // with no Abort, that is an empty node, which never holds
 	lastLook    time.Time
 	progress    progress
 
@@ -31,7 +37,7 @@ type loop struct {
 // run returns what decided the wait: the goal met, a fatal error, or the last that was seen.
 // No look outlives it.
 func (l *loop) run(ctx context.Context) observation {
-	l.done = make(chan look, len(l.goal.leaves)+len(l.abort.allLeaves()))
+	l.done = make(chan look, len(l.goal.leaves)+len(l.abort.leaves))
 	defer func() {
 		for l.cancel(); l.running > 0; l.running-- {
 			<-l.done
@@ -43,7 +49,7 @@ func (l *loop) run(ctx context.Context) observation {
 		if seen.met || seen.fatal != nil {
 			return seen
 		}
-		if l.aborted == nil && l.abort != nil {
+		if l.aborted == nil {
 			reason, more := l.abort.judge()
 			if confirm = append(confirm, more...); reason.met || reason.fatal != nil {
 				defer l.beginAbort(reason).Stop()
@@ -52,12 +58,12 @@ func (l *loop) run(ctx context.Context) observation {
 
 		due, next := l.schedule(confirm)
 		if ended(ctx) != nil {
-			due, next = nil, observation{}
+			due, next = nil, alarm{}
 		}
 		switch {
 		case len(due) > 0:
 			l.start(ctx, due)
-		case l.running == 0 && next.next.IsZero():
+		case l.running == 0 && next.at.IsZero():
 			return seen
 		default:
 			l.await(ctx, next)
@@ -74,11 +80,11 @@ func (l *loop) beginAbort(reason observation) *time.Timer {
 	return time.AfterFunc(abortLookTime, l.cancel)
 }
 
-// schedule returns the leaves to look at now, and when to ask again: never, if that is zero.
-func (l *loop) schedule(confirm []*node) (due []*node, later observation) {
+// schedule returns the leaves to look at now, and when to ask again.
+func (l *loop) schedule(confirm []*node) (due []*node, later alarm) {
 	leaves := l.goal.leaves
 	if l.aborted == nil {
-		leaves = slices.Concat(leaves, l.abort.allLeaves())
+		leaves = slices.Concat(leaves, l.abort.leaves)
 	}
 	now := time.Now()
 	for _, leaf := range leaves {
@@ -91,8 +97,8 @@ func (l *loop) schedule(confirm []*node) (due []*node, later observation) {
 		case !next.After(now) || isClosed(leaf.last.wake):
 			due = append(due, leaf)
 		default:
-			if later.next.IsZero() || next.Before(later.next) {
-				later.next = next
+			if later.at.IsZero() || next.Before(later.at) {
+				later.at = next
 			}
 			// The leaves share one watcher, so their channels that are still open are the same one.
 			if later.wake == nil {
@@ -111,7 +117,7 @@ func (l *loop) start(ctx context.Context, leaves []*node) {
 			start := time.Now()
 			return look{leaf, leaf.probe(ctx), time.Since(start)}
 		}
-		if len(l.goal.leaves) == 1 && l.abort == nil { // it holds up nothing, so needs no goroutine
+		if len(l.goal.leaves)+len(l.abort.leaves) == 1 { // it holds up nothing, so needs no goroutine
 			l.finish(ctx, take())
 		} else {
 			l.running++
@@ -121,10 +127,10 @@ func (l *loop) start(ctx context.Context, leaves []*node) {
 }
 
 // await returns at the end of a look, at next, or when progress is due in the log.
-func (l *loop) await(ctx context.Context, next observation) {
+func (l *loop) await(ctx context.Context, next alarm) {
 	wakeAt, stop := l.progress.nextLog(), ctx.Done()
-	if !next.next.IsZero() {
-		wakeAt = earliest(wakeAt, next.next)
+	if !next.at.IsZero() {
+		wakeAt = earliest(wakeAt, next.at)
 	} else if l.running > 0 {
 		stop = nil // the looks end with the context, and each has its say
 	}

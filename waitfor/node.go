@@ -39,14 +39,6 @@ func combination(parts []*node, needsAll bool) *node {
 	return n
 }
 
-// allLeaves accepts nil.
-func (n *node) allLeaves() []*node {
-	if n == nil {
-		return nil
-	}
-	return n.leaves
-}
-
 // record keeps what a look saw.
 func (n *node) record(seen observation, took time.Duration, cutOff bool) {
 	if cutOff && !seen.met {

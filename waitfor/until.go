@@ -87,7 +87,7 @@ func Until(ctx context.Context, condition Condition, opts *Options) (Result, err
 		w.faults.Addf("Delay and Interval cannot be negative")
 	}
 	l := loop{
-		goal: w.prepare(looks, condition), lastLook: lastLook, cancel: cancel,
+		goal: w.prepare(looks, condition), abort: &node{}, lastLook: lastLook, cancel: cancel,
 		progress: progress{opts: opts, condition: condition, start: start},
 	}
 	if opts.Abort != nil {
@@ -124,7 +124,10 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 	w := newWait(looks, start, 0, false)
 	defer w.close()
 
-	l := loop{goal: w.prepare(looks, condition), lastLook: start, cancel: cancel, progress: progress{opts: &Options{}, start: start}}
+	l := loop{
+		goal: w.prepare(looks, condition), abort: &node{}, lastLook: start, cancel: cancel,
+		progress: progress{opts: &Options{}, start: start},
+	}
 	var seen observation
 	err := w.err()
 	if err == nil {

@@ -92,11 +92,6 @@ type walker struct{ Result }
 func (w *walker) join(parent place, live, want []node) {
 	for len(live) > 0 || len(want) > 0 {
 		switch {
-		case len(live) > 1 && live[0].label == live[1].label && len(want) > 0 && want[0].label == live[0].label,
-			len(want) > 1 && want[0].label == want[1].label && len(live) > 0 && live[0].label == want[0].label:
-			l, r := namesakes(live), namesakes(want)
-			w.joinNamesakes(parent.of(&want[0]), live[:l], want[:r])
-			live, want = live[l:], want[r:]
 		case len(want) == 0 || len(live) > 0 && live[0].label < want[0].label:
 			w.removed(parent.of(&live[0]), &live[0])
 			live = live[1:]
@@ -106,8 +101,13 @@ func (w *walker) join(parent place, live, want []node) {
 			}
 			want = want[1:]
 		default:
-			w.compare(parent.of(&want[0]), &live[0], &want[0])
-			live, want = live[1:], want[1:]
+			l, r := namesakes(live), namesakes(want)
+			if at := parent.of(&want[0]); l == 1 && r == 1 {
+				w.compare(at, &live[0], &want[0])
+			} else {
+				w.joinNamesakes(at, live[:l], want[:r])
+			}
+			live, want = live[l:], want[r:]
 		}
 	}
 }
