@@ -1,0 +1,35 @@
+package waitfor
+
+import (
+	"net"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// FuzzSockets reads its input as an address, which is never dialled, and as a reply from sock_diag.
+func FuzzSockets(f *testing.F) {
+	for _, seed := range []string{":8000", "[fe80::1%eth0]:80", "db:5432", "postgres://user:password@db", "\x02\x01\x00\x00\x00P" + string(make([]byte, 66))} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var w wait
+		if e := w.endpoint("", text, 0); w.err() == nil {
+			again := w.endpoint("", net.JoinHostPort(e.host, strconv.Itoa(int(e.port))), 0)
+			require.NoError(t, w.err())
+			require.Equal(t, e.host, again.host)
+			require.Equal(t, e.port, again.port)
+		}
+
+		sockets, err := newTally(t.Context(), ConnQuery{Port: 80, States: linuxStates})
+		require.NoError(t, err)
+		if sockets.addDiagReply([]byte(text)) && sockets.addDiagReply([]byte(text)) {
+			total := 0
+			for _, count := range sockets.counts {
+				total += count
+			}
+			require.LessOrEqual(t, total, 1, "a repeated reply is the same socket")
+		}
+	})
+}
