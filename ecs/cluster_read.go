@@ -33,13 +33,13 @@ const (
 
 // describeCluster returns nil for a cluster that is missing or has been deleted.
 func describeCluster(ctx context.Context, client *awsecs.Client, name string) (*types.Cluster, error) {
-	output, err := client.DescribeClusters(ctx, &awsecs.DescribeClustersInput{
+	output, err := read(ctx, client.DescribeClusters, &awsecs.DescribeClustersInput{
 		Clusters: []string{name},
 		Include:  []types.ClusterField{types.ClusterFieldSettings, types.ClusterFieldConfigurations, types.ClusterFieldTags},
 	})
 	switch {
 	case err != nil:
-		return nil, readFailure(err)
+		return nil, err
 	case len(output.Clusters) == 0 && len(output.Failures) > 0 && deref(output.Failures[0].Reason) == "MISSING":
 		return nil, nil
 	case len(output.Clusters) == 0 || output.Clusters[0].Status == nil:

@@ -36,7 +36,7 @@ func (b *backend) connect(client *awsecs.Client) {
 }
 
 func (b *backend) Do(request *http.Request) (*http.Response, error) {
-	if target := request.Header.Get("X-Amz-Target"); !strings.Contains(target, ".Describe") && !strings.Contains(target, ".List") {
+	if contract.IsWrite(request) {
 		b.writes++
 	}
 	return b.next.Do(request)

@@ -17,8 +17,8 @@ const pageSize = int32(100)
 // readPatiently sends one read of many, and outlasts throttling without starting over.
 func readPatiently[In, Out any](ctx context.Context, log *slog.Logger, op operation[In, Out], input *In) (output *Out, _ error) {
 	err := patiently(ctx, log, func() (err error) {
-		output, err = op(ctx, input)
-		return readFailure(err)
+		output, err = read(ctx, op, input)
+		return err
 	})
 	return output, err
 }
@@ -29,7 +29,7 @@ func pages(fetch func(token *string) (arns []string, next *string, err error)) i
 		for token, more := (*string)(nil), true; more; {
 			arns, next, err := fetch(token)
 			if err == nil && arns == nil {
-				err = errEmptyReply // ECS sends an empty list, and a prune must not take junk for one
+				err = errEmptyReply // ECS sends an empty list, and junk must not pass for one
 			}
 			if err != nil {
 				yield(nil, err)

@@ -17,6 +17,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/reply"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -26,10 +27,21 @@ var errEmptyReply = errors.New("the reply from ECS is incomplete")
 // operation is a method of the SDK's client.
 type operation[In, Out any] func(context.Context, *In, ...func(*awsecs.Options)) (*Out, error)
 
+// read sends a request that changes nothing, which the SDK retries as it is configured to.
+func read[In, Out any](ctx context.Context, op operation[In, Out], input *In) (*Out, error) {
+	output, err := op(ctx, input, wholeReplies)
+	if throttled(err) {
+		err = retry.Because(retry.ReadThrottled, err)
+	}
+	return output, err
+}
+
+func wholeReplies(o *awsecs.Options) { o.HTTPClient = reply.Whole(o.HTTPClient.Do) }
+
 // write sends a request once, and marks a failure with what to do about it. Left to itself, the
 // SDK would send it again without looking, and so register or deploy twice.
 func write[In, Out any](ctx context.Context, op operation[In, Out], input *In, secrets ...string) (*Out, error) {
-	output, err := op(ctx, input, func(o *awsecs.Options) { o.Retryer = aws.NopRetryer{} })
+	output, err := op(ctx, input, wholeReplies, func(o *awsecs.Options) { o.Retryer = aws.NopRetryer{} })
 	if err == nil {
 		return output, nil
 	}
@@ -41,23 +53,15 @@ func write[In, Out any](ctx context.Context, op operation[In, Out], input *In, s
 }
 
 // keepReply stores the resource that a write returned, since a read this soon could be stale.
-func keepReply[T any](kept **T, reply *T, err error) error {
+func keepReply[T any](kept **T, returned *T, err error) error {
 	if err != nil {
 		return err
 	}
-	if reply == nil {
+	if returned == nil {
 		return converge.Unclear(errEmptyReply)
 	}
-	*kept = reply
+	*kept = returned
 	return nil
-}
-
-// readFailure marks a read that was throttled through all of the client's own attempts.
-func readFailure(err error) error {
-	if throttled(err) {
-		return retry.Because(retry.ReadThrottled, err)
-	}
-	return err
 }
 
 // patiently repeats one request for as long as it is throttled, where planning afresh would cost too much.

@@ -24,7 +24,7 @@ const (
 // describeService returns nil if ECS says that the service is missing, and ensure.ErrNotFound if
 // its cluster is.
 func describeService(ctx context.Context, client *awsecs.Client, cluster, name string) (*types.Service, error) {
-	output, err := client.DescribeServices(ctx, &awsecs.DescribeServicesInput{
+	output, err := read(ctx, client.DescribeServices, &awsecs.DescribeServicesInput{
 		Cluster:  optional(cluster),
 		Services: []string{name},
 		Include:  []types.ServiceField{types.ServiceFieldTags},
@@ -33,7 +33,7 @@ func describeService(ctx context.Context, client *awsecs.Client, cluster, name s
 	case failedWith(err, "ClusterNotFoundException"):
 		return nil, fault.New(ensure.ErrNotFound, "cluster %s; create it first, or check the region: %w", clusterName(cluster), err)
 	case err != nil:
-		return nil, readFailure(err)
+		return nil, err
 	case len(output.Services) > 0:
 		service := &output.Services[0]
 		if status := deref(service.Status); !slices.Contains([]string{statusActive, statusDraining, statusInactive}, status) {
@@ -115,9 +115,9 @@ func primaryRevision(ctx context.Context, client *awsecs.Client, service *types.
 		}
 		arns = append(arns, deref(current.Arn))
 	}
-	output, err := client.DescribeServiceRevisions(ctx, &awsecs.DescribeServiceRevisionsInput{ServiceRevisionArns: arns})
+	output, err := read(ctx, client.DescribeServiceRevisions, &awsecs.DescribeServiceRevisionsInput{ServiceRevisionArns: arns})
 	if err != nil {
-		return types.ServiceRevision{}, readFailure(err)
+		return types.ServiceRevision{}, err
 	}
 	if len(output.ServiceRevisions) < len(arns) {
 		return types.ServiceRevision{}, describeFailure("the service revision", output.Failures)

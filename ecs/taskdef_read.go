@@ -19,7 +19,7 @@ func (r *revision) active() bool { return r.Status == types.TaskDefinitionStatus
 
 // describeRevision returns nil if ECS says that there is no such revision.
 func describeRevision(ctx context.Context, client *awsecs.Client, ref string) (*revision, error) {
-	output, err := client.DescribeTaskDefinition(ctx, &awsecs.DescribeTaskDefinitionInput{
+	output, err := read(ctx, client.DescribeTaskDefinition, &awsecs.DescribeTaskDefinitionInput{
 		TaskDefinition: &ref,
 		Include:        []types.TaskDefinitionField{types.TaskDefinitionFieldTags},
 	})
@@ -27,7 +27,7 @@ func describeRevision(ctx context.Context, client *awsecs.Client, ref string) (*
 	case failedWith(err, "ClientException", "Unable to describe task definition"):
 		return nil, nil
 	case err != nil:
-		return nil, readFailure(err)
+		return nil, err
 	case deref(output.TaskDefinition).Status == "":
 		return nil, errEmptyReply
 	default:
@@ -87,19 +87,21 @@ func highestRevision(ctx context.Context, client *awsecs.Client, family string) 
 // revisionNumbers lists a family's revisions of one status, newest first, fetching pages as needed.
 func revisionNumbers(ctx context.Context, client *awsecs.Client, family string, status types.TaskDefinitionStatus) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
-		pages := awsecs.NewListTaskDefinitionsPaginator(client, &awsecs.ListTaskDefinitionsInput{
-			FamilyPrefix: &family, // an exact name, despite what it is called
-			Status:       status,
-			Sort:         types.SortOrderDesc,
-		})
-		for pages.HasMorePages() {
-			page, err := pages.NextPage(ctx)
+		for arns, err := range pages(func(token *string) ([]string, *string, error) {
+			output, err := read(ctx, client.ListTaskDefinitions, &awsecs.ListTaskDefinitionsInput{
+				FamilyPrefix: &family, // an exact name, despite what it is called
+				Status:       status,
+				Sort:         types.SortOrderDesc,
+				NextToken:    token,
+			})
+			return deref(output).TaskDefinitionArns, deref(output).NextToken, err
+		}) {
 			if err != nil {
-				yield(0, readFailure(err))
+				yield(0, err)
 				return
 			}
 			var numbers []int
-			for _, arn := range page.TaskDefinitionArns {
+			for _, arn := range arns {
 				if ref, ok := parseRevisionRef(arn); ok && ref.family == family {
 					numbers = append(numbers, ref.revision)
 				}

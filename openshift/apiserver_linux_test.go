@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/kubeapi"
 	"github.com/ensure/ensure/openshift"
 )
@@ -68,6 +69,13 @@ func init() {
 	}
 }
 
+func TestFaultsOnARealServer(t *testing.T) {
+	t.Parallel()
+	sample := sweep(onRealServer)
+	sample.Sample = 7
+	sample.Run(t)
+}
+
 func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 }
@@ -96,13 +104,13 @@ func withLeastRights[Spec, Result any](c *cluster, name string, f function[Spec,
 	reader := c.account(name+"-reader", reads...)
 	plan, err := f(c.Context(), reader, spec, dryRun)
 	require.NoError(c, err, name)
-	require.True(c, reportOf(c.T, plan).Changed(), name)
+	require.True(c, contract.ReportOf(c.T, plan).Changed(), name)
 	_, err = f(c.Context(), reader, spec, nil)
 	require.ErrorContains(c, err, "forbidden", name)
 
 	result, err := f(c.Context(), c.account(name+"-writer", slices.Concat(reads, writes)...), spec, nil)
 	require.NoError(c, err, name)
-	assert.Equal(c, reportOf(c.T, plan).Changes, reportOf(c.T, result).Changes, name)
+	assert.Equal(c, contract.ReportOf(c.T, plan).Changes, contract.ReportOf(c.T, result).Changes, name)
 }
 
 // These are the rights that the manual lists.

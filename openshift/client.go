@@ -22,10 +22,8 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/reply"
 )
-
-// replyLimit ends a request that a server never answers. An API server gives up after one minute.
-const replyLimit = 90 * time.Second
 
 // ClientConfig says how to reach a cluster. The zero value finds it as oc and kubectl do: by KUBECONFIG,
 // then ~/.kube/config, then the pod's own service account.
@@ -89,7 +87,7 @@ func newClient(given ClientConfig) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: roundTripper, Timeout: config.Timeout})
+	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: reply.Whole(roundTripper.RoundTrip), Timeout: config.Timeout})
 	return c, err
 }
 
@@ -103,18 +101,17 @@ func (c *Client) connect(config *rest.Config) (http.RoundTripper, error) {
 	if err != nil {
 		return nil, err
 	}
-	const connectLimit, idleConns = 30 * time.Second, 32
+	const connectLimit, idleLimit, idleConns = 30 * time.Second, 90 * time.Second, 32
 	c.transport = &http.Transport{
-		Proxy:                 config.Proxy,
-		DialContext:           config.Dial,
-		TLSClientConfig:       tlsConfig,
-		DisableCompression:    config.DisableCompression,
-		ForceAttemptHTTP2:     true,
-		HTTP2:                 &http.HTTP2Config{SendPingTimeout: connectLimit},
-		MaxIdleConnsPerHost:   idleConns,
-		IdleConnTimeout:       replyLimit,
-		TLSHandshakeTimeout:   connectLimit,
-		ResponseHeaderTimeout: replyLimit,
+		Proxy:               config.Proxy,
+		DialContext:         config.Dial,
+		TLSClientConfig:     tlsConfig,
+		DisableCompression:  config.DisableCompression,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: connectLimit},
+		MaxIdleConnsPerHost: idleConns,
+		IdleConnTimeout:     idleLimit,
+		TLSHandshakeTimeout: connectLimit,
 	}
 	if config.Proxy == nil {
 		c.transport.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/openshift/openshifttest"
 )
@@ -26,7 +27,7 @@ func survives[Spec, Result any](c *cluster, fault openshifttest.Fault, operation
 	require.NoError(c, err, operation)
 	c.fake.ClearFaults()
 
-	want, got := reportOf(c.T, plan), reportOf(c.T, result)
+	want, got := contract.ReportOf(c.T, plan), contract.ReportOf(c.T, result)
 	assert.True(c, got.Changed(), operation)
 	assert.Equal(c, want.Changes, got.Changes, operation)
 	assert.NotContains(c, fmt.Sprint(got.Warnings), "no clear reply")

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/openshift"
@@ -297,13 +298,6 @@ func (c *cluster) addDaemonSet(name string) {
 // function is any of the package's entry points.
 type function[Spec, Result any] func(context.Context, *openshift.Client, Spec, *ensure.Options) (Result, error)
 
-func reportOf(t *testing.T, result any) (report ensure.Report) {
-	encoded, err := json.Marshal(result)
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(encoded, &report))
-	return report
-}
-
 // once makes a call as a dry run and then for real. Both must report the action and the same changes.
 func once[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	c.Helper()
@@ -314,7 +308,7 @@ func once[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, wan
 	result, err := f(c.Context(), c.client, spec, nil)
 	require.NoError(c, err)
 
-	plan, report := reportOf(c.T, planned), reportOf(c.T, result)
+	plan, report := contract.ReportOf(c.T, planned), contract.ReportOf(c.T, result)
 	require.Equal(c, want, report.Action, report.Diff())
 	assert.Equal(c, want, plan.Action)
 	assert.Equal(c, report.Changes, plan.Changes)

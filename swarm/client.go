@@ -25,12 +25,7 @@ import (
 	"github.com/ensure/ensure/internal/fault"
 )
 
-const (
-	minAPIVersion = "1.40"
-
-	// replyLimit ends a request that a daemon never answers. The slowest honest reply takes 20 s.
-	replyLimit = 2 * time.Minute
-)
+const minAPIVersion = "1.40"
 
 // ClientConfig says how to reach a daemon. The zero value follows the environment.
 type ClientConfig struct {
@@ -64,10 +59,9 @@ type Client struct {
 func NewClient(config ClientConfig) (*Client, error) {
 	const idleConns = 8
 	c := &Client{transport: &http.Transport{
-		MaxIdleConnsPerHost:   idleConns,
-		IdleConnTimeout:       30 * time.Second,
-		TLSHandshakeTimeout:   10 * time.Second,
-		ResponseHeaderTimeout: replyLimit,
+		MaxIdleConnsPerHost: idleConns,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: 10 * time.Second,
 	}}
 	configure := c.connectDirectly
 	if config.Docker != nil {
@@ -151,9 +145,17 @@ func tlsFromEnvironment() (*tls.Config, error) {
 func (c *Client) docker(version string) (*client.Client, error) {
 	return client.NewClientWithOpts(
 		client.WithHost(c.host),
-		client.WithHTTPClient(&http.Client{Transport: c.transport, CheckRedirect: client.CheckRedirect}),
+		client.WithHTTPClient(&http.Client{Transport: daemonTransport{c.transport}, CheckRedirect: client.CheckRedirect}),
+		client.WithScheme(c.scheme()),
 		client.WithVersion(version),
 	)
+}
+
+func (c *Client) scheme() string {
+	if c.secure {
+		return "https"
+	}
+	return "http"
 }
 
 // api returns Docker's client for the agreed version. That client could negotiate by itself, but

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/dockerd"
 	"github.com/ensure/ensure/swarm"
 )
@@ -41,6 +42,20 @@ func realHost(t *testing.T, network *dockerd.Network, name string) *host {
 	h := &host{machine: daemon, t: t, name: name, addr: daemon.Addr, daemon: proxy}
 	h.client = h.newClient()
 	return h
+}
+
+func TestFaultsOnARealDaemon(t *testing.T) {
+	t.Parallel()
+	shared := realHost(t, dockerd.NewNetwork(t), "node-1")
+	sample := sweep()
+	sample.Sample = 11
+	sample.Stage = func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
+		h := &host{machine: shared.machine, t: t, name: shared.name, addr: shared.addr, daemon: shared.daemon}
+		h.client = h.newClient()
+		h.raw(http.MethodPost, "/swarm/leave?force=1", "")
+		test(t, newWorld([]*host{h}, proxy))
+	}
+	sample.Run(t)
 }
 
 func TestConnectionsToRealDaemons(t *testing.T) {

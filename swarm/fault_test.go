@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
@@ -25,7 +26,7 @@ func survives[Spec, Result any](h *host, fault swarmtest.Fault, operation string
 	result, err := f(h.t.Context(), h.client, spec, nil)
 	require.NoError(h.t, err, operation)
 
-	want, got := reportOf(h.t, plan), reportOf(h.t, result)
+	want, got := contract.ReportOf(h.t, plan), contract.ReportOf(h.t, result)
 	assert.True(h.t, got.Changed(), operation)
 	assert.Equal(h.t, want.Action, got.Action, operation)
 	assert.Equal(h.t, want.Changes, got.Changes, operation)

@@ -25,6 +25,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/swarm"
@@ -222,13 +223,6 @@ var everyConsent = swarm.LeaveSpec{Force: true, EraseSwarm: true, BreakQuorum: t
 // function is any of the package's Ensure and Remove functions.
 type function[Spec, Result any] func(context.Context, *swarm.Client, Spec, *ensure.Options) (Result, error)
 
-func reportOf(t *testing.T, result any) (report ensure.Report) {
-	encoded, err := json.Marshal(result)
-	require.NoError(t, err)
-	require.NoError(t, json.Unmarshal(encoded, &report))
-	return report
-}
-
 // once makes a call as a dry run and then for real. Both must report the action and the same changes.
 func once[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	h.t.Helper()
@@ -239,7 +233,7 @@ func once[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want e
 	result, err := f(h.t.Context(), h.client, spec, nil)
 	require.NoError(h.t, err)
 
-	plan, report := reportOf(h.t, planned), reportOf(h.t, result)
+	plan, report := contract.ReportOf(h.t, planned), contract.ReportOf(h.t, result)
 	require.Equal(h.t, want, report.Action, report.Diff())
 	assert.Equal(h.t, want, plan.Action)
 	assert.Equal(h.t, report.Changes, plan.Changes)

@@ -102,12 +102,9 @@ func (c *Client) post(ctx context.Context, docker *client.Client, route string, 
 	if err != nil {
 		return err
 	}
-	target := url.URL{Scheme: "http", Host: host.Host, Path: path.Join("/", host.Path, "v"+docker.ClientVersion(), route), RawQuery: query.Encode()}
+	target := url.URL{Scheme: c.scheme(), Host: host.Host, Path: path.Join("/", host.Path, "v"+docker.ClientVersion(), route), RawQuery: query.Encode()}
 	if host.Scheme == "unix" || host.Scheme == "npipe" {
 		target.Host = client.DummyHost
-	}
-	if c.secure {
-		target.Scheme = "https"
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
 	if err != nil {

@@ -1,13 +1,10 @@
 // Package contract holds any resource to the rules that all of them share, on a fake or a real
-// server.
+// server: a Resource goes through its whole life, and a Sweep breaks each request of a call.
 package contract
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
-	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,7 +14,7 @@ import (
 )
 
 // Resource plugs a resource into the suite.
-type Resource[Spec, Result any] struct {
+type Resource[Spec any, R Result] struct {
 	// Spec and Drifted return two specs for the one resource that differ in what they manage.
 	// Each call must build a new value, so that a modified one can be told from the original.
 	// Drifted is nil for a resource with nothing to update.
@@ -26,8 +23,8 @@ type Resource[Spec, Result any] struct {
 	// Exists means that the resource is there from the start, as one that Ensure cannot create.
 	Exists bool
 
-	Ensure func(context.Context, Spec, *ensure.Options) (Result, error)
-	Remove func(context.Context, *ensure.Options) (Result, error)
+	Ensure func(context.Context, Spec, *ensure.Options) (R, error)
+	Remove func(context.Context, *ensure.Options) (R, error)
 
 	// Writes counts the write requests sent so far.
 	Writes func() int
@@ -37,11 +34,11 @@ type Resource[Spec, Result any] struct {
 }
 
 // Run takes the resource through its whole life.
-func (r Resource[Spec, Result]) Run(t *testing.T) {
+func (r Resource[Spec, R]) Run(t *testing.T) {
 	t.Helper()
 	type stage struct {
 		name string
-		call call[Result]
+		call call[R]
 		want ensure.Action
 	}
 	stages := []stage{
@@ -66,10 +63,10 @@ func (r Resource[Spec, Result]) Run(t *testing.T) {
 	}
 }
 
-type call[Result any] func(context.Context, *ensure.Options) (Result, error)
+type call[R Result] func(context.Context, *ensure.Options) (R, error)
 
-func (r Resource[Spec, Result]) ensure(t *testing.T, build func() Spec) call[Result] {
-	return func(ctx context.Context, opts *ensure.Options) (Result, error) {
+func (r Resource[Spec, R]) ensure(t *testing.T, build func() Spec) call[R] {
+	return func(ctx context.Context, opts *ensure.Options) (R, error) {
 		spec := build()
 		result, err := r.Ensure(ctx, spec, opts)
 		assert.Equal(t, build(), spec, "the spec was modified")
@@ -78,7 +75,7 @@ func (r Resource[Spec, Result]) ensure(t *testing.T, build func() Spec) call[Res
 }
 
 // check makes one call three times: with an ended context, as a dry run, and for real.
-func (r Resource[Spec, Result]) check(t *testing.T, call call[Result], want ensure.Action) {
+func (r Resource[Spec, R]) check(t *testing.T, call call[R], want ensure.Action) {
 	before := r.Writes()
 
 	ended, cancel := context.WithCancel(t.Context())
@@ -100,28 +97,21 @@ func (r Resource[Spec, Result]) check(t *testing.T, call call[Result], want ensu
 }
 
 // observe makes a call, checks all that it shows, and returns its report.
-func (r Resource[Spec, Result]) observe(t *testing.T, call call[Result], dryRun bool) ensure.Report {
-	var log bytes.Buffer
-	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	result, err := call(t.Context(), &ensure.Options{DryRun: dryRun, Logger: logger})
+func (r Resource[Spec, R]) observe(t *testing.T, call call[R], dryRun bool) ensure.Report {
+	result, shown, err := observe(t.Context(), call, dryRun)
 	require.NoError(t, err)
 
 	encoded, err := json.Marshal(result)
 	require.NoError(t, err)
-	var decoded Result
+	var decoded R
 	require.NoError(t, json.Unmarshal(encoded, &decoded))
 	again, err := json.Marshal(decoded)
 	require.NoError(t, err)
 	assert.JSONEq(t, string(encoded), string(again), "the result's JSON must read back")
 
-	var report ensure.Report
-	require.NoError(t, json.Unmarshal(encoded, &report))
+	report := ReportOf(t, result)
 	assert.Equal(t, dryRun, report.DryRun)
-	embedded, ok := any(result).(interface{ Diff() string })
-	require.True(t, ok, "the result must embed ensure.Report")
-	assert.Equal(t, embedded.Diff(), report.Diff(), "the JSON must hold the whole report")
-
-	shown := fmt.Sprintf("%s %s %s %+v %#v", encoded, report.Diff(), &log, result, result)
+	assert.Equal(t, result.Diff(), report.Diff(), "the JSON must hold the whole report")
 	for _, secret := range r.Secrets {
 		assert.NotContains(t, shown, secret)
 	}

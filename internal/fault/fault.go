@@ -4,6 +4,7 @@ package fault
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -68,19 +69,30 @@ func In(resource string, err error) error {
 // minSecret is the length below which a value is too likely to be part of an ordinary word.
 const minSecret = 6
 
-// Redact hides the secrets that a server has quoted in err.
+// Redact hides the secrets that a server has quoted in err, also as part of the request's JSON.
 func Redact(err error, secrets []string) error {
-	// Longest first, so that a secret that begins with another is hidden whole.
-	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int {
-		return cmp.Compare(len(b), len(a))
-	})
-	var pairs []string
+	var hidden []string
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
-			pairs = append(pairs, secret, "(sensitive)")
+			hidden = append(hidden, secret, inJSON(secret, true), inJSON(secret, false))
 		}
 	}
+	// Longest first, so that a secret that begins with another is hidden whole.
+	slices.SortFunc(hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, text := range hidden {
+		pairs = append(pairs, text, "(sensitive)")
+	}
 	return Reword(err, strings.NewReplacer(pairs...).Replace(err.Error()))
+}
+
+// inJSON returns text as it stands between the quotes of a JSON string.
+func inJSON(text string, escapeHTML bool) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(escapeHTML)
+	_ = encoder.Encode(text) // a string always encodes
+	return strings.TrimSuffix(quoted.String()[1:], "\"\n")
 }
 
 // Reword returns an error that wraps err but reads as text.

@@ -57,6 +57,12 @@ func Start(t *testing.T) *Server {
 	return &Server{URL: endpoint}
 }
 
+// Reset empties the server.
+func (s *Server) Reset(t *testing.T) {
+	t.Helper()
+	s.post(t, "/moto-api/reset", "")
+}
+
 // Network returns a subnet and two security groups, since moto wants those of a service to exist.
 func (s *Server) Network(t *testing.T) (subnet string, groups []string) {
 	t.Helper()
@@ -74,7 +80,15 @@ func (s *Server) ec2(t *testing.T, idPrefix, action string, form url.Values) str
 	t.Helper()
 	form.Set("Action", action)
 	form.Set("Version", "2016-11-15")
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL, strings.NewReader(form.Encode()))
+	body := s.post(t, "", form.Encode())
+	id := regexp.MustCompile(`>(` + idPrefix + `-[0-9a-f]+)<`).FindSubmatch(body)
+	require.NotNil(t, id, "%s: %s", action, body)
+	return string(id[1])
+}
+
+func (s *Server) post(t *testing.T, path, form string) []byte {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, s.URL+path, strings.NewReader(form))
 	require.NoError(t, err)
 	request.Close = true
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -84,8 +98,6 @@ func (s *Server) ec2(t *testing.T, idPrefix, action string, form url.Values) str
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-
-	id := regexp.MustCompile(`>(` + idPrefix + `-[0-9a-f]+)<`).FindSubmatch(body)
-	require.NotNil(t, id, "%s: %s", action, body)
-	return string(id[1])
+	require.Equal(t, http.StatusOK, response.StatusCode, "%s", body)
+	return body
 }

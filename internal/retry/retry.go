@@ -126,7 +126,7 @@ func Do(ctx context.Context, log *slog.Logger, attempt func() error) error {
 		reason, again := ReasonOf(err)
 		if previous != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 			// What was seen before says more than a request that was cut short.
-			return Because(spent, fmt.Errorf("%w; last seen: %w", err, previous))
+			return Because(spent, cutShort(err, previous))
 		}
 		if !again {
 			return err
@@ -154,10 +154,13 @@ func Do(ctx context.Context, log *slog.Logger, attempt func() error) error {
 			}
 		}
 		if ctx.Err() != nil {
-			return Because(spent, fmt.Errorf("%w; last seen: %w", ctx.Err(), err))
+			return Because(spent, cutShort(ctx.Err(), err))
 		}
 	}
 }
+
+// cutShort only quotes what was last seen. That was no verdict yet, so its kind must not show through.
+func cutShort(end, seen error) error { return fmt.Errorf("%w; last seen: %s", end, seen.Error()) }
 
 // forgive renews the budgets that count failures on end, once another outcome comes between.
 func forgive(failures map[Reason]int, latest Reason, err error) {
@@ -174,7 +177,7 @@ func giveUp(ctx context.Context, reason Reason, count int, elapsed time.Duration
 	_, hasDeadline := ctx.Deadline()
 	switch attempts, _ := reason.budget(); {
 	case reason.waits() && !hasDeadline && elapsed >= WaitLimit:
-		return fmt.Errorf("%w after %s; last seen: %w", context.DeadlineExceeded, WaitLimit, cause)
+		return cutShort(fmt.Errorf("%w after %s", context.DeadlineExceeded, WaitLimit), cause)
 	case count < attempts:
 		return nil
 	case reason == Fresh:

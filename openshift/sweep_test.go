@@ -1,0 +1,114 @@
+package openshift_test
+
+import (
+	"context"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/openshift"
+)
+
+// world is a cluster with a second client, which is behind the proxy.
+type world struct {
+	*cluster
+	proxied *openshift.Client
+}
+
+func newWorld(c *cluster, proxy *contract.Proxy) world {
+	dial := proxy.Dialer(c.server)
+	return world{c, must(openshift.NewClient(openshift.ClientConfig{REST: &rest.Config{
+		Host: "http://127.0.0.1", BearerToken: "hunter2",
+		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+	}}))}
+}
+
+func (w world) Close() { require.NoError(w, w.proxied.Close()) }
+
+func (w world) State() string {
+	state := map[string]any{}
+	if w.exists(w.nodePath()) {
+		node := w.node()
+		state["node"] = []any{node.Labels, ownTaints(node), node.Spec.Unschedulable, node.Status.Capacity, node.Status.Allocatable, node.Status.Addresses}
+	}
+	for _, pod := range get[corev1.PodList](w.cluster, w.podPath("")).Items {
+		state[pod.Name] = pod.DeletionTimestamp == nil
+	}
+	for _, request := range get[certificatesv1.CertificateSigningRequestList](w.cluster, requestsPath).Items {
+		if name, own := strings.CutPrefix(request.Name, w.namespace()+"-"); own {
+			state[name] = len(request.Status.Conditions)
+		}
+	}
+	return contract.Snapshot(w.T, state)
+}
+
+// busy makes a node with a pod to evict, and one to leave.
+func (w world) busy() {
+	w.report(corev1.ConditionTrue, "1")
+	w.addPod("web")
+	w.addPod("static", static)
+}
+
+func scenarios() map[string]func(world) contract.Scenario {
+	return map[string]func(world) contract.Scenario{
+		"register a node": func(w world) contract.Scenario {
+			return contract.Call(openshift.EnsureNode, w.proxied, openshift.NodeSpec{Name: w.name, HostIP: "192.0.2.1", CPU: "2", Memory: "1Gi"})
+		},
+		"update a node": func(w world) contract.Scenario {
+			once(w.cluster, openshift.EnsureNode, openshift.NodeSpec{
+				Name: w.name, CPU: "2", Memory: "1Gi", Labels: map[string]string{"team": "a"}, Taints: []corev1.Taint{noSchedule("old")},
+			}, ensure.Created)
+			return contract.Call(openshift.EnsureNode, w.proxied, openshift.NodeSpec{
+				Name: w.name, CPU: "4", Labels: map[string]string{"zone": "b"}, Taints: []corev1.Taint{noSchedule("new")},
+			})
+		},
+		"wait for a node": func(w world) contract.Scenario {
+			w.report(corev1.ConditionTrue, "1")
+			return contract.Call(openshift.WaitForNode, w.proxied, openshift.NodeWait{Name: w.name})
+		},
+		"drain a node": func(w world) contract.Scenario {
+			w.busy()
+			w.addPod("api")
+			w.addDaemonSet("agent")
+			w.addPod("agent", ownedBy("DaemonSet", "agent"))
+			return contract.Call(openshift.EnsureDrained, w.proxied, openshift.DrainSpec{Node: w.name, IgnoreDaemonSets: true, Force: true})
+		},
+		"drain and remove a node": func(w world) contract.Scenario {
+			w.busy()
+			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name, Drain: &openshift.DrainSpec{}})
+		},
+		"spare a busy node": func(w world) contract.Scenario {
+			w.busy()
+			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name}).Failing(ensure.ErrRefused)
+		},
+		"approve certificates": func(w world) contract.Scenario {
+			w.report(corev1.ConditionTrue, "1")
+			w.ask(w.servingRequest("serving"))
+			flawed := w.servingRequest("flawed")
+			flawed.DNSNames = []string{"other.example.com"}
+			w.ask(flawed)
+			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, w.certificates())
+		},
+	}
+}
+
+func sweep(stage func(*testing.T, func(*cluster))) contract.Sweep[world] {
+	return contract.Sweep[world]{
+		Scenarios: scenarios(), Secrets: []string{"hunter2"},
+		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
+			stage(t, func(c *cluster) { test(c.T, newWorld(c, proxy)) })
+		},
+	}
+}
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	sweep(onFake).Run(t)
+}

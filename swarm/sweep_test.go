@@ -1,0 +1,251 @@
+package swarm_test
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/swarm"
+)
+
+// world is daemons that each have a second client, which is behind the proxy.
+type world struct {
+	*host   // the first
+	hosts   []*host
+	proxied []*swarm.Client
+}
+
+func newWorld(hosts []*host, proxy *contract.Proxy) world {
+	w := world{host: hosts[0], hosts: hosts}
+	for _, h := range hosts {
+		w.proxied = append(w.proxied, must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(proxy.Dialer(h.daemon))})))
+	}
+	return w
+}
+
+func (w world) Close() {
+	for _, client := range w.proxied {
+		require.NoError(w.t, client.Close())
+	}
+}
+
+func (w world) State() string {
+	var state []any
+	for _, h := range w.hosts {
+		info := h.info()
+		state = append(state, map[string]any{h.name: info.LocalNodeState, "manager": info.ControlAvailable})
+	}
+	for _, path := range []string{"/swarm", "/nodes", "/services", "/secrets", "/configs", "/networks"} {
+		var objects any
+		if reply := w.raw(http.MethodGet, path, ""); reply.Code == http.StatusOK {
+			require.NoError(w.t, json.Unmarshal(reply.Body.Bytes(), &objects))
+		}
+		state = append(state, objects)
+	}
+	return contract.Snapshot(w.t, state,
+		"ID", "Id", "SecretID", "ConfigID", "Target", "Version", "Created", "CreatedAt", "UpdatedAt", // these differ from world to world
+		"JoinTokens", "TLSInfo", "ensure.fingerprint", "com.docker.network.driver.overlay.vxlanid_list",
+		"Endpoint", "UpdateStatus", "Status", "ManagerStatus") // and these follow in their own time
+}
+
+// set makes a call that prepares a scenario.
+func set[Spec, Result any](w world, f function[Spec, Result], spec Spec) Result {
+	result, err := f(w.t.Context(), w.client, spec, nil)
+	require.NoError(w.t, err)
+	return result
+}
+
+// pair forms a swarm of the first two daemons.
+func (w world) pair(role swarm.Role) {
+	w.ensureCluster(quick)
+	w.hosts[1].join(w.host, role)
+}
+
+// idle is a service with secrets and with settings that must survive, which needs no image.
+func idle() swarm.ServiceSpec {
+	return swarm.ServiceSpec{
+		Name: "web", Image: image, Replicas: new(0), Env: map[string]string{"PASSWORD": `hunter2 <"`}, User: "app",
+		Networks: []swarm.Attachment{{Name: "net"}}, Configs: []swarm.File{{Name: "conf-v1"}}, Labels: map[string]string{"team": "a"},
+	}
+}
+
+func conf(data string) swarm.ConfigSpec {
+	return swarm.ConfigSpec{Name: "conf", Data: []byte(data), Versioned: true, Labels: map[string]string{"team": "a"}}
+}
+
+// furnish gives a new swarm what the idle service needs.
+func (w world) furnish() {
+	w.ensureCluster(swarm.ClusterSpec{})
+	set(w, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "net", Subnets: []swarm.Subnet{{CIDR: "10.9.0.0/24"}}})
+	set(w, swarm.EnsureConfig, conf("one"))
+}
+
+func (w world) serve() {
+	w.furnish()
+	set(w, swarm.EnsureService, idle())
+}
+
+// oneDaemonScenarios run on a real daemon too.
+func oneDaemonScenarios() map[string]func(world) contract.Scenario {
+	return map[string]func(world) contract.Scenario{
+		"create a swarm": func(w world) contract.Scenario {
+			return contract.Call(swarm.EnsureCluster, w.proxied[0], swarm.ClusterSpec{Labels: map[string]string{"env": "a"}, SnapshotInterval: 5000})
+		},
+		"update a swarm": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{Labels: map[string]string{"env": "a"}, TaskHistoryRetentionLimit: new(1)})
+			return contract.Call(swarm.EnsureCluster, w.proxied[0], swarm.ClusterSpec{NodeCertExpiry: 48 * time.Hour, AutolockManagers: new(true)})
+		},
+		"inspect a swarm": func(w world) contract.Scenario {
+			want := w.ensureCluster(swarm.ClusterSpec{AutolockManagers: new(true)}).Cluster
+			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (contract.Result, error) {
+				cluster, err := swarm.InspectCluster(ctx, w.proxied[0])
+				if err == nil {
+					require.Equal(w.t, want, cluster)
+				}
+				return swarm.ClusterResult{Cluster: cluster}, err
+			}}
+		},
+		"rotate a token": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{TaskHistoryRetentionLimit: new(1)})
+			return contract.Call(swarm.Rotate, w.proxied[0], swarm.RotateSpec{WorkerToken: true}).Acting()
+		},
+		"erase a swarm": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			return contract.Call(swarm.EnsureLeft, w.proxied[0], everyConsent)
+		},
+		"spare the last manager": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			return contract.Call(swarm.EnsureLeft, w.proxied[0], swarm.LeaveSpec{Force: true}).Failing(ensure.ErrRefused)
+		},
+		"label a node": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			set(w, swarm.EnsureNode, swarm.NodeSpec{Node: w.name, Labels: map[string]string{"zone": "a"}, Availability: swarm.AvailabilityPause})
+			return contract.Call(swarm.EnsureNode, w.proxied[0], swarm.NodeSpec{Node: w.name, Labels: map[string]string{"disk": "ssd"}})
+		},
+		"create a secret": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			return contract.Call(swarm.EnsureSecret, w.proxied[0], password("hunter2"))
+		},
+		"remove a secret": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			w.raw(http.MethodPost, "/secrets/create", `{"Name": "key", "Data": "YQ=="}`)
+			return contract.Call(swarm.RemoveSecret, w.proxied[0], swarm.SecretRemoval{Name: "key"})
+		},
+		"version a config": func(w world) contract.Scenario {
+			w.furnish()
+			return contract.Call(swarm.EnsureConfig, w.proxied[0], conf("two"))
+		},
+		"label a config": func(w world) contract.Scenario {
+			w.furnish()
+			spec := conf("one")
+			spec.Labels = map[string]string{"new": "b"}
+			return contract.Call(swarm.EnsureConfig, w.proxied[0], spec)
+		},
+		"prune configs around a service": func(w world) contract.Scenario {
+			w.serve()
+			set(w, swarm.EnsureConfig, conf("two"))
+			keep := set(w, swarm.EnsureConfig, conf("three")).Name
+			return contract.Call(swarm.RemoveConfig, w.proxied[0], swarm.ConfigRemoval{Name: "conf", UnusedVersions: true, Keep: keep})
+		},
+		"create a network": func(w world) contract.Scenario {
+			w.furnish()
+			return contract.Call(swarm.EnsureNetwork, w.proxied[0], swarm.NetworkSpec{Name: "other", Subnets: []swarm.Subnet{{CIDR: "10.8.0.0/24"}}})
+		},
+		"remove a network": func(w world) contract.Scenario {
+			w.furnish()
+			return contract.Call(swarm.RemoveNetwork, w.proxied[0], swarm.NetworkRemoval{Name: "net"})
+		},
+		"create a service": func(w world) contract.Scenario {
+			w.furnish()
+			spec := idle()
+			spec.RegistryAuth = swarm.RegistryAuth{Username: "app", Password: ensure.NewSecret("hunter2")}
+			return contract.Call(swarm.EnsureService, w.proxied[0], spec)
+		},
+		"update a service": func(w world) contract.Scenario {
+			w.serve()
+			return contract.Call(swarm.EnsureService, w.proxied[0], swarm.ServiceSpec{Name: "web", Args: []string{"serve"}, Labels: map[string]string{"new": "b"}})
+		},
+		"restart a service": func(w world) contract.Scenario {
+			w.serve()
+			return contract.Call(swarm.RestartService, w.proxied[0], swarm.ServiceRestart{Name: "web"}).Acting()
+		},
+		"remove a service": func(w world) contract.Scenario {
+			w.serve()
+			return contract.Call(swarm.RemoveService, w.proxied[0], swarm.ServiceRemoval{Name: "web"})
+		},
+	}
+}
+
+func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scenario {
+	return map[string]func(world) contract.Scenario{
+		"replace the CA": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{})
+			return contract.Call(swarm.EnsureCluster, w.proxied[0], ca)
+		},
+		"join by token": func(w world) contract.Scenario {
+			token := w.ensureCluster(quick).Cluster.WorkerToken
+			return contract.Call(swarm.EnsureJoined, w.proxied[1], swarm.JoinSpec{RemoteAddrs: []string{w.addr}, Token: token})
+		},
+		"join through a manager": func(w world) contract.Scenario {
+			w.ensureCluster(quick)
+			return contract.Call(swarm.EnsureJoined, w.proxied[1], swarm.JoinSpec{Manager: w.proxied[0], Role: swarm.RoleManager})
+		},
+		"leave as a manager": func(w world) contract.Scenario {
+			w.pair(swarm.RoleManager)
+			w.hosts[2].join(w.host, swarm.RoleManager)
+			return contract.Call(swarm.EnsureLeft, w.proxied[1], swarm.LeaveSpec{Force: true})
+		},
+		"promote a node": func(w world) contract.Scenario {
+			w.pair(swarm.RoleWorker)
+			return contract.Call(swarm.EnsureNode, w.proxied[0], swarm.NodeSpec{Node: w.hosts[1].name, Role: swarm.RoleManager})
+		},
+		"remove a manager": func(w world) contract.Scenario {
+			w.pair(swarm.RoleManager)
+			return contract.Call(swarm.RemoveNode, w.proxied[0], swarm.NodeRemoval{Node: w.hosts[1].name, Demote: true, Force: true})
+		},
+		"unlock a manager": func(w world) contract.Scenario {
+			return contract.Call(swarm.EnsureUnlocked, w.proxied[0], swarm.UnlockSpec{Key: lock(w.host).UnlockKey})
+		},
+		"force a new cluster": func(w world) contract.Scenario {
+			w.pair(swarm.RoleManager)
+			w.hosts[1].Disconnect()
+			scenario := contract.Call(swarm.ForceNewCluster, w.proxied[0], swarm.ForceNewClusterSpec{AutolockIsOff: true}).Acting()
+			scenario.Refusal = "minimum certificate expiry"
+			return scenario
+		},
+		"wait for a failed update": func(w world) contract.Scenario {
+			w.readyForTasks().deploy(web(), ensure.Created)
+			since := set(w, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Image: absentImage}).Since
+			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web", Since: since}).Failing(ensure.ErrRolloutFailed)
+		},
+	}
+}
+
+func sweep() contract.Sweep[world] {
+	return contract.Sweep[world]{
+		Scenarios: oneDaemonScenarios(), Secrets: []string{"hunter2", base64.StdEncoding.EncodeToString([]byte("hunter2")), "SWMTKN", "SWMKEY"},
+	}
+}
+
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	cert, key := newCA(t, 10*year)
+	onTheFakes := sweep()
+	onTheFakes.Secrets = append(onTheFakes.Secrets, strings.Split(key, "\n")[1])
+	ca := withCA(cert, key)
+	ca.CAForceRotate = new(1) // for the state to show it
+	onTheFakes.Stage = func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
+		onFakes(t, 3, func(t *testing.T, hosts []*host) { test(t, newWorld(hosts, proxy)) })
+	}
+	maps.Copy(onTheFakes.Scenarios, furtherScenarios(ca))
+	onTheFakes.Run(t)
+}
