@@ -32,6 +32,7 @@ func TestImportGraph(t *testing.T) {
 			"github.com/modern-go/", "github.com/munnerz/goautoneg", "github.com/davecgh/go-spew/",
 			"github.com/shirou/gopsutil/v3/", "github.com/tklauser/", "github.com/shoenig/go-m1cpu", "github.com/yusufpapurcu/wmi", "github.com/go-ole/",
 		},
+		"./specfile": {module + "/specfile", module + "/internal/", "go.yaml.in/yaml/", "golang.org/x/text/"},
 		"./ecs": {
 			module + "/ecs", module + "/internal/",
 			"github.com/aws/", "go.yaml.in/yaml/", "golang.org/x/text/", "golang.org/x/time/",

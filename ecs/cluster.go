@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // EnsureCluster creates a cluster, or updates those of its settings that spec gives and that differ.
@@ -45,7 +46,7 @@ func (c *clusterCall) Plan(ctx context.Context) (plan converge.Plan, err error) 
 	if c.read, err = describeCluster(ctx, c.client, c.spec.Name); err != nil {
 		return plan, err
 	}
-	switch status := deref(deref(c.read).Status); status {
+	switch status := ptr.Value(ptr.Value(c.read).Status); status {
 	case "":
 		return c.planCreate()
 	case statusActive:
@@ -68,11 +69,11 @@ func errUnusable(status string) error {
 
 // Settle waits for a new cluster to be ready for services.
 func (c *clusterCall) Settle(ctx context.Context) error {
-	if deref(deref(c.written).Status) != statusProvisioning {
+	if ptr.Value(ptr.Value(c.written).Status) != statusProvisioning {
 		return nil
 	}
 	live, err := describeCluster(ctx, c.client, c.spec.Name)
-	switch status := deref(deref(live).Status); {
+	switch status := ptr.Value(ptr.Value(live).Status); {
 	case err != nil:
 		return err
 	case status == statusActive:
@@ -98,7 +99,7 @@ func (c *clusterCall) planCreate() (converge.Plan, error) {
 			diff.Creation(clusterRules, clusterConfiguration{c.spec.Configuration}), namespace, diff.Creation(clusterRules, c.spec.providers()), tags),
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, c.client.CreateCluster, c.spec.createInput())
-			return keepReply(&c.written, deref(output).Cluster, err)
+			return keepReply(&c.written, ptr.Value(output).Cluster, err)
 		},
 	}
 	return converge.Plan{Steps: []converge.Step{step}}, faults.Err(ensure.ErrInvalid)
@@ -134,7 +135,7 @@ func (c *clusterCall) updateStep(live *types.Cluster) converge.Step {
 	}
 	configuration := diff.Merge(clusterRules, clusterConfiguration{live.Configuration}, clusterConfiguration{c.spec.Configuration})
 	input.Configuration = configuration.Patch.Configuration
-	namespace, warnings := c.compareNamespace(deref(deref(live.ServiceConnectDefaults).Namespace))
+	namespace, warnings := c.compareNamespace(ptr.Value(ptr.Value(live.ServiceConnectDefaults).Namespace))
 	if len(namespace) > 0 {
 		input.ServiceConnectDefaults = &types.ClusterServiceConnectDefaultsRequest{Namespace: c.spec.ServiceConnectNamespace}
 	}
@@ -142,14 +143,14 @@ func (c *clusterCall) updateStep(live *types.Cluster) converge.Step {
 		Name: "UpdateCluster", Action: ensure.Updated, Changes: slices.Concat(settings, configuration.Changes, namespace), Warnings: warnings,
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, c.client.UpdateCluster, input)
-			return keepReply(&c.written, deref(output).Cluster, err)
+			return keepReply(&c.written, ptr.Value(output).Cluster, err)
 		},
 	}
 }
 
 func (c *clusterCall) compareNamespace(live string) (changes []ensure.Change, warnings []string) {
 	const path = "serviceConnectNamespace"
-	switch want := deref(cmp.Or(c.spec.ServiceConnectNamespace, &live)); {
+	switch want := ptr.Value(cmp.Or(c.spec.ServiceConnectNamespace, &live)); {
 	case want == live:
 		return nil, nil
 	case want == "":
@@ -180,7 +181,7 @@ func (c *clusterCall) providersStep(update diff.Update[clusterProviders]) conver
 		Name: "PutClusterCapacityProviders", Action: ensure.Updated, Changes: update.Changes,
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, c.client.PutClusterCapacityProviders, input)
-			return keepReply(&c.written, deref(output).Cluster, err)
+			return keepReply(&c.written, ptr.Value(output).Cluster, err)
 		},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ClusterResult is the outcome of [EnsureCluster] or [RemoveCluster]. Its own fields are empty
@@ -22,7 +23,7 @@ type ClusterResult struct {
 }
 
 func clusterResult(report ensure.Report, cluster *types.Cluster) ClusterResult {
-	return ClusterResult{Report: report, ARN: deref(deref(cluster).ClusterArn), Cluster: cluster}
+	return ClusterResult{Report: report, ARN: ptr.Value(ptr.Value(cluster).ClusterArn), Cluster: cluster}
 }
 
 // A cluster has these states besides ACTIVE and INACTIVE.
@@ -40,7 +41,7 @@ func describeCluster(ctx context.Context, client *awsecs.Client, name string) (*
 	switch {
 	case err != nil:
 		return nil, err
-	case len(output.Clusters) == 0 && len(output.Failures) > 0 && deref(output.Failures[0].Reason) == "MISSING":
+	case len(output.Clusters) == 0 && len(output.Failures) > 0 && ptr.Value(output.Failures[0].Reason) == "MISSING":
 		return nil, nil
 	case len(output.Clusters) == 0 || output.Clusters[0].Status == nil:
 		return nil, describeFailure("the cluster", output.Failures)

@@ -2,6 +2,9 @@ package ecs
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
+	"strings"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -9,6 +12,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ClusterRemoval names a cluster to delete.
@@ -21,14 +25,19 @@ type ClusterRemoval struct {
 
 // RemoveCluster deletes a cluster. While that has any service, task or container instance, it is
 // [ensure.ErrRefused]. One that is missing or already deleted is [ensure.Unchanged].
+//
+// Tasks that are only stopping, as after [RemoveService], are waited for: until the context's deadline,
+// or else for 10 minutes.
 func RemoveCluster(ctx context.Context, c *awsecs.Client, removal ClusterRemoval, opts *ensure.Options) (ClusterResult, error) {
-	call := clusterRemovalCall{client: c, name: removal.Name}
-	report, err := converge.Run(ctx, "ecs cluster "+shortName(removal.Name), &call, opts)
+	resource := "ecs cluster " + shortName(removal.Name)
+	call := clusterRemovalCall{client: c, log: converge.Logger(resource, opts), name: removal.Name}
+	report, err := converge.Run(ctx, resource, &call, opts)
 	return clusterResult(report, call.cluster), err
 }
 
 type clusterRemovalCall struct {
 	client *awsecs.Client
+	log    *slog.Logger
 	name   string
 
 	cluster *types.Cluster
@@ -43,12 +52,20 @@ func (c *clusterRemovalCall) Validate(context.Context) error {
 
 func (c *clusterRemovalCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	c.cluster, err = describeCluster(ctx, c.client, c.name)
-	live := deref(c.cluster)
+	live := ptr.Value(c.cluster)
 	if err != nil || c.cluster == nil || *live.Status == statusDeprovisioning {
 		return plan, err
 	}
-	if tasks := live.RunningTasksCount + live.PendingTasksCount; live.ActiveServicesCount+tasks+live.RegisteredContainerInstancesCount > 0 {
-		return plan, fault.New(ensure.ErrRefused, "it is not empty (services: %d, tasks: %d, container instances: %d); remove those first, and let the tasks stop",
+	tasks, others := live.RunningTasksCount+live.PendingTasksCount, live.ActiveServicesCount+live.RegisteredContainerInstancesCount
+	inUse := others > 0
+	if !inUse && tasks > 0 {
+		if inUse, err = c.hasStandaloneTask(ctx); err != nil {
+			return plan, err
+		}
+		plan.WaitFor = fmt.Sprintf("%d of its tasks have yet to stop", tasks)
+	}
+	if inUse {
+		return plan, fault.New(ensure.ErrRefused, "it is not empty (services: %d, tasks: %d, container instances: %d); remove those first",
 			live.ActiveServicesCount, tasks, live.RegisteredContainerInstancesCount)
 	}
 	change := deactivation()
@@ -57,7 +74,17 @@ func (c *clusterRemovalCall) Plan(ctx context.Context) (plan converge.Plan, err 
 	return plan, nil
 }
 
+// hasStandaloneTask reports whether a task is meant to run on. With no service left, those of one are not.
+func (c *clusterRemovalCall) hasStandaloneTask(ctx context.Context) (bool, error) {
+	for task, err := range listTasks(ctx, c.client, c.log, awsecs.ListTasksInput{Cluster: &c.name, DesiredStatus: types.DesiredStatusRunning}) {
+		if err != nil || !strings.HasPrefix(ptr.Value(task.Group), "service:") {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
 func (c *clusterRemovalCall) delete(ctx context.Context) error {
 	output, err := write(ctx, c.client.DeleteCluster, &awsecs.DeleteClusterInput{Cluster: &c.name})
-	return keepReply(&c.cluster, deref(output).Cluster, err)
+	return keepReply(&c.cluster, ptr.Value(output).Cluster, err)
 }

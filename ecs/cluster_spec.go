@@ -9,6 +9,7 @@ import (
 
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ClusterSpec describes a cluster. What it leaves unset is left alone, inside Configuration too,
@@ -76,7 +77,7 @@ func (s *ClusterSpec) createInput() *awsecs.CreateClusterInput {
 		DefaultCapacityProviderStrategy: nilIfEmpty(s.DefaultCapacityProviderStrategy),
 		Tags:                            tagList(s.Tags),
 	}
-	if deref(s.ServiceConnectNamespace) != "" {
+	if ptr.Value(s.ServiceConnectNamespace) != "" {
 		input.ServiceConnectDefaults = &types.ClusterServiceConnectDefaultsRequest{Namespace: s.ServiceConnectNamespace}
 	}
 	return input
@@ -86,7 +87,7 @@ func (s *ClusterSpec) validate(faults *fault.List) {
 	validateName(faults, "name", s.Name)
 	validateTags(faults, s.Tags, s.RemoveTags)
 	for i, setting := range s.Settings {
-		if setting.Name == "" || deref(setting.Value) == "" {
+		if setting.Name == "" || ptr.Value(setting.Value) == "" {
 			faults.Addf("settings[%d] needs a name and a value", i)
 		} else if slices.ContainsFunc(s.Settings[:i], func(other types.ClusterSetting) bool { return other.Name == setting.Name }) {
 			faults.Addf("settings[%s] is given twice", setting.Name)
@@ -94,7 +95,7 @@ func (s *ClusterSpec) validate(faults *fault.List) {
 	}
 	validateLength(faults, "defaultCapacityProviderStrategy", s.DefaultCapacityProviderStrategy, 20)
 	for i, item := range s.DefaultCapacityProviderStrategy {
-		if deref(item.CapacityProvider) == "" {
+		if ptr.Value(item.CapacityProvider) == "" {
 			faults.Addf("defaultCapacityProviderStrategy[%d].capacityProvider is required", i)
 		}
 	}
@@ -105,7 +106,7 @@ func (s *ClusterSpec) validate(faults *fault.List) {
 
 func (p clusterProviders) validate(faults *fault.List) {
 	for _, item := range p.DefaultCapacityProviderStrategy {
-		if name := deref(item.CapacityProvider); name != "" && !slices.Contains(p.CapacityProviders, name) {
+		if name := ptr.Value(item.CapacityProvider); name != "" && !slices.Contains(p.CapacityProviders, name) {
 			faults.Addf("defaultCapacityProviderStrategy uses %s, which is not among the capacityProviders; give both lists", name)
 		}
 	}
@@ -114,7 +115,7 @@ func (p clusterProviders) validate(faults *fault.List) {
 func settingValues(settings []types.ClusterSetting) map[string]string {
 	values := map[string]string{}
 	for _, setting := range settings {
-		values[string(setting.Name)] = deref(setting.Value)
+		values[string(setting.Name)] = ptr.Value(setting.Value)
 	}
 	return values
 }

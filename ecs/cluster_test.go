@@ -2,6 +2,7 @@ package ecs_test
 
 import (
 	"testing"
+	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -138,5 +139,28 @@ func TestOnlyAnEmptyClusterIsRemoved(t *testing.T) {
 
 		_, err = ecs.RemoveCluster(t.Context(), f.client, ecs.ClusterRemoval{}, nil)
 		requireKind(t, err, ensure.ErrInvalid, "name is required")
+	})
+}
+
+func TestClusterRemovalWaitsForTasksThatAreStopping(t *testing.T) {
+	withHistory(t, 1, func(t *testing.T, f *fixture) {
+		task := f.runTask("web")
+		_, err := f.client.StopTask(t.Context(), &awsecs.StopTaskInput{Task: task})
+		require.NoError(t, err)
+		removal := ecs.ClusterRemoval{Name: "default"}
+
+		plan, err := ecs.RemoveCluster(t.Context(), f.client, removal, dryRun)
+		require.NoError(t, err)
+		assert.Equal(t, []string{"a real run would wait first: 1 of its tasks have yet to stop"}, plan.Warnings)
+
+		time.AfterFunc(time.Minute, func() { // the fake lets a task stop once it has been described
+			_, err := f.client.DescribeTasks(t.Context(), &awsecs.DescribeTasksInput{Tasks: []string{*task}})
+			assert.NoError(t, err)
+		})
+		f.ResetCalls()
+		result, err := ecs.RemoveCluster(t.Context(), f.client, removal, nil)
+		require.NoError(t, err)
+		assert.Equal(t, plan.Changes, result.Changes)
+		assert.Len(t, f.writes(), 1)
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // DeploySpec describes a task definition and the service that should run it.
@@ -120,7 +121,7 @@ func (d *deployCall) Validate(ctx context.Context) error {
 	validateClient(&faults, d.service.client)
 	d.spec.TaskDefinition.validate(ctx, &faults)
 	d.spec.Service.validate(ctx, &faults)
-	validateTimeout(&faults, d.spec.Timeout)
+	faults.Duration("timeout", d.spec.Timeout)
 
 	own := revisionRef{d.spec.TaskDefinition.Family, d.spec.TaskDefinition.Revision}
 	if given, ok := parseRevisionRef(d.spec.Service.TaskDefinition); ok && given != own && given != (revisionRef{family: own.family}) {
@@ -190,7 +191,7 @@ func (d *deployCall) checkWait(plan *converge.Plan) error {
 		return nil
 	}
 	live := d.service.read
-	if err := checkRollsOut(cmp.Or(d.spec.Service.DeploymentController, deref(live).DeploymentController)); err != nil {
+	if err := checkRollsOut(cmp.Or(d.spec.Service.DeploymentController, ptr.Value(live).DeploymentController)); err != nil {
 		return fmt.Errorf("%w, and set NoWait here", err)
 	}
 	if !d.dry || live == nil || slices.ContainsFunc(plan.Steps, startsDeployment) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -53,20 +54,20 @@ func (d *deployCall) finish(ctx context.Context, report *ensure.Report, opts *en
 
 // follow has the rollout watch the service's primary deployment.
 func (d *deployCall) follow(service *types.Service) {
-	r, before := &d.rollout, deref(d.before)
+	r, before := &d.rollout, ptr.Value(d.before)
 	r.followed, r.definition = primaryDeployment(service), d.definition.definition
 	// A new deployment shows by itself that a look is fresh. Any count but the old one does too.
-	if deref(primaryDeployment(&before).Id) == r.id() && before.DesiredCount != service.DesiredCount {
+	if ptr.Value(primaryDeployment(&before).Id) == r.id() && before.DesiredCount != service.DesiredCount {
 		r.staleCount = func(desired int32) bool { return desired == before.DesiredCount }
 	}
 }
 
 // previousRevision is the last that is known to have run, since the one just before may have failed too.
 func (d *deployCall) previousRevision(live *types.Service) string {
-	before := deref(d.before)
+	before := ptr.Value(d.before)
 	for _, deployment := range append(slices.Clone(live.Deployments), primaryDeployment(&before)) { // newest first
 		proven := deployment.RolloutState == types.DeploymentRolloutStateCompleted || deployment.RolloutState == "" || rollingBack(deployment)
-		if arn := deref(deployment.TaskDefinition); proven && arn != d.rollout.wanted() {
+		if arn := ptr.Value(deployment.TaskDefinition); proven && arn != d.rollout.wanted() {
 			return arn
 		}
 	}
@@ -92,13 +93,13 @@ func (u *rollbackCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
 	const ownTurn = time.Minute
 	r := &u.deploy.rollout
 	live, err := describeService(ctx, r.client, r.cluster, r.name)
-	if err != nil || deref(deref(live).Status) != statusActive {
+	if err != nil || ptr.Value(ptr.Value(live).Status) != statusActive {
 		return plan, cmp.Or(err, errNoService())
 	}
 	primary := primaryDeployment(live)
 	u.service, u.previous = live, cmp.Or(u.previous, u.deploy.previousRevision(live))
 
-	switch ours := deref(primary.Id) == r.id(); {
+	switch ours := ptr.Value(primary.Id) == r.id(); {
 	case !ours && r.predates(live):
 		return plan, retry.Because(retry.Lag, errors.New("ECS does not show the deployment"))
 	case !ours:
@@ -113,22 +114,22 @@ func (u *rollbackCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
 		change := ensure.Change{Path: "rollback.taskDefinition", Action: ensure.Updated, Before: shortName(r.wanted()), After: shortName(u.previous)}
 		plan.Steps = []converge.Step{{
 			Name: "UpdateService", Action: ensure.Updated, Changes: []ensure.Change{change}, Write: u.write,
-			Confirm: func() bool { return deref(u.service.TaskDefinition) == u.previous },
+			Confirm: func() bool { return ptr.Value(u.service.TaskDefinition) == u.previous },
 		}}
 	}
 	return plan, nil
 }
 
 func rollsBackByItself(live *types.Service) bool {
-	config := deref(live.DeploymentConfiguration)
-	breaker, alarms := deref(config.DeploymentCircuitBreaker), deref(config.Alarms)
+	config := ptr.Value(live.DeploymentConfiguration)
+	breaker, alarms := ptr.Value(config.DeploymentCircuitBreaker), ptr.Value(config.Alarms)
 	return breaker.Enable && breaker.Rollback || alarms.Enable && alarms.Rollback
 }
 
 func (u *rollbackCall) write(ctx context.Context) error {
 	r := &u.deploy.rollout
-	output, err := write(ctx, r.client.UpdateService, &awsecs.UpdateServiceInput{Cluster: optional(r.cluster), Service: &r.name, TaskDefinition: &u.previous})
-	return keepReply(&u.service, deref(output).Service, err)
+	output, err := write(ctx, r.client.UpdateService, &awsecs.UpdateServiceInput{Cluster: ptr.IfSet(r.cluster), Service: &r.name, TaskDefinition: &u.previous})
+	return keepReply(&u.service, ptr.Value(output).Service, err)
 }
 
 // await returns what became of the rollback's own rollout.

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 func (s *TaskDefinitionSpec) validateForFargate(faults *fault.List) {
@@ -73,7 +74,7 @@ func (s *TaskDefinitionSpec) notOnFargate() []string {
 	)
 	for i, volume := range s.Volumes {
 		paths = append(paths, usedFeatures(itemPath("volumes", i, volume.Name)+".",
-			feature{"host.sourcePath", deref(deref(volume.Host).SourcePath) != ""},
+			feature{"host.sourcePath", ptr.Value(ptr.Value(volume.Host).SourcePath) != ""},
 			feature{"dockerVolumeConfiguration", volume.DockerVolumeConfiguration != nil},
 		)...)
 	}
@@ -84,26 +85,26 @@ func (s *TaskDefinitionSpec) notOnFargate() []string {
 }
 
 func containerNotOnFargate(at string, c *types.ContainerDefinition) []string {
-	linux := deref(c.LinuxParameters)
-	driver := string(deref(c.LogConfiguration).LogDriver)
+	linux := ptr.Value(c.LinuxParameters)
+	driver := string(ptr.Value(c.LogConfiguration).LogDriver)
 	isGPU := func(r types.ResourceRequirement) bool { return r.Type == types.ResourceTypeGpu }
 	notPtrace := func(capability string) bool { return capability != "SYS_PTRACE" }
 	return usedFeatures(at+".",
-		feature{"privileged", deref(c.Privileged)},
-		feature{"disableNetworking", deref(c.DisableNetworking)},
+		feature{"privileged", ptr.Value(c.Privileged)},
+		feature{"disableNetworking", ptr.Value(c.DisableNetworking)},
 		feature{"links", len(c.Links) > 0},
 		feature{"extraHosts", len(c.ExtraHosts) > 0},
 		feature{"dnsServers", len(c.DnsServers) > 0},
 		feature{"dnsSearchDomains", len(c.DnsSearchDomains) > 0},
 		feature{"dockerSecurityOptions", len(c.DockerSecurityOptions) > 0},
 		feature{"resourceRequirements[GPU]", slices.ContainsFunc(c.ResourceRequirements, isGPU)},
-		feature{"startTimeout above 120", deref(c.StartTimeout) > 120},
-		feature{"stopTimeout above 120", deref(c.StopTimeout) > 120},
+		feature{"startTimeout above 120", ptr.Value(c.StartTimeout) > 120},
+		feature{"stopTimeout above 120", ptr.Value(c.StopTimeout) > 120},
 		feature{"linuxParameters.devices", len(linux.Devices) > 0},
 		feature{"linuxParameters.sharedMemorySize", linux.SharedMemorySize != nil},
 		feature{"linuxParameters.maxSwap", linux.MaxSwap != nil},
 		feature{"linuxParameters.swappiness", linux.Swappiness != nil},
-		feature{"linuxParameters.capabilities.add other than SYS_PTRACE", slices.ContainsFunc(deref(linux.Capabilities).Add, notPtrace)},
+		feature{"linuxParameters.capabilities.add other than SYS_PTRACE", slices.ContainsFunc(ptr.Value(linux.Capabilities).Add, notPtrace)},
 		feature{"logConfiguration.logDriver " + driver, slices.Contains([]string{"json-file", "syslog", "journald", "gelf", "fluentd"}, driver)},
 	)
 }
@@ -121,16 +122,16 @@ func needsPlatform14(d *types.TaskDefinition) []string {
 	var needs []string
 	for _, volume := range d.Volumes {
 		if volume.EfsVolumeConfiguration != nil {
-			needs = append(needs, "the EFS volume "+deref(volume.Name))
+			needs = append(needs, "the EFS volume "+ptr.Value(volume.Name))
 		}
 	}
 	for i, c := range d.ContainerDefinitions {
 		needs = append(needs, usedFeatures(itemPath("containers", i, c.Name)+".",
 			feature{"environmentFiles", len(c.EnvironmentFiles) > 0},
-			feature{"linuxParameters.capabilities.add SYS_PTRACE", slices.Contains(deref(deref(c.LinuxParameters).Capabilities).Add, "SYS_PTRACE")},
+			feature{"linuxParameters.capabilities.add SYS_PTRACE", slices.Contains(ptr.Value(ptr.Value(c.LinuxParameters).Capabilities).Add, "SYS_PTRACE")},
 		)...)
 	}
-	cpu, _ := vCPU.parse(deref(d.Cpu))
+	cpu, _ := vCPU.parse(ptr.Value(d.Cpu))
 	return append(needs, usedFeatures("",
 		feature{"ephemeralStorage", d.EphemeralStorage != nil},
 		feature{"pidMode task", d.PidMode == types.PidModeTask},
@@ -141,7 +142,7 @@ func needsPlatform14(d *types.TaskDefinition) []string {
 // onFargate reports whether a service with these settings runs on Fargate.
 func onFargate(launchType types.LaunchType, strategy []types.CapacityProviderStrategyItem) bool {
 	return launchType == types.LaunchTypeFargate || slices.ContainsFunc(strategy, func(item types.CapacityProviderStrategyItem) bool {
-		name := deref(item.CapacityProvider)
+		name := ptr.Value(item.CapacityProvider)
 		return strings.TrimSuffix(name, "_SPOT") == "FARGATE"
 	})
 }

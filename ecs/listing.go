@@ -9,6 +9,8 @@ import (
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // pageSize is the most that a list returns, and that DescribeTasks takes.
@@ -38,7 +40,7 @@ func pages(fetch func(token *string) (arns []string, next *string, err error)) i
 			if len(arns) > 0 && !yield(arns, nil) {
 				return
 			}
-			token, more = next, deref(next) != "" && deref(next) != deref(token)
+			token, more = next, ptr.Value(next) != "" && ptr.Value(next) != ptr.Value(token)
 		}
 	}
 }
@@ -68,7 +70,7 @@ func described[T any](arns iter.Seq2[[]string, error], batch int, describe func(
 }
 
 func checkAccountedFor(asked, found int, failures []types.Failure) error {
-	others := slices.DeleteFunc(slices.Clone(failures), func(f types.Failure) bool { return deref(f.Reason) == "MISSING" })
+	others := slices.DeleteFunc(slices.Clone(failures), func(f types.Failure) bool { return ptr.Value(f.Reason) == "MISSING" })
 	if len(others) > 0 || found+len(failures) < asked {
 		return describeFailure("all that it lists", others)
 	}
@@ -78,7 +80,7 @@ func checkAccountedFor(asked, found int, failures []types.Failure) error {
 func listClusters(ctx context.Context, client *awsecs.Client, log *slog.Logger) iter.Seq2[[]string, error] {
 	return pages(func(token *string) ([]string, *string, error) {
 		output, err := readPatiently(ctx, log, client.ListClusters, &awsecs.ListClustersInput{NextToken: token})
-		return deref(output).ClusterArns, deref(output).NextToken, err
+		return ptr.Value(output).ClusterArns, ptr.Value(output).NextToken, err
 	})
 }
 
@@ -86,11 +88,11 @@ func listServices(ctx context.Context, client *awsecs.Client, log *slog.Logger, 
 	const batch = 10
 	arns := pages(func(token *string) ([]string, *string, error) {
 		output, err := readPatiently(ctx, log, client.ListServices, &awsecs.ListServicesInput{Cluster: &cluster, MaxResults: new(pageSize), NextToken: token})
-		return deref(output).ServiceArns, deref(output).NextToken, err
+		return ptr.Value(output).ServiceArns, ptr.Value(output).NextToken, err
 	})
 	return described(arns, batch, func(names []string) ([]types.Service, []types.Failure, error) {
 		output, err := readPatiently(ctx, log, client.DescribeServices, &awsecs.DescribeServicesInput{Cluster: &cluster, Services: names})
-		return deref(output).Services, deref(output).Failures, err
+		return ptr.Value(output).Services, ptr.Value(output).Failures, err
 	})
 }
 
@@ -98,10 +100,10 @@ func listTasks(ctx context.Context, client *awsecs.Client, log *slog.Logger, fil
 	arns := pages(func(token *string) ([]string, *string, error) {
 		filter.NextToken = token
 		output, err := readPatiently(ctx, log, client.ListTasks, &filter)
-		return deref(output).TaskArns, deref(output).NextToken, err
+		return ptr.Value(output).TaskArns, ptr.Value(output).NextToken, err
 	})
 	return described(arns, int(pageSize), func(names []string) ([]types.Task, []types.Failure, error) {
 		output, err := readPatiently(ctx, log, client.DescribeTasks, &awsecs.DescribeTasksInput{Cluster: filter.Cluster, Tasks: names})
-		return deref(output).Tasks, deref(output).Failures, err
+		return ptr.Value(output).Tasks, ptr.Value(output).Failures, err
 	})
 }

@@ -8,31 +8,26 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/datafile"
 	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/specfile"
 )
 
-// parse reads a file into a spec. rewrite turns the file's form into the spec's.
-func parse[Spec any](data []byte, what string, rewrite func(*specfile.Decoder, *specfile.Node) *specfile.Node) (Spec, error) {
-	var spec, none Spec
-	root, err := specfile.Parse(data)
+// parse reads a file that holds one spec.
+func parse[Spec any](data []byte, what string) (spec Spec, _ error) {
+	root, err := datafile.Parse(data)
 	switch {
 	case err != nil:
-	case root.Is(specfile.List):
+	case root.Is(datafile.List):
 		err = fault.New(ensure.ErrInvalid,
 			"line %d: the file is a bare list; it must be one %s, and containers go under its key containerDefinitions", root.Line, what)
 	default:
-		decoder := newDecoder()
-		err = decoder.Decode(rewrite(decoder, root), &spec)
+		spec, err = datafile.Decode[Spec](root)
 	}
-	if err != nil {
-		return none, fault.In("ecs "+what+" file", err)
-	}
-	return spec, nil
+	return spec, fault.In("ecs "+what+" file", err)
 }
 
-func newDecoder() *specfile.Decoder {
-	return &specfile.Decoder{
+func dialect() datafile.Dialect {
+	return datafile.Dialect{
 		Aliases: map[reflect.Type]map[string]string{
 			reflect.TypeFor[TaskDefinitionSpec](): {"containerDefinitions": "Containers", "launch_type": "RequiresCompatibilities"},
 			reflect.TypeFor[ServiceSpec](): {
@@ -57,7 +52,7 @@ func newDecoder() *specfile.Decoder {
 
 // unwrap returns the resource inside a response. The wrapper's other entries move in beside the
 // resource's own, so that they are read or refused with them.
-func unwrap(d *specfile.Decoder, wrapper, entry, resource *specfile.Node) *specfile.Node {
+func unwrap(d *datafile.Decoder, wrapper, entry, resource *datafile.Node) *datafile.Node {
 	if len(resource.Children) == 0 {
 		d.Faultf(entry, entry.Key, "there is nothing in it")
 	}
@@ -71,7 +66,7 @@ func unwrap(d *specfile.Decoder, wrapper, entry, resource *specfile.Node) *specf
 }
 
 // dropState accepts a playbook's "state: present".
-func dropState(d *specfile.Decoder, root *specfile.Node, remover string) {
+func dropState(d *datafile.Decoder, root *datafile.Node, remover string) {
 	if state := root.Get("state"); state != nil && state.Value() != "present" {
 		d.Faultf(state, state.Key, "only present can be read from a file; to remove, call %s", remover)
 	}
@@ -80,31 +75,31 @@ func dropState(d *specfile.Decoder, root *specfile.Node, remover string) {
 
 // rewriteTags turns the API's list of tags into the mapping that playbooks and specs have.
 // In a response, those that AWS owns are left out, since nobody can set them.
-func rewriteTags(d *specfile.Decoder, root *specfile.Node, response bool) {
+func rewriteTags(d *datafile.Decoder, root *datafile.Node, response bool) {
 	tags := root.Get("tags")
-	if !tags.Is(specfile.List) {
+	if !tags.Is(datafile.List) {
 		return
 	}
 	items := tags.Children
-	tags.Kind, tags.Children = specfile.Mapping, nil
+	tags.Kind, tags.Children = datafile.Mapping, nil
 	if len(items) == 0 {
-		tags.Kind = specfile.Null
+		tags.Kind = datafile.Null
 	}
 	seen := map[string]bool{}
 	for _, item := range items {
 		key, value := item.Get("key"), item.Get("value")
-		stray := slices.ContainsFunc(item.Children, func(n *specfile.Node) bool {
-			return n != key && n != value && !n.Is(specfile.Null)
+		stray := slices.ContainsFunc(item.Children, func(n *datafile.Node) bool {
+			return n != key && n != value && !n.Is(datafile.Null)
 		})
 		switch {
-		case !key.Is(specfile.Scalar) || stray:
+		case !key.Is(datafile.Scalar) || stray:
 			d.Faultf(item, tags.Key, "each item must have a key, a value and nothing else")
 		case seen[key.Text]:
 			d.Faultf(item, tags.Key, "the tag %q is repeated", key.Text)
 		case !response || !reservedTag(key.Text):
 			seen[key.Text] = true
 			if value == nil {
-				value = &specfile.Node{Kind: specfile.Scalar, Line: item.Line}
+				value = &datafile.Node{Kind: datafile.Scalar, Line: item.Line}
 			}
 			value.Key = key.Text
 			tags.Children = append(tags.Children, value)

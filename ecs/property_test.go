@@ -121,7 +121,7 @@ func supplyRequired(spec *ecs.TaskDefinitionSpec) {
 	walk(reflect.ValueOf(spec), "", func(v reflect.Value, _ string) {
 		for _, name := range required[v.Type().Name()] {
 			if v.Kind() == reflect.Struct && v.FieldByName(name).IsZero() {
-				populate(v.FieldByName(name))
+				property.Populate(v.FieldByName(name), implementations)
 			}
 		}
 	})

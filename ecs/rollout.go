@@ -16,6 +16,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -44,12 +45,8 @@ func (r *rollout) await(ctx context.Context, timeout time.Duration, known *types
 	if _, bounded := ctx.Deadline(); !bounded {
 		timeout = cmp.Or(timeout, retry.WaitLimit)
 	}
-	limited := ctx
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	limited, cancel := retry.WithTimeout(ctx, timeout)
+	defer cancel()
 	err := retry.Do(limited, r.log, func() error {
 		if first := known; first != nil {
 			known = nil
@@ -91,7 +88,7 @@ func rolloutFailed(format string, args ...any) error {
 
 // judge says how the deployment stands in one look at its service, which may be nil.
 func (r *rollout) judge(live *types.Service) error {
-	if deref(deref(live).Status) != statusActive {
+	if ptr.Value(ptr.Value(live).Status) != statusActive {
 		return r.judgeAbsent(live)
 	}
 	if err := checkRollsOut(live.DeploymentController); err != nil {
@@ -103,12 +100,12 @@ func (r *rollout) judge(live *types.Service) error {
 		return retry.Because(retry.Lag, fmt.Errorf("%w: it lists no primary deployment", errEmptyReply))
 	case r.followed.Id == nil && rollingBack(primary):
 		r.service, r.followed = live, failedDeployment(live)
-		return rolloutFailed("the service is being rolled back to %s (%s)", shortName(deref(primary.TaskDefinition)), deref(primary.RolloutStateReason))
+		return rolloutFailed("the service is being rolled back to %s (%s)", shortName(ptr.Value(primary.TaskDefinition)), ptr.Value(primary.RolloutStateReason))
 	case r.followed.Id == nil:
 		r.followed = primary
 	}
 
-	i := slices.IndexFunc(live.Deployments, func(d types.Deployment) bool { return deref(d.Id) == r.id() })
+	i := slices.IndexFunc(live.Deployments, func(d types.Deployment) bool { return ptr.Value(d.Id) == r.id() })
 	stale := i < 0 && r.predates(live) || i >= 0 && r.staleCount != nil && r.staleCount(live.DesiredCount)
 	if stale && r.stale.Lasts(staleLimit) {
 		return waiting("ECS does not show the change yet")
@@ -123,12 +120,12 @@ func (r *rollout) judge(live *types.Service) error {
 // outcome judges a look that is not stale.
 func (r *rollout) outcome(live *types.Service, primary types.Deployment) error {
 	switch {
-	case deref(primary.Id) != r.id():
+	case ptr.Value(primary.Id) != r.id():
 		return r.displacedBy(primary)
 	case primary.RolloutState == types.DeploymentRolloutStateFailed:
 		return rolloutFailed("%s has failed (%s)", r, r.cause())
-	case r.definition != nil && primary.RolloutState != "" && deref(primary.TaskDefinition) != r.wanted():
-		return rolloutFailed("the service runs %s, not %s (%s)", shortName(deref(primary.TaskDefinition)), shortName(r.wanted()), r.cause())
+	case r.definition != nil && primary.RolloutState != "" && ptr.Value(primary.TaskDefinition) != r.wanted():
+		return rolloutFailed("the service runs %s, not %s (%s)", shortName(ptr.Value(primary.TaskDefinition)), shortName(r.wanted()), r.cause())
 	case settled(live, primary):
 		return nil
 	default:
@@ -157,7 +154,7 @@ func errNoService() error {
 
 // checkRollsOut refuses a service whose tasks ECS does not replace itself. It has no deployments to follow.
 func checkRollsOut(given *types.DeploymentController) error {
-	if controller := deref(given).Type; controller != "" && controller != types.DeploymentControllerTypeEcs {
+	if controller := ptr.Value(given).Type; controller != "" && controller != types.DeploymentControllerTypeEcs {
 		return fault.New(ensure.ErrRefused, "its rollouts belong to the %s deployment controller, so start and follow them there", controller)
 	}
 	return nil
@@ -174,29 +171,29 @@ func failedDeployment(live *types.Service) types.Deployment {
 }
 
 func rollingBack(d types.Deployment) bool {
-	return strings.Contains(strings.ToLower(deref(d.RolloutStateReason)), "rolling back")
+	return strings.Contains(strings.ToLower(ptr.Value(d.RolloutStateReason)), "rolling back")
 }
 
 // predates reports whether a look that lacks the deployment could be from before it was made.
 func (r *rollout) predates(live *types.Service) bool {
 	created := r.followed.CreatedAt
-	mentions := func(e types.ServiceEvent) bool { return strings.Contains(deref(e.Message), r.id()) }
+	mentions := func(e types.ServiceEvent) bool { return strings.Contains(ptr.Value(e.Message), r.id()) }
 	later := func(d types.Deployment) bool {
-		return created != nil && (deref(d.CreatedAt).After(*created) || deref(d.UpdatedAt).After(*created))
+		return created != nil && (ptr.Value(d.CreatedAt).After(*created) || ptr.Value(d.UpdatedAt).After(*created))
 	}
 	return !slices.ContainsFunc(live.Events, mentions) && !slices.ContainsFunc(live.Deployments, later)
 }
 
 func (r *rollout) displacedBy(primary types.Deployment) error {
-	target := shortName(deref(primary.TaskDefinition))
-	older := r.followed.CreatedAt != nil && deref(primary.CreatedAt).Before(*r.followed.CreatedAt)
+	target := shortName(ptr.Value(primary.TaskDefinition))
+	older := r.followed.CreatedAt != nil && ptr.Value(primary.CreatedAt).Before(*r.followed.CreatedAt)
 	switch {
 	case rollingBack(primary), older:
-		return rolloutFailed("%s was rolled back to %s (%s)", r, target, cmp.Or(r.failure(), deref(primary.RolloutStateReason), "ECS gives no reason"))
+		return rolloutFailed("%s was rolled back to %s (%s)", r, target, cmp.Or(r.failure(), ptr.Value(primary.RolloutStateReason), "ECS gives no reason"))
 	case r.followed.RolloutState == types.DeploymentRolloutStateFailed:
 		return rolloutFailed("%s has failed (%s), and the service has moved to %s", r, r.cause(), target)
 	default:
-		return rolloutFailed("%s was superseded or rolled back: deployment %s of %s has taken its place", r, deref(primary.Id), target)
+		return rolloutFailed("%s was superseded or rolled back: deployment %s of %s has taken its place", r, ptr.Value(primary.Id), target)
 	}
 }
 
@@ -206,19 +203,19 @@ func settled(live *types.Service, primary types.Deployment) bool {
 	if primary.RolloutState == "" { // as with a Classic Load Balancer
 		return counted && len(live.Deployments) == 1
 	}
-	if early := deref(deref(live.DeploymentConfiguration).EarlySuccessCriteria); early.Enable && primary.RunningCount < live.DesiredCount {
-		counted = int64(primary.RunningCount)*100 >= int64(live.DesiredCount)*int64(deref(cmp.Or(early.HealthyPercent, new(int32(100)))))
+	if early := ptr.Value(ptr.Value(live.DeploymentConfiguration).EarlySuccessCriteria); early.Enable && primary.RunningCount < live.DesiredCount {
+		counted = int64(primary.RunningCount)*100 >= int64(live.DesiredCount)*int64(ptr.Value(cmp.Or(early.HealthyPercent, new(int32(100)))))
 	}
 	return counted && primary.RolloutState == types.DeploymentRolloutStateCompleted
 }
 
-func (r *rollout) wanted() string { return deref(deref(r.definition).TaskDefinitionArn) }
+func (r *rollout) wanted() string { return ptr.Value(ptr.Value(r.definition).TaskDefinitionArn) }
 
-func (r *rollout) id() string { return deref(r.followed.Id) }
+func (r *rollout) id() string { return ptr.Value(r.followed.Id) }
 
 // String names the deployment in errors.
 func (r *rollout) String() string {
-	return strings.TrimSuffix("deployment "+r.id()+" of "+shortName(deref(r.followed.TaskDefinition)), " of ")
+	return strings.TrimSuffix("deployment "+r.id()+" of "+shortName(ptr.Value(r.followed.TaskDefinition)), " of ")
 }
 
 // failure is empty unless the deployment was seen to fail.
@@ -230,5 +227,5 @@ func (r *rollout) failure() string {
 }
 
 func (r *rollout) cause() string {
-	return fmt.Sprintf("%s; failed tasks: %d", cmp.Or(deref(r.followed.RolloutStateReason), "ECS gives no reason"), r.followed.FailedTasks)
+	return fmt.Sprintf("%s; failed tasks: %d", cmp.Or(ptr.Value(r.followed.RolloutStateReason), "ECS gives no reason"), r.followed.FailedTasks)
 }

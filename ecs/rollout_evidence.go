@@ -14,6 +14,7 @@ import (
 
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // evidence returns what shows why a rollout did not succeed, to follow the text of its error.
@@ -40,9 +41,9 @@ func (r *rollout) evidence(ctx context.Context) string {
 func (r *rollout) recentEvents() []string {
 	const most = 5
 	var messages []string
-	for _, event := range deref(r.service).Events { // newest first
-		if len(messages) < most && !deref(event.CreatedAt).Before(deref(r.followed.CreatedAt)) {
-			messages = append(messages, deref(event.Message))
+	for _, event := range ptr.Value(r.service).Events { // newest first
+		if len(messages) < most && !ptr.Value(event.CreatedAt).Before(ptr.Value(r.followed.CreatedAt)) {
+			messages = append(messages, ptr.Value(event.Message))
 		}
 	}
 	slices.Reverse(messages)
@@ -53,14 +54,14 @@ func (r *rollout) recentEvents() []string {
 func (r *rollout) stopReasons(ctx context.Context) ([]string, error) {
 	const mostTasks, mostReasons = 300, 3
 	// ECS takes no filter beside startedBy, and lists only running tasks without one.
-	filter := awsecs.ListTasksInput{Cluster: optional(r.cluster), ServiceName: &r.name, DesiredStatus: types.DesiredStatusStopped}
+	filter := awsecs.ListTasksInput{Cluster: ptr.IfSet(r.cluster), ServiceName: &r.name, DesiredStatus: types.DesiredStatusStopped}
 	counts, seen := map[string]int{}, 0
 	secrets, known := r.secrets(ctx)
 	for task, err := range listTasks(ctx, r.client, r.log, filter) {
 		if err != nil {
 			return nil, err
 		}
-		if deref(task.StartedBy) == r.id() {
+		if ptr.Value(task.StartedBy) == r.id() {
 			counts[stopReason(task, known)]++
 		}
 		if seen++; seen == mostTasks {
@@ -80,7 +81,7 @@ func (r *rollout) stopReasons(ctx context.Context) ([]string, error) {
 // secrets returns those of the deployment's task definition: a log driver that cannot start quotes its options.
 func (r *rollout) secrets(ctx context.Context) (secrets []string, known bool) {
 	definition := r.definition
-	if arn := deref(r.followed.TaskDefinition); definition == nil || arn != r.wanted() {
+	if arn := ptr.Value(r.followed.TaskDefinition); definition == nil || arn != r.wanted() {
 		live, err := describeRevision(ctx, r.client, arn)
 		if err != nil || live == nil {
 			return nil, false
@@ -92,16 +93,16 @@ func (r *rollout) secrets(ctx context.Context) (secrets []string, known bool) {
 
 // stopReason leaves out free text unless the secrets that it may quote are known.
 func stopReason(task types.Task, secretsKnown bool) string {
-	parts := []string{deref(task.StoppedReason)}
+	parts := []string{ptr.Value(task.StoppedReason)}
 	if !secretsKnown {
 		parts[0] = string(task.StopCode) + " (allow ecs:DescribeTaskDefinition to see more)"
 	}
 	for _, container := range task.Containers {
 		if code := container.ExitCode; code != nil {
-			parts = append(parts, fmt.Sprintf("container %s exited with code %d", deref(container.Name), *code))
+			parts = append(parts, fmt.Sprintf("container %s exited with code %d", ptr.Value(container.Name), *code))
 		}
-		if reason := deref(container.Reason); secretsKnown && !strings.Contains(parts[0], reason) {
-			parts = append(parts, "container "+deref(container.Name)+": "+reason)
+		if reason := ptr.Value(container.Reason); secretsKnown && !strings.Contains(parts[0], reason) {
+			parts = append(parts, "container "+ptr.Value(container.Name)+": "+reason)
 		}
 	}
 	return strings.TrimLeft(strings.Join(parts, ", "), ", ")

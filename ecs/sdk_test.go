@@ -15,6 +15,7 @@ import (
 
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/property"
 )
 
 // These tests fail when an upgrade of the SDK brings a field that has not been thought about.
@@ -26,41 +27,11 @@ var implementations = map[reflect.Type]func() any{
 	reflect.TypeFor[document.Interface]():                         func() any { return document.NewLazyDocument("1") },
 }
 
-// full returns a T in which every field at every depth is set, and every list has one item.
+// full returns a T in which everything is set.
 func full[T any]() *T {
 	value := new(T)
-	populate(reflect.ValueOf(value).Elem())
+	property.Populate(reflect.ValueOf(value).Elem(), implementations)
 	return value
-}
-
-func populate(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		populate(v.Elem())
-	case reflect.Interface:
-		v.Set(reflect.ValueOf(implementations[v.Type()]()))
-		populate(v.Elem().Elem())
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() {
-				populate(value)
-			}
-		}
-	case reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		populate(v.Index(0))
-	case reflect.Map:
-		v.Set(reflect.ValueOf(map[string]string{"1": "1"}))
-	case reflect.String:
-		v.SetString("1")
-	case reflect.Bool:
-		v.SetBool(true)
-	case reflect.Float64:
-		v.SetFloat(1)
-	default:
-		v.SetInt(1)
-	}
 }
 
 func TestEveryInputFieldIsMappedOrExcluded(t *testing.T) {

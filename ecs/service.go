@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceResult is the outcome of a call on a service. Its own fields are empty
@@ -34,7 +35,7 @@ type ServiceResult struct {
 func serviceResult(report ensure.Report, service *types.Service) ServiceResult {
 	result := ServiceResult{Report: report, Service: service}
 	if service != nil {
-		result.ARN, result.DeploymentID = deref(service.ServiceArn), deref(primaryDeployment(service).Id)
+		result.ARN, result.DeploymentID = ptr.Value(service.ServiceArn), ptr.Value(primaryDeployment(service).Id)
 	}
 	return result
 }
@@ -81,7 +82,7 @@ func (s *serviceCall) latest() *types.Service { return cmp.Or(s.written, s.read)
 
 // checkLaunchType looks at a write's reply, as clearing a strategy reveals the service's first launch type only then.
 func (s *serviceCall) checkLaunchType() error {
-	if got := deref(s.written).LaunchType; got != "" && got != cmp.Or(s.spec.LaunchType, got) {
+	if got := ptr.Value(s.written).LaunchType; got != "" && got != cmp.Or(s.spec.LaunchType, got) {
 		return s.spec.checkImmutable(s.written)
 	}
 	return nil
@@ -101,7 +102,7 @@ func (s *serviceCall) Plan(ctx context.Context) (converge.Plan, error) {
 		return plan, err
 	}
 	s.read = nil
-	switch deref(deref(live).Status) {
+	switch ptr.Value(ptr.Value(live).Status) {
 	case statusActive:
 		s.read = live
 		err = s.planUpdate(ctx, &plan, live)
@@ -133,7 +134,7 @@ func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error
 		Name: "CreateService", Action: ensure.Created, Changes: s.spec.creation(want),
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
-			return keepReply(&s.written, deref(output).Service, err)
+			return keepReply(&s.written, ptr.Value(output).Service, err)
 		},
 	})
 	if s.spec.clearsStrategy() && s.spec.LaunchType == "" {
@@ -156,7 +157,7 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 	if err != nil {
 		return err
 	}
-	definition, err := s.resolveDefinition(ctx, &want, deref(live.TaskDefinition))
+	definition, err := s.resolveDefinition(ctx, &want, ptr.Value(live.TaskDefinition))
 	if err := plan.Note(err); err != nil {
 		return err
 	}
@@ -185,13 +186,13 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 
 func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, definition *revision) (converge.Step, error) {
 	input := update.Patch
-	input.Cluster, input.Service = optional(s.spec.Cluster), &s.spec.Name
+	input.Cluster, input.Service = ptr.IfSet(s.spec.Cluster), &s.spec.Name
 	input.DeploymentConfiguration = withAlarmNames(input.DeploymentConfiguration)
 	step := converge.Step{
 		Name: "UpdateService", Action: ensure.Updated, Changes: update.Changes,
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
-			return keepReply(&s.written, deref(output).Service, err)
+			return keepReply(&s.written, ptr.Value(output).Service, err)
 		},
 	}
 	launchType := s.read.LaunchType
@@ -211,7 +212,7 @@ func (s *serviceCall) tagSteps(live *types.Service) ([]converge.Step, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(tags.changes) > 0 && strings.Count(deref(live.ServiceArn), "/") == 1 {
+	if len(tags.changes) > 0 && strings.Count(ptr.Value(live.ServiceArn), "/") == 1 {
 		return nil, fault.New(ensure.ErrRefused,
 			"tags: ECS cannot tag a service whose ARN lacks the cluster's name; migrate it to the long ARN format first")
 	}
@@ -225,7 +226,7 @@ func (s *serviceCall) resolveDefinition(ctx context.Context, want *settings, run
 		want.TaskDefinition = s.definition.TaskDefinitionArn
 		return s.definition, nil
 	}
-	name := deref(want.TaskDefinition)
+	name := ptr.Value(want.TaskDefinition)
 	ref, _ := parseRevisionRef(name)
 	if name == "" || ref.revision != 0 && sameName(name, running) {
 		return nil, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // serviceUpdate is what UpdateService has to change.
@@ -42,7 +43,7 @@ func (s *ServiceSpec) checkImmutable(live *types.Service) error {
 		want.LaunchType = ""
 	}
 	var faults fault.List
-	current := fixedSettings{live.LaunchType, live.SchedulingStrategy, deref(live.RoleArn)}
+	current := fixedSettings{live.LaunchType, live.SchedulingStrategy, ptr.Value(live.RoleArn)}
 	for _, change := range diff.Merge(serviceRules, current, want).Changes {
 		faults.Addf("%s is %s and cannot become %s; remove the service and create it again",
 			change.Path, cmp.Or(change.Before, "unset"), change.After)
@@ -74,7 +75,7 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 		want.DesiredCount = nil
 		update.warnings = append(update.warnings, "desiredCount is ignored: a DAEMON service runs one task on each instance")
 	}
-	if deref(want.PlatformVersion) == "LATEST" && isLatestPlatform(live) {
+	if ptr.Value(want.PlatformVersion) == "LATEST" && isLatestPlatform(live) {
 		want.PlatformVersion = nil
 	}
 	if maps.Equal(resolutions(current.Monitoring), resolutions(want.Monitoring)) {
@@ -104,8 +105,8 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 
 // isLatestPlatform allows for ECS reading LATEST back as the version that it stands for.
 func isLatestPlatform(live *types.Service) bool {
-	version := deref(live.PlatformVersion)
-	windows := strings.HasPrefix(strings.ToUpper(deref(live.PlatformFamily)), "WINDOWS")
+	version := ptr.Value(live.PlatformVersion)
+	windows := strings.HasPrefix(strings.ToUpper(ptr.Value(live.PlatformFamily)), "WINDOWS")
 	return version != "" && (windows || !beforePlatform14(version))
 }
 
@@ -113,9 +114,9 @@ func isLatestPlatform(live *types.Service) bool {
 func resolutions(monitoring *types.MonitoringConfiguration) map[string]int32 {
 	const defaultSeconds = 60
 	byMetric := map[string]int32{}
-	for _, config := range deref(monitoring).MetricConfigurations {
+	for _, config := range ptr.Value(monitoring).MetricConfigurations {
 		for _, metric := range config.MetricNames {
-			if seconds := deref(config.ResolutionSeconds); seconds != defaultSeconds {
+			if seconds := ptr.Value(config.ResolutionSeconds); seconds != defaultSeconds {
 				byMetric[metric] = seconds
 			}
 		}
@@ -124,7 +125,7 @@ func resolutions(monitoring *types.MonitoringConfiguration) map[string]int32 {
 }
 
 func controller(u *settings) types.DeploymentControllerType {
-	return cmp.Or(deref(u.DeploymentController).Type, types.DeploymentControllerTypeEcs)
+	return cmp.Or(ptr.Value(u.DeploymentController).Type, types.DeploymentControllerTypeEcs)
 }
 
 // checkController refuses the changes that ECS leaves to CodeDeploy or to task sets.

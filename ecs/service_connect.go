@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // alignServiceConnect replaces both Service Connect configurations with copies that can be compared
@@ -14,7 +16,7 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 	if want.ServiceConnectConfiguration == nil {
 		return nil
 	}
-	live, given := deref(current.ServiceConnectConfiguration), *want.ServiceConnectConfiguration
+	live, given := ptr.Value(current.ServiceConnectConfiguration), *want.ServiceConnectConfiguration
 	current.ServiceConnectConfiguration, want.ServiceConnectConfiguration = &live, &given
 
 	// Turning it off discards its settings, so there is nothing to keep or to compare.
@@ -24,8 +26,8 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 	}
 
 	// A namespace's ARN holds an ID and no name, so only Cloud Map could match the two.
-	namespace := deref(live.Namespace)
-	if live.Enabled && namespace != "" && deref(given.Namespace) != "" && isARN(namespace) != isARN(*given.Namespace) {
+	namespace := ptr.Value(live.Namespace)
+	if live.Enabled && namespace != "" && ptr.Value(given.Namespace) != "" && isARN(namespace) != isARN(*given.Namespace) {
 		given.Namespace = nil
 		warnings = []string{"serviceConnectConfiguration.namespace is left as it is: ECS has it as " + namespace +
 			", and a name cannot be compared with an ARN; give it in that form to manage it"}
@@ -34,7 +36,7 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 	live.Services = slices.Clone(live.Services)
 	for _, wanted := range given.Services {
 		for i := range live.Services {
-			if deref(live.Services[i].PortName) == deref(wanted.PortName) {
+			if ptr.Value(live.Services[i].PortName) == ptr.Value(wanted.PortName) {
 				dropDerivedNames(&live.Services[i], wanted, namespace)
 			}
 		}
@@ -44,15 +46,15 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 
 // dropDerivedNames unsets the names that ECS made up and that want leaves to it again.
 func dropDerivedNames(live *types.ServiceConnectService, want types.ServiceConnectService, namespace string) {
-	discovery := cmp.Or(deref(live.DiscoveryName), deref(live.PortName))
-	if want.DiscoveryName == nil && discovery == deref(live.PortName) {
+	discovery := cmp.Or(ptr.Value(live.DiscoveryName), ptr.Value(live.PortName))
+	if want.DiscoveryName == nil && discovery == ptr.Value(live.PortName) {
 		live.DiscoveryName = nil
 	}
 	live.ClientAliases = slices.Clone(live.ClientAliases)
 	for i, alias := range live.ClientAliases {
-		domain, derived := strings.CutPrefix(deref(alias.DnsName), discovery+".")
+		domain, derived := strings.CutPrefix(ptr.Value(alias.DnsName), discovery+".")
 		spelledOut := slices.ContainsFunc(want.ClientAliases, func(a types.ServiceConnectClientAlias) bool {
-			return deref(a.Port) == deref(alias.Port) && a.DnsName != nil
+			return ptr.Value(a.Port) == ptr.Value(alias.Port) && a.DnsName != nil
 		})
 		if derived && !spelledOut && (domain == namespace || isARN(namespace) || namespace == "") {
 			live.ClientAliases[i].DnsName = nil

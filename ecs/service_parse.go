@@ -5,7 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/ensure/ensure/internal/specfile"
+	"github.com/ensure/ensure/internal/datafile"
 )
 
 // ParseService reads a spec from JSON or YAML: the input of create-service or update-service, the
@@ -15,10 +15,13 @@ import (
 // An empty list stays empty, and so clears that setting. A clientToken is skipped, since
 // [EnsureService] makes its own.
 func ParseService(data []byte) (ServiceSpec, error) {
-	return parse[ServiceSpec](data, "service", rewriteService)
+	return parse[ServiceSpec](data, "service")
 }
 
-func rewriteService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
+// serviceForm is the datafile.Form of a ServiceSpec.
+type serviceForm struct{}
+
+func (serviceForm) Rewrite(d *datafile.Decoder, root *datafile.Node) (*datafile.Node, datafile.Dialect) {
 	root = unwrapService(d, root)
 	response := root.Get("serviceArn") != nil
 	if response {
@@ -42,35 +45,35 @@ func rewriteService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
 	for _, block := range []string{"deploymentCircuitBreaker", "alarms", "earlySuccessCriteria"} {
 		requireSwitch(d, root.Get("deploymentConfiguration").Get(block), "enable")
 	}
-	return root
+	return root, dialect()
 }
 
 // requireSwitch refuses a block without its switch, which a spec cannot tell from off.
-func requireSwitch(d *specfile.Decoder, block *specfile.Node, key string) {
-	if block.Is(specfile.Mapping) && block.Get(key) == nil {
+func requireSwitch(d *datafile.Decoder, block *datafile.Node, key string) {
+	if block.Is(datafile.Mapping) && block.Get(key) == nil {
 		d.Faultf(block, block.Key, "%s is required; leaving it out would turn this off", key)
 	}
 }
 
-func unwrapService(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
-	if inner := root.Get("service"); inner.Is(specfile.Mapping) {
+func unwrapService(d *datafile.Decoder, root *datafile.Node) *datafile.Node {
+	if inner := root.Get("service"); inner.Is(datafile.Mapping) {
 		return unwrap(d, root, inner, inner)
 	}
 	list := root.Get("services")
-	if !list.Is(specfile.List) {
+	if !list.Is(datafile.List) {
 		return root
 	}
 	if len(list.Children) != 1 || len(root.Get("failures").Items()) > 0 {
 		d.Faultf(list, list.Key, "expected one service and no failures, found %d and %d",
 			len(list.Children), len(root.Get("failures").Items()))
-		return &specfile.Node{}
+		return &datafile.Node{}
 	}
 	root.Drop("failures")
 	return unwrap(d, root, list, list.Children[0])
 }
 
 // rewriteServiceResponse turns a description into the request that would make the same service.
-func rewriteServiceResponse(service *specfile.Node) {
+func rewriteServiceResponse(service *datafile.Node) {
 	for _, deployment := range service.Get("deployments").Items() {
 		if deployment.Get("status").Value() != "PRIMARY" {
 			continue
@@ -91,14 +94,14 @@ func rewriteServiceResponse(service *specfile.Node) {
 }
 
 // rewriteNetwork nests a playbook's flat network_configuration, and spells out its yes or no.
-func rewriteNetwork(network *specfile.Node) {
-	if !network.Is(specfile.Mapping) {
+func rewriteNetwork(network *datafile.Node) {
+	if !network.Is(datafile.Mapping) {
 		return
 	}
 	if network.Get("subnets") != nil || network.Get("securityGroups") != nil || network.Get("assignPublicIp") != nil {
 		vpc := *network
 		vpc.Key = "awsvpcConfiguration"
-		network.Children = []*specfile.Node{&vpc}
+		network.Children = []*datafile.Node{&vpc}
 	}
 	assign := network.Get("awsvpcConfiguration").Get("assignPublicIp")
 	switch public, ok := assign.Bool(); {

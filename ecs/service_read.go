@@ -12,6 +12,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // A service goes through these states, and some time after the last ECS forgets it.
@@ -25,7 +26,7 @@ const (
 // its cluster is.
 func describeService(ctx context.Context, client *awsecs.Client, cluster, name string) (*types.Service, error) {
 	output, err := read(ctx, client.DescribeServices, &awsecs.DescribeServicesInput{
-		Cluster:  optional(cluster),
+		Cluster:  ptr.IfSet(cluster),
 		Services: []string{name},
 		Include:  []types.ServiceField{types.ServiceFieldTags},
 	})
@@ -36,11 +37,11 @@ func describeService(ctx context.Context, client *awsecs.Client, cluster, name s
 		return nil, err
 	case len(output.Services) > 0:
 		service := &output.Services[0]
-		if status := deref(service.Status); !slices.Contains([]string{statusActive, statusDraining, statusInactive}, status) {
+		if status := ptr.Value(service.Status); !slices.Contains([]string{statusActive, statusDraining, statusInactive}, status) {
 			return nil, fmt.Errorf("the service has the unknown status %q", status)
 		}
 		return service, nil
-	case len(output.Failures) > 0 && deref(output.Failures[0].Reason) == "MISSING":
+	case len(output.Failures) > 0 && ptr.Value(output.Failures[0].Reason) == "MISSING":
 		return nil, nil
 	default:
 		return nil, describeFailure("the service", output.Failures)
@@ -51,13 +52,13 @@ func describeFailure(subject string, failures []types.Failure) error {
 	if len(failures) == 0 {
 		return errEmptyReply
 	}
-	reason := strings.TrimSpace(deref(failures[0].Reason) + " " + deref(failures[0].Detail))
+	reason := strings.TrimSpace(ptr.Value(failures[0].Reason) + " " + ptr.Value(failures[0].Detail))
 	return fmt.Errorf("ECS could not describe %s: %s", subject, reason)
 }
 
 func primaryDeployment(service *types.Service) types.Deployment {
 	for _, deployment := range service.Deployments {
-		if deref(deployment.Status) == "PRIMARY" {
+		if ptr.Value(deployment.Status) == "PRIMARY" {
 			return deployment
 		}
 	}
@@ -106,14 +107,14 @@ func liveSettings(ctx context.Context, client *awsecs.Client, service *types.Ser
 // primaryRevision returns the service revision that the primary deployment rolls out.
 func primaryRevision(ctx context.Context, client *awsecs.Client, service *types.Service) (types.ServiceRevision, error) {
 	// Deployment ecs-svc/123 has the revision whose ARN ends in /123.
-	number := strings.TrimPrefix(deref(primaryDeployment(service).Id), "ecs-svc/")
+	number := strings.TrimPrefix(ptr.Value(primaryDeployment(service).Id), "ecs-svc/")
 	var arns []string
 	for _, current := range service.CurrentServiceRevisions {
-		if shortName(deref(current.Arn)) == number {
-			arns = []string{deref(current.Arn)}
+		if shortName(ptr.Value(current.Arn)) == number {
+			arns = []string{ptr.Value(current.Arn)}
 			break
 		}
-		arns = append(arns, deref(current.Arn))
+		arns = append(arns, ptr.Value(current.Arn))
 	}
 	output, err := read(ctx, client.DescribeServiceRevisions, &awsecs.DescribeServiceRevisionsInput{ServiceRevisionArns: arns})
 	if err != nil {
@@ -123,6 +124,6 @@ func primaryRevision(ctx context.Context, client *awsecs.Client, service *types.
 		return types.ServiceRevision{}, describeFailure("the service revision", output.Failures)
 	}
 	return slices.MaxFunc(output.ServiceRevisions, func(a, b types.ServiceRevision) int {
-		return deref(a.CreatedAt).Compare(deref(b.CreatedAt))
+		return ptr.Value(a.CreatedAt).Compare(ptr.Value(b.CreatedAt))
 	}), nil
 }

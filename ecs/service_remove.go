@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceRemoval names a service to delete.
@@ -56,7 +57,7 @@ func (s *serviceRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
 		return converge.Plan{}, err
 	}
 	s.service = live
-	if deref(deref(live).Status) != statusActive {
+	if ptr.Value(ptr.Value(live).Status) != statusActive {
 		return converge.Plan{}, nil
 	}
 
@@ -73,9 +74,9 @@ func (s *serviceRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
 
 func (s *serviceRemovalCall) delete(ctx context.Context) error {
 	output, err := write(ctx, s.client.DeleteService, &awsecs.DeleteServiceInput{
-		Cluster: optional(s.removal.Cluster),
+		Cluster: ptr.IfSet(s.removal.Cluster),
 		Service: &s.removal.Name,
-		Force:   optional(s.removal.Force),
+		Force:   ptr.IfSet(s.removal.Force),
 	})
-	return keepReply(&s.service, deref(output).Service, err)
+	return keepReply(&s.service, ptr.Value(output).Service, err)
 }

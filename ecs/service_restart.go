@@ -9,6 +9,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceRestart names a service whose tasks to replace.
@@ -52,7 +53,7 @@ func (s *serviceRestartCall) Plan(ctx context.Context) (converge.Plan, error) {
 		Changes: []ensure.Change{{Path: "deployment", Action: ensure.Created, After: "forced"}},
 	}}}
 	live, err := describeService(ctx, s.client, s.restart.Cluster, s.restart.Name)
-	if err == nil && deref(deref(live).Status) != statusActive {
+	if err == nil && ptr.Value(ptr.Value(live).Status) != statusActive {
 		err = errNoService()
 	}
 	if err != nil {
@@ -60,7 +61,7 @@ func (s *serviceRestartCall) Plan(ctx context.Context) (converge.Plan, error) {
 		return plan, err
 	}
 	s.service = live
-	if s.beforeDoubt != "" && s.beforeDoubt != deref(primaryDeployment(live).Id) {
+	if s.beforeDoubt != "" && s.beforeDoubt != ptr.Value(primaryDeployment(live).Id) {
 		plan.Steps = nil
 	}
 	return plan, checkRollsOut(live.DeploymentController)
@@ -68,10 +69,10 @@ func (s *serviceRestartCall) Plan(ctx context.Context) (converge.Plan, error) {
 
 func (s *serviceRestartCall) force(ctx context.Context) error {
 	output, err := write(ctx, s.client.UpdateService, &awsecs.UpdateServiceInput{
-		Cluster: optional(s.restart.Cluster), Service: &s.restart.Name, ForceNewDeployment: true,
+		Cluster: ptr.IfSet(s.restart.Cluster), Service: &s.restart.Name, ForceNewDeployment: true,
 	})
-	if err = keepReply(&s.service, deref(output).Service, err); converge.IsUnclear(err) {
-		s.beforeDoubt = deref(primaryDeployment(s.service).Id)
+	if err = keepReply(&s.service, ptr.Value(output).Service, err); converge.IsUnclear(err) {
+		s.beforeDoubt = ptr.Value(primaryDeployment(s.service).Id)
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // serviceRules says how ECS treats each field of a service. Outside lists, what a spec leaves
@@ -133,7 +134,7 @@ var serviceRules = diff.Rules{
 // the revision exists.
 func shortTaskDefinition(value any) string {
 	name, _ := value.(*string)
-	return shortName(deref(name))
+	return shortName(ptr.Value(name))
 }
 
 // samePlacementField allows for ECS returning cpu and memory in capitals. Attributes keep their case.

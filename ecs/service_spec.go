@@ -3,6 +3,8 @@ package ecs
 import (
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceSpec describes a service. What it leaves unset is left alone, inside structs too: giving
@@ -12,6 +14,8 @@ import (
 //
 // Fields that say no more than their names are those of [awsecs.CreateServiceInput].
 type ServiceSpec struct {
+	_ serviceForm
+
 	// Cluster is a name or an ARN. Empty means the cluster named "default".
 	Cluster string
 
@@ -88,10 +92,10 @@ type settings = awsecs.UpdateServiceInput
 
 func (s *ServiceSpec) settings() settings {
 	return settings{
-		TaskDefinition:                optional(s.TaskDefinition),
+		TaskDefinition:                ptr.IfSet(s.TaskDefinition),
 		DesiredCount:                  narrow(s.DesiredCount),
 		CapacityProviderStrategy:      s.CapacityProviderStrategy,
-		PlatformVersion:               optional(s.PlatformVersion),
+		PlatformVersion:               ptr.IfSet(s.PlatformVersion),
 		NetworkConfiguration:          s.NetworkConfiguration,
 		DeploymentController:          s.DeploymentController,
 		ServiceConnectConfiguration:   s.ServiceConnectConfiguration,
@@ -115,11 +119,11 @@ func (s *ServiceSpec) settings() settings {
 // createInput returns the request that creates the service with the settings u.
 func (s *ServiceSpec) createInput(u *settings) *awsecs.CreateServiceInput {
 	return &awsecs.CreateServiceInput{
-		Cluster:            optional(s.Cluster),
-		ServiceName:        optional(s.Name),
+		Cluster:            ptr.IfSet(s.Cluster),
+		ServiceName:        ptr.IfSet(s.Name),
 		LaunchType:         s.LaunchType,
 		SchedulingStrategy: s.SchedulingStrategy,
-		Role:               optional(s.Role),
+		Role:               ptr.IfSet(s.Role),
 		Tags:               tagList(s.Tags),
 
 		TaskDefinition:                u.TaskDefinition,
@@ -138,8 +142,8 @@ func (s *ServiceSpec) createInput(u *settings) *awsecs.CreateServiceInput {
 		AvailabilityZoneRebalancing:   u.AvailabilityZoneRebalancing,
 		VolumeConfigurations:          nilIfEmpty(u.VolumeConfigurations),
 		VpcLatticeConfigurations:      nilIfEmpty(u.VpcLatticeConfigurations),
-		EnableExecuteCommand:          deref(u.EnableExecuteCommand),
-		EnableECSManagedTags:          deref(u.EnableECSManagedTags),
+		EnableExecuteCommand:          ptr.Value(u.EnableExecuteCommand),
+		EnableECSManagedTags:          ptr.Value(u.EnableECSManagedTags),
 		PropagateTags:                 u.PropagateTags,
 		Monitoring:                    u.Monitoring,
 		GatewayConnectors:             nilIfEmpty(u.GatewayConnectors),
@@ -163,4 +167,12 @@ func withAlarmNames(config *types.DeploymentConfiguration) *types.DeploymentConf
 	named.Alarms = new(*config.Alarms)
 	named.Alarms.AlarmNames = []string{}
 	return &named
+}
+
+// narrow converts a number whose range has been validated.
+func narrow(p *int) *int32 {
+	if p == nil {
+		return nil
+	}
+	return new(int32(*p)) //nolint:gosec // validated
 }

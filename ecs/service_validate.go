@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 func validateServiceName(faults *fault.List, cluster, name string) {
@@ -27,7 +28,7 @@ func (s *ServiceSpec) validate(ctx context.Context, faults *fault.List) {
 	validateCount(faults, "healthCheckGracePeriodSeconds", s.HealthCheckGracePeriodSeconds)
 	validateTags(faults, s.Tags, s.RemoveTags)
 
-	vpc := deref(deref(s.NetworkConfiguration).AwsvpcConfiguration)
+	vpc := ptr.Value(ptr.Value(s.NetworkConfiguration).AwsvpcConfiguration)
 	validateLength(faults, "networkConfiguration.awsvpcConfiguration.subnets", vpc.Subnets, 16)
 	validateLength(faults, "networkConfiguration.awsvpcConfiguration.securityGroups", vpc.SecurityGroups, 5)
 	validateLength(faults, "capacityProviderStrategy", s.CapacityProviderStrategy, 20)
@@ -61,7 +62,7 @@ func (s *ServiceSpec) validate(ctx context.Context, faults *fault.List) {
 
 func (s *ServiceSpec) validateForFargate(faults *fault.List) {
 	classic := func(lb types.LoadBalancer) bool {
-		return deref(lb.LoadBalancerName) != "" && deref(lb.TargetGroupArn) == ""
+		return ptr.Value(lb.LoadBalancerName) != "" && ptr.Value(lb.TargetGroupArn) == ""
 	}
 	for _, path := range usedFeatures("",
 		feature{"placementConstraints", len(s.PlacementConstraints) > 0},
@@ -79,7 +80,7 @@ func (s *ServiceSpec) validateForDaemon(faults *fault.List, fargate bool) {
 		feature{"initialCount", s.InitialCount != nil},
 		feature{"placementStrategy", len(s.PlacementStrategy) > 0},
 		feature{"volumeConfigurations", len(s.VolumeConfigurations) > 0},
-		feature{"deploymentConfiguration.maximumPercent above 100", deref(deref(s.DeploymentConfiguration).MaximumPercent) > 100},
+		feature{"deploymentConfiguration.maximumPercent above 100", ptr.Value(ptr.Value(s.DeploymentConfiguration).MaximumPercent) > 100},
 		feature{"deploymentController " + string(controller(&want)), controller(&want) != types.DeploymentControllerTypeEcs},
 		feature{"Fargate", fargate},
 	) {
@@ -99,9 +100,9 @@ func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, lau
 		return
 	}
 	d := definition.TaskDefinition
-	name := "task definition " + shortName(deref(d.TaskDefinitionArn))
+	name := "task definition " + shortName(ptr.Value(d.TaskDefinitionArn))
 
-	version := deref(u.PlatformVersion)
+	version := ptr.Value(u.PlatformVersion)
 	if needs := needsPlatform14(d); len(needs) > 0 && beforePlatform14(version) && !isWindows(d.RuntimePlatform) {
 		faults.Addf("platformVersion is %s, but %s needs 1.4.0 or later for %s; set platformVersion to 1.4.0 or LATEST",
 			version, name, strings.Join(needs, ", "))
@@ -109,16 +110,16 @@ func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, lau
 
 	awsvpc := d.NetworkMode == types.NetworkModeAwsvpc
 	switch {
-	case awsvpc && deref(u.NetworkConfiguration).AwsvpcConfiguration == nil && controller(u) != types.DeploymentControllerTypeExternal:
+	case awsvpc && ptr.Value(u.NetworkConfiguration).AwsvpcConfiguration == nil && controller(u) != types.DeploymentControllerTypeExternal:
 		faults.Addf("networkConfiguration is required, because %s has networkMode awsvpc", name)
 	case !awsvpc && onFargate(launchType, u.CapacityProviderStrategy):
 		faults.Addf("Fargate needs networkMode awsvpc, which %s does not have", name)
-	case !awsvpc && deref(s.NetworkConfiguration).AwsvpcConfiguration != nil:
+	case !awsvpc && ptr.Value(s.NetworkConfiguration).AwsvpcConfiguration != nil:
 		faults.Addf("networkConfiguration needs networkMode awsvpc, which %s does not have", name)
 	}
 
 	for _, lb := range u.LoadBalancers {
-		container, port := deref(lb.ContainerName), deref(lb.ContainerPort)
+		container, port := ptr.Value(lb.ContainerName), ptr.Value(lb.ContainerPort)
 		if container != "" && !exposes(d, container, port) {
 			faults.Addf("loadBalancers: %s has no container %q with containerPort %d", name, container, port)
 		}
@@ -128,10 +129,10 @@ func (s *ServiceSpec) checkAgainst(faults *fault.List, definition *revision, lau
 func exposes(d *types.TaskDefinition, container string, port int32) bool {
 	covers := func(mapping types.PortMapping) bool {
 		var first, last int32
-		_, err := fmt.Sscanf(deref(mapping.ContainerPortRange), "%d-%d", &first, &last)
-		return deref(mapping.ContainerPort) == port || err == nil && first <= port && port <= last
+		_, err := fmt.Sscanf(ptr.Value(mapping.ContainerPortRange), "%d-%d", &first, &last)
+		return ptr.Value(mapping.ContainerPort) == port || err == nil && first <= port && port <= last
 	}
 	return slices.ContainsFunc(d.ContainerDefinitions, func(c types.ContainerDefinition) bool {
-		return deref(c.Name) == container && slices.ContainsFunc(c.PortMappings, covers)
+		return ptr.Value(c.Name) == container && slices.ContainsFunc(c.PortMappings, covers)
 	})
 }

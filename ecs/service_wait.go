@@ -10,6 +10,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -47,7 +48,7 @@ func WaitForService(ctx context.Context, c *awsecs.Client, wait ServiceWait, opt
 	call := serviceWaitCall{wait: wait, dry: opts != nil && opts.DryRun, rollout: rollout{
 		client: c, cluster: wait.Cluster, name: wait.Name, log: converge.Logger(name, opts),
 	}}
-	call.followed.Id = optional(wait.DeploymentID)
+	call.followed.Id = ptr.IfSet(wait.DeploymentID)
 	if wait.DesiredCount != nil {
 		call.staleCount = func(desired int32) bool { return int(desired) != *wait.DesiredCount }
 	}
@@ -68,14 +69,8 @@ func (w *serviceWaitCall) Validate(context.Context) error {
 	validateClient(&faults, w.client)
 	validateServiceName(&faults, w.cluster, w.name)
 	validateCount(&faults, "desiredCount", w.wait.DesiredCount)
-	validateTimeout(&faults, w.wait.Timeout)
+	faults.Duration("timeout", w.wait.Timeout)
 	return faults.Err(ensure.ErrInvalid)
-}
-
-func validateTimeout(faults *fault.List, timeout time.Duration) {
-	if timeout != 0 && timeout < time.Millisecond {
-		faults.Addf("timeout: %s is no time to wait; write it with a unit, as in 5*time.Minute", timeout)
-	}
 }
 
 func (w *serviceWaitCall) Plan(ctx context.Context) (converge.Plan, error) {

@@ -175,6 +175,11 @@ func rolloutScenarios() map[string]func(world) contract.Scenario {
 			w.running(1)
 			return contract.Call(ecs.WaitForService, w.proxied, ecs.ServiceWait{Name: "web"}).Failing(ensure.ErrRolloutFailed)
 		},
+		"spare a cluster with a task": func(w world) contract.Scenario {
+			w.definition(secretive(1))
+			w.runTask("web")
+			return contract.Call(ecs.RemoveCluster, w.proxied, ecs.ClusterRemoval{Name: "default"}).Failing(ensure.ErrRefused)
+		},
 		"restart a service": func(w world) contract.Scenario {
 			w.running(1)
 			return contract.Call(ecs.RestartService, w.proxied, ecs.ServiceRestart{Name: "web"}).Acting()

@@ -14,6 +14,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 const (
@@ -66,8 +67,8 @@ type tagUpdate struct {
 func mergeTags(live []types.Tag, set map[string]string, remove []string) (tagUpdate, error) {
 	update := tagUpdate{live: map[string]string{}, set: set, remove: remove}
 	for _, tag := range live {
-		if key := deref(tag.Key); !reservedTag(key) {
-			update.live[key] = deref(tag.Value)
+		if key := ptr.Value(tag.Key); !reservedTag(key) {
+			update.live[key] = ptr.Value(tag.Value)
 		}
 	}
 	update.merged, update.changes = diff.Labels("tags", update.live, set, remove)

@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -33,7 +34,7 @@ type TaskDefinitionResult struct {
 func taskDefinitionResult(report ensure.Report, definition *types.TaskDefinition) TaskDefinitionResult {
 	result := TaskDefinitionResult{Report: report, TaskDefinition: definition}
 	if definition != nil {
-		result.ARN, result.Revision = deref(definition.TaskDefinitionArn), int(definition.Revision)
+		result.ARN, result.Revision = ptr.Value(definition.TaskDefinitionArn), int(definition.Revision)
 	}
 	return result
 }
@@ -69,7 +70,7 @@ type taskDefinitionCall struct {
 
 // checkPin looks at the revision that resulted, since ECS cannot be asked for a number.
 func (t *taskDefinitionCall) checkPin() error {
-	if got := int(deref(t.definition).Revision); t.spec.Revision != 0 && got != 0 && got != t.spec.Revision {
+	if got := int(ptr.Value(t.definition).Revision); t.spec.Revision != 0 && got != 0 && got != t.spec.Revision {
 		return fault.New(ensure.ErrConflict,
 			"ECS registered it as revision %d, not %d: another writer took that number, or it was used and deleted", got, t.spec.Revision)
 	}
@@ -170,7 +171,7 @@ const registration = "RegisterTaskDefinition"
 
 // register plans a revision to follow previous, which may be nil.
 func (t *taskDefinitionCall) register(previous *revision) (converge.Plan, error) {
-	tags, err := mergeTags(deref(previous).tags, t.spec.Tags, t.spec.RemoveTags)
+	tags, err := mergeTags(ptr.Value(previous).tags, t.spec.Tags, t.spec.RemoveTags)
 	if err != nil {
 		return converge.Plan{}, err
 	}
@@ -198,7 +199,7 @@ func (t *taskDefinitionCall) register(previous *revision) (converge.Plan, error)
 func (t *taskDefinitionCall) send(ctx context.Context, tags map[string]string) error {
 	secrets := diff.Secrets(taskDefinitionRules, t.spec.definition())
 	output, err := write(ctx, t.client.RegisterTaskDefinition, t.spec.registerInput(tags), secrets...)
-	if err := keepReply(&t.definition, deref(output).TaskDefinition, err); err != nil {
+	if err := keepReply(&t.definition, ptr.Value(output).TaskDefinition, err); err != nil {
 		return err
 	}
 	for _, change := range compareTaskDefinitions(*t.definition, t.spec.definition()).Changes {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 func compareTaskDefinitions(live, want types.TaskDefinition) diff.Result {
@@ -33,7 +34,7 @@ func withNetworkDefaults(d types.TaskDefinition) types.TaskDefinition {
 	for i := range d.ContainerDefinitions {
 		ports := slices.Clone(d.ContainerDefinitions[i].PortMappings)
 		for j := range ports {
-			if deref(ports[j].HostPort) == 0 {
+			if ptr.Value(ports[j].HostPort) == 0 {
 				ports[j].HostPort = ports[j].ContainerPort
 			}
 		}
@@ -48,7 +49,7 @@ func sharesPorts(mode types.NetworkMode) bool {
 }
 
 func isWindows(platform *types.RuntimePlatform) bool {
-	return strings.HasPrefix(string(deref(platform).OperatingSystemFamily), "WINDOWS")
+	return strings.HasPrefix(string(ptr.Value(platform).OperatingSystemFamily), "WINDOWS")
 }
 
 // sizeUnit is the suffix that multiplies a task's size by 1024.

@@ -1,6 +1,6 @@
 package ecs
 
-import "github.com/ensure/ensure/internal/specfile"
+import "github.com/ensure/ensure/internal/datafile"
 
 // ParseTaskDefinition reads a spec from JSON or YAML: the input of register-task-definition, the
 // output of describe-task-definition or of the console, CloudFormation's properties, or the
@@ -14,13 +14,14 @@ import "github.com/ensure/ensure/internal/specfile"
 // Only the form is checked, so placeholders parse and can be filled in before
 // [EnsureTaskDefinition] checks the meaning.
 func ParseTaskDefinition(data []byte) (TaskDefinitionSpec, error) {
-	return parse[TaskDefinitionSpec](data, "task definition", rewriteTaskDefinition)
+	return parse[TaskDefinitionSpec](data, "task definition")
 }
 
-func rewriteTaskDefinition(d *specfile.Decoder, root *specfile.Node) *specfile.Node {
-	d.EmptyIsUnset = true // as the spec is the whole definition, there is nothing to clear
+// taskDefinitionForm is the datafile.Form of a TaskDefinitionSpec.
+type taskDefinitionForm struct{}
 
-	if inner := root.Get("taskDefinition"); inner.Is(specfile.Mapping) {
+func (taskDefinitionForm) Rewrite(d *datafile.Decoder, root *datafile.Node) (*datafile.Node, datafile.Dialect) {
+	if inner := root.Get("taskDefinition"); inner.Is(datafile.Mapping) {
 		root = unwrap(d, root, inner, inner)
 	}
 	response := root.Get("taskDefinitionArn") != nil
@@ -32,12 +33,14 @@ func rewriteTaskDefinition(d *specfile.Decoder, root *specfile.Node) *specfile.N
 	rewriteTags(d, root, response)
 
 	dropState(d, root, "RemoveTaskDefinition")
-	if launchType := root.Get("launch_type"); launchType.Is(specfile.Scalar) {
-		launchType.Children = []*specfile.Node{new(*launchType)}
-		launchType.Kind = specfile.List
+	if launchType := root.Get("launch_type"); launchType.Is(datafile.Scalar) {
+		launchType.Children = []*datafile.Node{new(*launchType)}
+		launchType.Kind = datafile.List
 	}
 	if root.Get("network_mode").Value() == "default" { // the playbook's word for unset
-		root.Get("network_mode").Kind = specfile.Null
+		root.Get("network_mode").Kind = datafile.Null
 	}
-	return root
+	whole := dialect()
+	whole.EmptyIsUnset = true // as the spec is the whole definition, there is nothing to clear
+	return root, whole
 }

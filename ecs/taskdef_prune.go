@@ -18,6 +18,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -134,7 +135,7 @@ func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus)
 	for arns, err := range pages(func(token *string) ([]string, *string, error) {
 		input := &awsecs.ListTaskDefinitionsInput{FamilyPrefix: &p.spec.Family, Status: status, NextToken: token}
 		output, err := readPatiently(ctx, p.log, p.client.ListTaskDefinitions, input)
-		return deref(output).TaskDefinitionArns, deref(output).NextToken, err
+		return ptr.Value(output).TaskDefinitionArns, ptr.Value(output).NextToken, err
 	}) {
 		if err != nil {
 			return nil, err
@@ -180,7 +181,7 @@ func (p *pruneCall) deregistration(number int) converge.Step {
 	step.Write = func(ctx context.Context) error {
 		return p.send(ctx, p.deregistrations, []int{number}, func() error {
 			output, err := write(ctx, p.client.DeregisterTaskDefinition, &awsecs.DeregisterTaskDefinitionInput{TaskDefinition: &ref})
-			return keepReply(new(*types.TaskDefinition), deref(output).TaskDefinition, err)
+			return keepReply(new(*types.TaskDefinition), ptr.Value(output).TaskDefinition, err)
 		})
 	}
 	return step
@@ -224,8 +225,8 @@ func (p *pruneCall) recordDeletion(output *awsecs.DeleteTaskDefinitionsOutput, a
 		return converge.Unclear(errEmptyReply)
 	}
 	failure := output.Failures[0]
-	err := fmt.Errorf("ECS did not delete %s: %s", shortName(deref(failure.Arn)), deref(failure.Reason))
-	if strings.Contains(deref(failure.Reason), "still in ACTIVE") {
+	err := fmt.Errorf("ECS did not delete %s: %s", shortName(ptr.Value(failure.Arn)), ptr.Value(failure.Reason))
+	if strings.Contains(ptr.Value(failure.Reason), "still in ACTIVE") {
 		return retry.Because(retry.Lag, err)
 	}
 	return err

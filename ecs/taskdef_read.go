@@ -7,6 +7,8 @@ import (
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // revision is a live task definition with its tags.
@@ -28,7 +30,7 @@ func describeRevision(ctx context.Context, client *awsecs.Client, ref string) (*
 		return nil, nil
 	case err != nil:
 		return nil, err
-	case deref(output.TaskDefinition).Status == "":
+	case ptr.Value(output.TaskDefinition).Status == "":
 		return nil, errEmptyReply
 	default:
 		return &revision{output.TaskDefinition, output.Tags}, nil
@@ -42,7 +44,7 @@ func newestActive(ctx context.Context, client *awsecs.Client, family string) (*r
 		return newest, err
 	}
 	// The name still resolves to a revision that has been deregistered.
-	for older, err := range activeRevisions(ctx, client, deref(newest.Family), int(newest.Revision)) {
+	for older, err := range activeRevisions(ctx, client, ptr.Value(newest.Family), int(newest.Revision)) {
 		return older, err
 	}
 	return nil, nil
@@ -94,7 +96,7 @@ func revisionNumbers(ctx context.Context, client *awsecs.Client, family string, 
 				Sort:         types.SortOrderDesc,
 				NextToken:    token,
 			})
-			return deref(output).TaskDefinitionArns, deref(output).NextToken, err
+			return ptr.Value(output).TaskDefinitionArns, ptr.Value(output).NextToken, err
 		}) {
 			if err != nil {
 				yield(0, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // TaskDefinitionRemoval names one revision: by ARN, or by Family and Revision. A family alone is
@@ -68,7 +69,7 @@ func (t *taskDefinitionRemovalCall) Plan(ctx context.Context) (converge.Plan, er
 	if err != nil {
 		return converge.Plan{}, err
 	}
-	t.definition = deref(live).TaskDefinition
+	t.definition = ptr.Value(live).TaskDefinition
 	if live == nil || !live.active() {
 		return converge.Plan{}, nil
 	}
@@ -83,7 +84,7 @@ func (t *taskDefinitionRemovalCall) Plan(ctx context.Context) (converge.Plan, er
 func (t *taskDefinitionRemovalCall) deregister(ctx context.Context) error {
 	output, err := write(ctx, t.client.DeregisterTaskDefinition,
 		&awsecs.DeregisterTaskDefinitionInput{TaskDefinition: t.definition.TaskDefinitionArn})
-	return keepReply(&t.definition, deref(output).TaskDefinition, err)
+	return keepReply(&t.definition, ptr.Value(output).TaskDefinition, err)
 }
 
 // deactivation is the change that removal makes: ECS keeps describing what it has removed.

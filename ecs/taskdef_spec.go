@@ -3,6 +3,8 @@ package ecs
 import (
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // TaskDefinitionSpec describes a task definition. Revisions are immutable, so unlike other specs
@@ -10,6 +12,8 @@ import (
 //
 // Fields that say no more than their names are those of [awsecs.RegisterTaskDefinitionInput].
 type TaskDefinitionSpec struct {
+	_ taskDefinitionForm
+
 	// Family names the definition. It is required.
 	Family string
 
@@ -61,14 +65,14 @@ type TaskDefinitionSpec struct {
 // definition returns the spec in the shape that ECS describes it.
 func (s *TaskDefinitionSpec) definition() types.TaskDefinition {
 	return types.TaskDefinition{
-		Family:                        optional(s.Family),
+		Family:                        ptr.IfSet(s.Family),
 		ContainerDefinitions:          s.Containers,
 		Volumes:                       s.Volumes,
 		NetworkMode:                   s.NetworkMode,
-		TaskRoleArn:                   optional(s.TaskRoleARN),
-		ExecutionRoleArn:              optional(s.ExecutionRoleARN),
-		Cpu:                           optional(s.CPU),
-		Memory:                        optional(s.Memory),
+		TaskRoleArn:                   ptr.IfSet(s.TaskRoleARN),
+		ExecutionRoleArn:              ptr.IfSet(s.ExecutionRoleARN),
+		Cpu:                           ptr.IfSet(s.CPU),
+		Memory:                        ptr.IfSet(s.Memory),
 		RequiresCompatibilities:       s.RequiresCompatibilities,
 		RuntimePlatform:               s.RuntimePlatform,
 		EphemeralStorage:              s.EphemeralStorage,
@@ -78,7 +82,7 @@ func (s *TaskDefinitionSpec) definition() types.TaskDefinition {
 		TrustedExecutionConfiguration: s.TrustedExecutionConfiguration,
 		IpcMode:                       s.IPCMode,
 		PidMode:                       s.PIDMode,
-		EnableFaultInjection:          optional(s.EnableFaultInjection),
+		EnableFaultInjection:          ptr.IfSet(s.EnableFaultInjection),
 	}
 }
 

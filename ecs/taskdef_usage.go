@@ -8,6 +8,8 @@ import (
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // usage is the revisions of a family that something in the region uses.
@@ -53,7 +55,7 @@ func (u *usage) scanCluster(ctx context.Context, client *awsecs.Client, log *slo
 			if err != nil {
 				return err
 			}
-			if deref(task.LastStatus) != string(types.DesiredStatusStopped) {
+			if ptr.Value(task.LastStatus) != string(types.DesiredStatusStopped) {
 				u.add(task.TaskDefinitionArn)
 			}
 		}
@@ -62,7 +64,7 @@ func (u *usage) scanCluster(ctx context.Context, client *awsecs.Client, log *slo
 }
 
 func (u *usage) add(arn *string) {
-	if ref, ok := parseRevisionRef(deref(arn)); ok && ref.family == u.family {
+	if ref, ok := parseRevisionRef(ptr.Value(arn)); ok && ref.family == u.family {
 		u.used[ref.revision] = true
 	}
 }

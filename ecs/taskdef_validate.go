@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // validate records what ECS is sure to refuse. Values that are merely unknown pass.
@@ -51,10 +52,10 @@ func (s *TaskDefinitionSpec) validate(ctx context.Context, faults *fault.List) {
 func essential(c types.ContainerDefinition) bool { return c.Essential == nil || *c.Essential }
 
 func (s *TaskDefinitionSpec) validateContainer(faults *fault.List, at string, c *types.ContainerDefinition, volumes map[string]bool) {
-	if name := deref(c.Name); name != "" {
+	if name := ptr.Value(c.Name); name != "" {
 		validateName(faults, at+".name", name)
 	}
-	if deref(c.Image) == "" {
+	if ptr.Value(c.Image) == "" {
 		faults.Addf("%s.image is required", at)
 	}
 	if s.Memory == "" && c.Memory == nil && c.MemoryReservation == nil {
@@ -65,7 +66,7 @@ func (s *TaskDefinitionSpec) validateContainer(faults *fault.List, at string, c 
 	for i, variable := range c.Environment {
 		at := itemPath(at+".environment", i, variable.Name)
 		validateUnique(faults, at, variables, variable.Name)
-		if !utf8.ValidString(deref(variable.Value)) {
+		if !utf8.ValidString(ptr.Value(variable.Value)) {
 			faults.Addf("%s is not UTF-8 text and would be stored damaged; encode it, for example in base64", at)
 		}
 	}
@@ -73,14 +74,14 @@ func (s *TaskDefinitionSpec) validateContainer(faults *fault.List, at string, c 
 		s.validatePort(faults, itemPath(at+".portMappings", i, nil), port)
 	}
 	for i, mount := range c.MountPoints {
-		if source := deref(mount.SourceVolume); !volumes[source] {
+		if source := ptr.Value(mount.SourceVolume); !volumes[source] {
 			faults.Addf("%s.sourceVolume: %q is not in volumes", itemPath(at+".mountPoints", i, mount.ContainerPath), source)
 		}
 	}
 }
 
 func (s *TaskDefinitionSpec) validatePort(faults *fault.List, at string, port types.PortMapping) {
-	container, host := deref(port.ContainerPort), deref(port.HostPort)
+	container, host := ptr.Value(port.ContainerPort), ptr.Value(port.HostPort)
 	switch {
 	case container < 0 || container > math.MaxUint16:
 		faults.Addf("%s.containerPort: %d is not a port", at, container)
@@ -96,12 +97,12 @@ func validateEFS(faults *fault.List, at string, efs *types.EFSVolumeConfiguratio
 	if efs == nil || efs.AuthorizationConfig == nil {
 		return
 	}
-	accessPoint := deref(efs.AuthorizationConfig.AccessPointId) != ""
+	accessPoint := ptr.Value(efs.AuthorizationConfig.AccessPointId) != ""
 	iam := efs.AuthorizationConfig.Iam == types.EFSAuthorizationConfigIAMEnabled
 	if (accessPoint || iam) && efs.TransitEncryption != types.EFSTransitEncryptionEnabled {
 		faults.Addf("%s.transitEncryption must be ENABLED to use an access point or IAM", at)
 	}
-	if root := deref(efs.RootDirectory); accessPoint && root != "" && root != "/" {
+	if root := ptr.Value(efs.RootDirectory); accessPoint && root != "" && root != "/" {
 		faults.Addf("%s.rootDirectory must be unset or / beside an access point, which has its own", at)
 	}
 }
@@ -114,7 +115,7 @@ func validateSize(faults *fault.List, at, size, forms string) {
 }
 
 func validateUnique(faults *fault.List, at string, seen map[string]bool, name *string) {
-	switch name := deref(name); {
+	switch name := ptr.Value(name); {
 	case name == "":
 		faults.Addf("%s.name is required", at)
 	case seen[name]:
@@ -126,5 +127,5 @@ func validateUnique(faults *fault.List, at string, seen map[string]bool, name *s
 
 // itemPath selects an item of a list by its name or, failing that, its position.
 func itemPath(list string, index int, name *string) string {
-	return list + "[" + cmp.Or(deref(name), strconv.Itoa(index)) + "]"
+	return list + "[" + cmp.Or(ptr.Value(name), strconv.Itoa(index)) + "]"
 }

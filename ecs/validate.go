@@ -6,6 +6,7 @@ import (
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 func validateClient(faults *fault.List, client *awsecs.Client) {
@@ -23,7 +24,7 @@ func validateName(faults *fault.List, at, name string) {
 }
 
 func validateCount(faults *fault.List, at string, count *int) {
-	if n := deref(count); n < 0 || n > math.MaxInt32 {
+	if n := ptr.Value(count); n < 0 || n > math.MaxInt32 {
 		faults.Addf("%s: %d is not between 0 and %d", at, n, math.MaxInt32)
 	}
 }

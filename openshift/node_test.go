@@ -306,6 +306,12 @@ func TestWaitOutlastsTheServerButNotItsLimit(t *testing.T) {
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 		require.ErrorContains(c, err, "after 10m0s; last seen: the node does not exist")
 
+		start := time.Now()
+		_, err = openshift.WaitForNode(c.Context(), c.client, openshift.NodeWait{Name: c.name, Timeout: time.Hour}, nil)
+		require.ErrorIs(c, err, context.DeadlineExceeded)
+		assert.Equal(c, time.Hour, time.Since(start))
+		refused(c, openshift.WaitForNode, openshift.NodeWait{Name: c.name, Timeout: 300}, ensure.ErrInvalid, "with a unit")
+
 		c.report(corev1.ConditionTrue, "1")
 		c.fake.Inject(openshifttest.Fault{Times: 100, Status: http.StatusServiceUnavailable})
 		_, err = openshift.WaitForNode(c.Context(), c.client, openshift.NodeWait{Name: c.name}, nil)

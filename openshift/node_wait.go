@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // NodeWait says what to wait for. By default that is a node that is Ready.
@@ -26,11 +28,16 @@ type NodeWait struct {
 	// Ready for most of a minute after it went down, so use this across a reboot. The ID to give is
 	// Status.NodeInfo.BootID from before.
 	PreviousBootID string
+
+	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes.
+	Timeout time.Duration
 }
 
-// WaitForNode waits for a node until the context's deadline, or else for 10 minutes. It outlasts an API
-// server that is away meanwhile, and changes nothing. A dry run looks once, and warns if it would wait.
+// WaitForNode waits for a node. It outlasts an API server that is away meanwhile, and changes nothing.
+// A dry run looks once, and warns if it would wait.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
+	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
+	defer cancel()
 	wait.Name = strings.ToLower(wait.Name)
 	call := nodeWaitCall{session: &session{Client: c}, wait: wait, dry: opts != nil && opts.DryRun}
 	report, err := call.run(ctx, nodeResource(wait.Name), &call, opts)
@@ -49,6 +56,7 @@ func (w *nodeWaitCall) Validate(context.Context) error {
 	var faults fault.List
 	w.validate(&faults)
 	validateNodeName(&faults, "Name", w.wait.Name)
+	faults.Duration("Timeout", w.wait.Timeout)
 	if w.wait.OnlyExists && w.wait.PreviousBootID != "" {
 		faults.Addf("set OnlyExists or PreviousBootID, not both")
 	}

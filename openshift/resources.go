@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/datafile"
 	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/specfile"
 )
 
 // ParseResources reads JSON or YAML such as {"capacity": {"cpu": 1, "memory": "1Gi"}}, which may have
@@ -21,12 +21,8 @@ import (
 // a file over 1 MiB are [ensure.ErrInvalid].
 func ParseResources(data []byte) (NodeSpec, error) {
 	const name = "openshift node resources"
-	root, err := specfile.Parse(data)
+	file, err := datafile.Read[struct{ Capacity, Allocatable map[string]string }](data)
 	if err != nil {
-		return NodeSpec{}, fault.In(name, err)
-	}
-	var file struct{ Capacity, Allocatable map[string]string }
-	if err := new(specfile.Decoder).Decode(root, &file); err != nil {
 		return NodeSpec{}, fault.In(name, err)
 	}
 	var faults fault.List

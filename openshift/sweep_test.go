@@ -25,7 +25,7 @@ type world struct {
 func newWorld(c *cluster, proxy *contract.Proxy) world {
 	dial := proxy.Dialer(c.server)
 	return world{c, must(openshift.NewClient(openshift.ClientConfig{REST: &rest.Config{
-		Host: "http://127.0.0.1", BearerToken: "hunter2",
+		Host: "http://127.0.0.1",
 		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}}))}
 }
@@ -101,7 +101,7 @@ func scenarios() map[string]func(world) contract.Scenario {
 
 func sweep(stage func(*testing.T, func(*cluster))) contract.Sweep[world] {
 	return contract.Sweep[world]{
-		Scenarios: scenarios(), Secrets: []string{"hunter2"},
+		Scenarios: scenarios(),
 		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 			stage(t, func(c *cluster) { test(c.T, newWorld(c, proxy)) })
 		},

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -73,7 +74,7 @@ func (r *blobRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ error
 	}
 	for _, b := range doomed {
 		users := inUse.usersOf(func(spec engine.ServiceSpec) bool {
-			return slices.Contains(r.kind.usedBy(deref(spec.TaskTemplate.ContainerSpec)), b.id)
+			return slices.Contains(r.kind.usedBy(ptr.Value(spec.TaskTemplate.ContainerSpec)), b.id)
 		})
 		if len(users) == 0 {
 			plan.Steps = append(plan.Steps, r.deletion(b))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // clusterUpdate is a whole spec to send, and all that it changes.
@@ -110,15 +111,15 @@ func settings(spec engine.Spec) map[string]string {
 	}
 	for i, ca := range spec.CAConfig.ExternalCAs {
 		item := "externalCAs[" + strconv.Itoa(i)
-		shown, password := splitPassword(deref(ca).URL)
+		shown, password := splitPassword(ptr.Value(ca).URL)
 		texts[item+"].url"] = shown
 		if password != "" {
 			texts[item+passwordPath] = password
 		}
-		if root := fingerprint(deref(ca).CACert); root != "" {
+		if root := fingerprint(ptr.Value(ca).CACert); root != "" {
 			texts[item+"].caCert"] = root
 		}
-		for key, value := range deref(ca).Options {
+		for key, value := range ptr.Value(ca).Options {
 			texts[item+"].options["+key+"]"] = value
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -111,7 +112,7 @@ func inspectSwarm(ctx context.Context, c *Client) (engine.Swarm, error) {
 func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine.UpdateFlags) error {
 	secrets := strings.Split(spec.CAConfig.SigningCAKey, "\n")
 	for _, ca := range spec.CAConfig.ExternalCAs {
-		_, password := splitPassword(deref(ca).URL)
+		_, password := splitPassword(ptr.Value(ca).URL)
 		secrets = append(secrets, password)
 	}
 	v.outdated = true
@@ -180,9 +181,9 @@ func (v *clusterView) cluster() Cluster {
 		DefaultAddrPool:            live.DefaultAddrPool,
 		SubnetSize:                 int(live.SubnetSize),
 		Labels:                     spec.Labels,
-		TaskHistoryRetentionLimit:  int(deref(spec.Orchestration.TaskHistoryRetentionLimit)),
+		TaskHistoryRetentionLimit:  int(ptr.Value(spec.Orchestration.TaskHistoryRetentionLimit)),
 		SnapshotInterval:           signed(spec.Raft.SnapshotInterval),
-		KeepOldSnapshots:           signed(deref(spec.Raft.KeepOldSnapshots)),
+		KeepOldSnapshots:           signed(ptr.Value(spec.Raft.KeepOldSnapshots)),
 		LogEntriesForSlowFollowers: signed(spec.Raft.LogEntriesForSlowFollowers),
 		ElectionTick:               spec.Raft.ElectionTick,
 		HeartbeatTick:              spec.Raft.HeartbeatTick,
@@ -192,8 +193,8 @@ func (v *clusterView) cluster() Cluster {
 		AutolockManagers:           spec.EncryptionConfig.AutoLockManagers,
 	}
 	for _, ca := range spec.CAConfig.ExternalCAs {
-		shown, _ := splitPassword(deref(ca).URL)
-		cluster.ExternalCAs = append(cluster.ExternalCAs, ExternalCA{URL: shown, CACert: deref(ca).CACert, Options: deref(ca).Options})
+		shown, _ := splitPassword(ptr.Value(ca).URL)
+		cluster.ExternalCAs = append(cluster.ExternalCAs, ExternalCA{URL: shown, CACert: ptr.Value(ca).CACert, Options: ptr.Value(ca).Options})
 	}
 	return cluster
 }

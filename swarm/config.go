@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ConfigSpec is the wanted state of a config. Anyone who can list configs can read it.
@@ -76,7 +77,7 @@ var configKind = blobKind{
 		configs, err := docker.ConfigList(ctx, engine.ConfigListOptions{Filters: filter})
 		return each(configs, func(c engine.Config) blob {
 			return blob{
-				id: c.ID, name: c.Spec.Name, labels: c.Spec.Labels, data: c.Spec.Data, templating: deref(c.Spec.Templating).Name,
+				id: c.ID, name: c.Spec.Name, labels: c.Spec.Labels, data: c.Spec.Data, templating: ptr.Value(c.Spec.Templating).Name,
 				relabel: func(ctx context.Context, docker *client.Client, labels map[string]string) error {
 					c.Spec.Labels = labels
 					return docker.ConfigUpdate(ctx, c.ID, c.Version, c.Spec)
@@ -86,12 +87,12 @@ var configKind = blobKind{
 	},
 	create: func(ctx context.Context, docker *client.Client, b blob) (string, error) {
 		reply, err := docker.ConfigCreate(ctx, engine.ConfigSpec{
-			Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data, Templating: ifGiven(engine.Driver{Name: b.templating}),
+			Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data, Templating: ptr.IfSet(engine.Driver{Name: b.templating}),
 		})
 		return reply.ID, err
 	},
 	delete: (*client.Client).ConfigRemove,
 	usedBy: func(c engine.ContainerSpec) []string {
-		return each(c.Configs, func(ref *engine.ConfigReference) string { return deref(ref).ConfigID })
+		return each(c.Configs, func(ref *engine.ConfigReference) string { return ptr.Value(ref).ConfigID })
 	},
 }

@@ -3,17 +3,9 @@ package swarm
 import (
 	"maps"
 	"math"
-	"reflect"
-)
 
-// deref returns the zero value for nil.
-func deref[T any](p *T) T {
-	if p == nil {
-		var zero T
-		return zero
-	}
-	return *p
-}
+	"github.com/ensure/ensure/internal/ptr"
+)
 
 // unsigned converts a number that has been validated.
 func unsigned(n int) uint64 { return uint64(max(n, 0)) }
@@ -40,12 +32,4 @@ func each[From, To any](items []From, convert func(From) To) []To {
 }
 
 // given reports whether a value is not its zero. An empty list or map is given.
-func given[T any](value T) bool { return !reflect.ValueOf(&value).Elem().IsZero() }
-
-// ifGiven returns nil for the zero value, and else a pointer to a copy.
-func ifGiven[T any](value T) *T {
-	if !given(value) {
-		return nil
-	}
-	return &value
-}
+func given[T any](value T) bool { return ptr.IfSet(value) != nil }

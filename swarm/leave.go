@@ -10,6 +10,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -120,7 +121,7 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 		return nil, fault.New(ensure.ErrRefused, "the daemon is the last manager, so leaving erases the swarm; set Force and EraseSwarm")
 	case rest.total == 0:
 		steps := l.leaving(manager, true, "the swarm is erased, with its services, secrets and configs")
-		steps[0].Changes = append(steps[0].Changes, ensure.Change{Path: "cluster", Action: ensure.Removed, Before: deref(l.member.Cluster).ID})
+		steps[0].Changes = append(steps[0].Changes, ensure.Change{Path: "cluster", Action: ensure.Removed, Before: ptr.Value(l.member.Cluster).ID})
 		return steps, nil
 	case l.spec.BreakQuorum && rest.quorumOf(rest.total+1):
 		return l.leaving(manager, true, "the other managers count this one toward their quorum until RemoveNode demotes and removes it"), nil

@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -64,7 +65,7 @@ func (n *networkCall) create(ctx context.Context) error {
 func (n *networkCall) checkRoom(networks []network.Inspect) error {
 	var faults fault.List
 	for _, other := range where(networks, func(other network.Inspect) bool { return other.Scope == swarmScope }) {
-		if other.Ingress && deref(n.spec.Ingress) {
+		if other.Ingress && ptr.Value(n.spec.Ingress) {
 			faults.Addf("the swarm's routing mesh is %s; remove that first", other.Name)
 		}
 		for _, taken := range other.IPAM.Config {

@@ -9,6 +9,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // NetworkResult is the outcome of a call on a network. Its own fields are empty if there is no such network.
@@ -22,7 +23,7 @@ type NetworkResult struct {
 }
 
 func networkResult(report ensure.Report, live *network.Inspect) NetworkResult {
-	return NetworkResult{Report: report, ID: deref(live).ID, Subnets: subnetsOf(deref(live))}
+	return NetworkResult{Report: report, ID: ptr.Value(live).ID, Subnets: subnetsOf(ptr.Value(live))}
 }
 
 func networkResource(name string) string { return strings.TrimSpace("swarm network " + name) }

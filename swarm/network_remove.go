@@ -12,6 +12,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -52,7 +53,7 @@ func (r *networkRemovalCall) Validate(context.Context) error {
 func (r *networkRemovalCall) find(ctx context.Context) (*network.Inspect, error) {
 	networks, err := listSwarmNetworks(ctx, r.client)
 	live := findNetwork(networks, r.name)
-	if deref(live).Scope != swarmScope || r.doomed != nil && live.ID != r.doomed.ID {
+	if ptr.Value(live).Scope != swarmScope || r.doomed != nil && live.ID != r.doomed.ID {
 		return nil, err
 	}
 	return live, nil
@@ -83,14 +84,14 @@ func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
 	}
 	joins := func(a engine.NetworkAttachmentConfig) bool { return a.Target == r.doomed.ID }
 	users := inUse.usersOf(func(spec engine.ServiceSpec) bool {
-		meshed := slices.ContainsFunc(deref(spec.EndpointSpec).Ports, func(p engine.PortConfig) bool { return p.PublishMode == engine.PortConfigPublishModeIngress })
+		meshed := slices.ContainsFunc(ptr.Value(spec.EndpointSpec).Ports, func(p engine.PortConfig) bool { return p.PublishMode == engine.PortConfigPublishModeIngress })
 		return slices.ContainsFunc(attachments(spec), joins) || r.doomed.Ingress && meshed
 	})
 	// A plain container on an attachable network is a task too, of a runtime that lists leave out.
 	containers, err := listTasks(ctx, r.client, "runtime", string(engine.RuntimeNetworkAttachment))
 	for _, task := range containers {
 		if !hasEnded(task) && slices.ContainsFunc(task.Spec.Networks, joins) {
-			users = append(users, "container "+deref(task.Spec.NetworkAttachmentSpec).ContainerID+" on node "+task.NodeID)
+			users = append(users, "container "+ptr.Value(task.Spec.NetworkAttachmentSpec).ContainerID+" on node "+task.NodeID)
 		}
 	}
 	return users, err

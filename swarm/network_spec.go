@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // NetworkSpec is the wanted state of an overlay network. What is unset is not compared.
@@ -79,7 +80,7 @@ func (s NetworkSpec) validate(faults *fault.List) {
 
 func (s NetworkSpec) forDaemon() network.CreateOptions {
 	options := diff.Overlay(nil, s.Options)
-	if deref(s.Encrypted) {
+	if ptr.Value(s.Encrypted) {
 		options[encryptedOption] = ""
 	}
 	config := each(s.Subnets, func(s Subnet) network.IPAMConfig {
@@ -87,7 +88,7 @@ func (s NetworkSpec) forDaemon() network.CreateOptions {
 	})
 	return network.CreateOptions{
 		Driver: "overlay", Options: options, Labels: s.Labels, IPAM: &network.IPAM{Driver: "default", Config: config},
-		Attachable: deref(s.Attachable), Internal: deref(s.Internal), EnableIPv6: s.IPv6, Ingress: deref(s.Ingress),
+		Attachable: ptr.Value(s.Attachable), Internal: ptr.Value(s.Internal), EnableIPv6: s.IPv6, Ingress: ptr.Value(s.Ingress),
 	}
 }
 

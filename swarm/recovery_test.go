@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm"
 )
 
@@ -103,7 +104,7 @@ func TestForceNewClusterSaysHowToRecoverFromItsOwnFailure(t *testing.T) {
 		second.Reconnect()
 		first.Restart()
 		once(first, swarm.EnsureUnlocked, swarm.UnlockSpec{Key: key}, ensure.Updated)
-		first.until("led", func() bool { return deref(first.info().Cluster).ID == cluster.ID })
+		first.until("led", func() bool { return ptr.Value(first.info().Cluster).ID == cluster.ID })
 	})
 }
 
@@ -129,11 +130,4 @@ func TestForceNewClusterSurvivesAnAddressThatTheHostLacks(t *testing.T) {
 		h.Restart()
 		assert.Equal(t, cluster, h.ensureCluster(swarm.ClusterSpec{}).Cluster)
 	})
-}
-
-func deref[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
 }

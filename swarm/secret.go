@@ -8,6 +8,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // SecretSpec is the wanted state of a secret.
@@ -88,7 +89,7 @@ var secretKind = blobKind{
 		return each(secrets, func(s engine.Secret) blob {
 			return blob{
 				id: s.ID, name: s.Spec.Name, labels: s.Spec.Labels,
-				driver: deref(s.Spec.Driver).Name, templating: deref(s.Spec.Templating).Name,
+				driver: ptr.Value(s.Spec.Driver).Name, templating: ptr.Value(s.Spec.Templating).Name,
 				relabel: func(ctx context.Context, docker *client.Client, labels map[string]string) error {
 					s.Spec.Labels = labels
 					return docker.SecretUpdate(ctx, s.ID, s.Version, s.Spec)
@@ -99,12 +100,12 @@ var secretKind = blobKind{
 	create: func(ctx context.Context, docker *client.Client, b blob) (string, error) {
 		reply, err := docker.SecretCreate(ctx, engine.SecretSpec{
 			Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data,
-			Driver: ifGiven(engine.Driver{Name: b.driver}), Templating: ifGiven(engine.Driver{Name: b.templating}),
+			Driver: ptr.IfSet(engine.Driver{Name: b.driver}), Templating: ptr.IfSet(engine.Driver{Name: b.templating}),
 		})
 		return reply.ID, err
 	},
 	delete: (*client.Client).SecretRemove,
 	usedBy: func(c engine.ContainerSpec) []string {
-		return each(c.Secrets, func(ref *engine.SecretReference) string { return deref(ref).SecretID })
+		return each(c.Secrets, func(ref *engine.SecretReference) string { return ptr.Value(ref).SecretID })
 	},
 }

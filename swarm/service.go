@@ -14,6 +14,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceResult is the outcome of a call on a service. ID and Image are empty if there is no such service.
@@ -36,9 +37,9 @@ type ServiceResult struct {
 }
 
 func serviceResult(report ensure.Report, service *engine.Service) ServiceResult {
-	live := deref(service)
+	live := ptr.Value(service)
 	return ServiceResult{
-		Report: report, ID: live.ID, Image: deref(live.Spec.TaskTemplate.ContainerSpec).Image, Ports: each(live.Endpoint.Ports, decodePort),
+		Report: report, ID: live.ID, Image: ptr.Value(live.Spec.TaskTemplate.ContainerSpec).Image, Ports: each(live.Endpoint.Ports, decodePort),
 	}
 }
 
@@ -59,8 +60,8 @@ func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensur
 	report.Warnings = append(report.Warnings, call.notStored...)
 	result := serviceResult(report, call.live)
 	result.RestartsTasks = call.restarts && report.Changed()
-	if status := deref(deref(call.live).UpdateStatus); !call.sent && (isRollback(status) || isPaused(status)) {
-		result.Since = deref(status.StartedAt)
+	if status := ptr.Value(ptr.Value(call.live).UpdateStatus); !call.sent && (isRollback(status) || isPaused(status)) {
+		result.Since = ptr.Value(status.StartedAt)
 	}
 	return result, err
 }
@@ -200,7 +201,7 @@ func (s *serviceCall) step(next engine.ServiceSpec, changes []ensure.Change) con
 
 // effectOnTasks says whether an update replaces tasks, and warns of that.
 func effectOnTasks(live *engine.Service, next engine.ServiceSpec) (restarts bool, warnings []string) {
-	switch status := deref(live.UpdateStatus); {
+	switch status := ptr.Value(live.UpdateStatus); {
 	case modeOf(next.Mode).job():
 		return true, []string{"this runs the job again"}
 	case replacesTasks(live.Spec, next):
@@ -229,7 +230,7 @@ func (s *serviceCall) Settle(ctx context.Context) error {
 		return fault.New(ensure.ErrConflict, "the service was removed meanwhile")
 	}
 	s.live = live
-	if isRollback(deref(live.UpdateStatus)) {
+	if isRollback(ptr.Value(live.UpdateStatus)) {
 		return nil // WaitForService tells of that
 	}
 	update, err := compareService(live.Spec, s.spec, s.networks.names())

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 type rules = map[string]diff.Rule
@@ -69,7 +70,7 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 		update.labels, update.Changes = labels, append(update.Changes, changes...)
 	}
 	edit := want.containerLabels()
-	if labels, changes := diff.Labels("containerLabels", deref(stored.TaskTemplate.ContainerSpec).Labels, edit.set, edit.remove); len(changes) > 0 {
+	if labels, changes := diff.Labels("containerLabels", ptr.Value(stored.TaskTemplate.ContainerSpec).Labels, edit.set, edit.remove); len(changes) > 0 {
 		update.containerLabels, update.Changes = labels, append(update.Changes, changes...)
 	}
 
@@ -101,7 +102,7 @@ func (s ServiceSpec) creation() []ensure.Change {
 // moves only those that no longer fit.
 func replacesTasks(from, to engine.ServiceSpec) bool {
 	from.TaskTemplate.Placement, to.TaskTemplate.Placement = nil, nil
-	return !sameJSON(from.TaskTemplate, to.TaskTemplate) || !sameJSON(deref(from.EndpointSpec), deref(to.EndpointSpec))
+	return !sameJSON(from.TaskTemplate, to.TaskTemplate) || !sameJSON(ptr.Value(from.EndpointSpec), ptr.Value(to.EndpointSpec))
 }
 
 // movesTasks reports whether the constraints differ. The rest of a placement applies only to new tasks.

@@ -9,6 +9,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 const defaultMonitor = 5 * time.Second
@@ -16,9 +18,9 @@ const defaultMonitor = 5 * time.Second
 // decodeService reads a stored spec in our terms, with the defaults that Docker acts on filled in.
 // Networks that are not among the names, by ID, keep their ID. Labels are left out.
 func decodeService(stored engine.ServiceSpec, networkNames map[string]string) ServiceSpec {
-	task, endpoint := stored.TaskTemplate, deref(stored.EndpointSpec)
-	s := decodeContainer(deref(task.ContainerSpec))
-	s.Logging = Logging{Driver: deref(task.LogDriver).Name, Options: deref(task.LogDriver).Options}
+	task, endpoint := stored.TaskTemplate, ptr.Value(stored.EndpointSpec)
+	s := decodeContainer(ptr.Value(task.ContainerSpec))
+	s.Logging = Logging{Driver: ptr.Value(task.LogDriver).Name, Options: ptr.Value(task.LogDriver).Options}
 	s.EndpointMode, s.Ports = cmp.Or(string(endpoint.Mode), "vip"), each(endpoint.Ports, decodePort)
 	s.Networks = each(attachments(stored), func(a engine.NetworkAttachmentConfig) Attachment {
 		return Attachment{Name: cmp.Or(networkNames[a.Target], a.Target), Aliases: a.Aliases, DriverOptions: a.DriverOpts}
@@ -26,18 +28,18 @@ func decodeService(stored engine.ServiceSpec, networkNames map[string]string) Se
 
 	switch s.Mode = modeOf(stored.Mode); s.Mode {
 	case ModeReplicated:
-		s.Replicas = decodeCount(deref(stored.Mode.Replicated).Replicas, 1)
+		s.Replicas = decodeCount(ptr.Value(stored.Mode.Replicated).Replicas, 1)
 	case ModeReplicatedJob:
 		s.MaxConcurrent = decodeCount(stored.Mode.ReplicatedJob.MaxConcurrent, 1)
 		s.TotalCompletions = decodeCount(stored.Mode.ReplicatedJob.TotalCompletions, *s.MaxConcurrent)
 	default:
 	}
-	s.Placement = decodePlacement(deref(task.Placement))
-	s.Limits, s.Reservations = decodeResources(deref(task.Resources))
-	restart := deref(task.RestartPolicy)
+	s.Placement = decodePlacement(ptr.Value(task.Placement))
+	s.Limits, s.Reservations = decodeResources(ptr.Value(task.Resources))
+	restart := ptr.Value(task.RestartPolicy)
 	s.Restart = RestartPolicy{
 		Condition: cmp.Or(string(restart.Condition), "any"), Delay: cmp.Or(restart.Delay, new(5*time.Second)),
-		MaxAttempts: decodeCount(restart.MaxAttempts, 0), Window: new(deref(restart.Window)),
+		MaxAttempts: decodeCount(restart.MaxAttempts, 0), Window: new(ptr.Value(restart.Window)),
 	}
 	s.Update, s.Rollback = decodePolicy(stored.UpdateConfig), decodePolicy(stored.RollbackConfig)
 	return s.normal()
@@ -72,7 +74,7 @@ func decodeCount(count *uint64, fallback int) *int {
 }
 
 func decodeContainer(c engine.ContainerSpec) ServiceSpec {
-	check, dns := deref(c.Healthcheck), deref(c.DNSConfig)
+	check, dns := ptr.Value(c.Healthcheck), ptr.Value(c.DNSConfig)
 	s := ServiceSpec{
 		Image: c.Image, Command: c.Command, Args: c.Args, Env: map[string]string{},
 		User: c.User, WorkingDir: c.Dir, Hostname: c.Hostname, StopSignal: c.StopSignal, Isolation: cmp.Or(string(c.Isolation), "default"),
@@ -83,7 +85,7 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 		Hosts:           c.Hosts, DNS: DNS{dns.Nameservers, dns.Search, dns.Options},
 		Security: decodeSecurity(c), Sysctls: c.Sysctls, OOMScoreAdj: new(int(c.OomScoreAdj)),
 		Ulimits: each(c.Ulimits, func(u *container.Ulimit) Ulimit {
-			return Ulimit{Name: deref(u).Name, Soft: deref(u).Soft, Hard: deref(u).Hard}
+			return Ulimit{Name: ptr.Value(u).Name, Soft: ptr.Value(u).Soft, Hard: ptr.Value(u).Hard}
 		}),
 	}
 	for _, variable := range c.Env {
@@ -91,8 +93,8 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 		s.Env[name] = value // the last of a name wins, as in the container
 	}
 	for _, ref := range c.Secrets {
-		file := deref(deref(ref).File)
-		s.Secrets = append(s.Secrets, File{Name: deref(ref).SecretName, Target: file.Name, UID: file.UID, GID: file.GID, Mode: file.Mode})
+		file := ptr.Value(ptr.Value(ref).File)
+		s.Secrets = append(s.Secrets, File{Name: ptr.Value(ref).SecretName, Target: file.Name, UID: file.UID, GID: file.GID, Mode: file.Mode})
 	}
 	for _, ref := range slices.DeleteFunc(slices.Clone(c.Configs), isRuntimeConfig) {
 		s.Configs = append(s.Configs, File{Name: ref.ConfigName, Target: ref.File.Name, UID: ref.File.UID, GID: ref.File.GID, Mode: ref.File.Mode})
@@ -101,27 +103,27 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 }
 
 // isRuntimeConfig is true of a Windows credential spec, which is no file.
-func isRuntimeConfig(ref *engine.ConfigReference) bool { return deref(ref).File == nil }
+func isRuntimeConfig(ref *engine.ConfigReference) bool { return ptr.Value(ref).File == nil }
 
 func decodeMount(m mount.Mount) Mount {
-	bind, volume, tmpfs := deref(m.BindOptions), deref(m.VolumeOptions), deref(m.TmpfsOptions)
+	bind, volume, tmpfs := ptr.Value(m.BindOptions), ptr.Value(m.VolumeOptions), ptr.Value(m.TmpfsOptions)
 	return Mount{
 		Type: cmp.Or(string(m.Type), "bind"), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly,
 		Propagation: string(bind.Propagation), NonRecursive: bind.NonRecursive, CreateMountpoint: bind.CreateMountpoint,
 		ReadOnlyNonRecursive: bind.ReadOnlyNonRecursive, ReadOnlyForceRecursive: bind.ReadOnlyForceRecursive,
 		NoCopy: volume.NoCopy, Subpath: volume.Subpath, VolumeLabels: volume.Labels,
-		Driver: deref(volume.DriverConfig).Name, DriverOptions: deref(volume.DriverConfig).Options,
+		Driver: ptr.Value(volume.DriverConfig).Name, DriverOptions: ptr.Value(volume.DriverConfig).Options,
 		TmpfsSize: tmpfs.SizeBytes, TmpfsMode: tmpfs.Mode,
 		TmpfsOptions: each(tmpfs.Options, func(option []string) string { return strings.Join(option, "=") }),
 	}
 }
 
 func decodeSecurity(c engine.ContainerSpec) Security {
-	privileges := deref(c.Privileges)
-	seccomp, label := deref(privileges.Seccomp), deref(privileges.SELinuxContext)
+	privileges := ptr.Value(c.Privileges)
+	seccomp, label := ptr.Value(privileges.Seccomp), ptr.Value(privileges.SELinuxContext)
 	return Security{
 		CapAdd: c.CapabilityAdd, CapDrop: c.CapabilityDrop, NoNewPrivileges: &privileges.NoNewPrivileges,
-		Seccomp: string(seccomp.Mode), SeccompProfile: string(seccomp.Profile), AppArmor: string(deref(privileges.AppArmor).Mode),
+		Seccomp: string(seccomp.Mode), SeccompProfile: string(seccomp.Profile), AppArmor: string(ptr.Value(privileges.AppArmor).Mode),
 		SELinuxDisabled: &label.Disable, SELinuxUser: label.User, SELinuxRole: label.Role, SELinuxType: label.Type, SELinuxLevel: label.Level,
 	}
 }
@@ -133,13 +135,13 @@ func decodePort(p engine.PortConfig) Port {
 func decodePlacement(p engine.Placement) Placement {
 	return Placement{
 		Constraints: p.Constraints, MaxPerNode: new(signed(p.MaxReplicas)),
-		Spread:    each(p.Preferences, func(p engine.PlacementPreference) string { return deref(p.Spread).SpreadDescriptor }),
+		Spread:    each(p.Preferences, func(p engine.PlacementPreference) string { return ptr.Value(p.Spread).SpreadDescriptor }),
 		Platforms: each(p.Platforms, func(p engine.Platform) string { return strings.TrimSuffix(p.OS+"/"+p.Architecture, "/") }),
 	}
 }
 
 func decodeResources(r engine.ResourceRequirements) (Limits, Reservations) {
-	limit, reserved := deref(r.Limits), deref(r.Reservations)
+	limit, reserved := ptr.Value(r.Limits), ptr.Value(r.Reservations)
 	generic := map[string]int64{}
 	for _, resource := range reserved.GenericResources {
 		if counted := resource.DiscreteResourceSpec; counted != nil {

@@ -8,6 +8,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ids holds the ID of each thing that a patch names, by its name.
@@ -26,7 +28,7 @@ func asIs[T any](value T) T { return value }
 // difference in a task template, even of order, would restart every task. It shares memory with both.
 func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSpec {
 	task := &stored.TaskTemplate
-	task.ContainerSpec = new(patchedContainer(deref(task.ContainerSpec), p, ids))
+	task.ContainerSpec = new(patchedContainer(ptr.Value(task.ContainerSpec), p, ids))
 	replace(&task.LogDriver, p.Logging, func(l Logging) *engine.Driver { return &engine.Driver{Name: l.Driver, Options: l.Options} })
 	replace(&task.Placement, p.Placement, Placement.forDaemon)
 	replace(&task.RestartPolicy, p.Restart, RestartPolicy.forDaemon)
@@ -34,7 +36,7 @@ func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSp
 	replace(&stored.RollbackConfig, p.Rollback, UpdatePolicy.forDaemon)
 
 	if given(p.Limits) || given(p.Reservations) {
-		task.Resources = new(deref(task.Resources))
+		task.Resources = new(ptr.Value(task.Resources))
 		replace(&task.Resources.Limits, p.Limits, Limits.forDaemon)
 		replace(&task.Resources.Reservations, p.Reservations, Reservations.forDaemon)
 	}
@@ -45,7 +47,7 @@ func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSp
 		})
 	}
 	if p.Ports != nil || p.EndpointMode != "" {
-		stored.EndpointSpec = new(deref(stored.EndpointSpec))
+		stored.EndpointSpec = new(ptr.Value(stored.EndpointSpec))
 		replace(&stored.EndpointSpec.Mode, engine.ResolutionMode(p.EndpointMode), asIs)
 		replace(&stored.EndpointSpec.Ports, each(p.Ports, Port.forDaemon), asIs)
 	}
@@ -53,14 +55,14 @@ func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSp
 		stored.Mode.Replicated = &engine.ReplicatedService{Replicas: encodeCount(p.Replicas)}
 	}
 	if p.MaxConcurrent != nil || p.TotalCompletions != nil {
-		stored.Mode.ReplicatedJob = new(deref(stored.Mode.ReplicatedJob))
+		stored.Mode.ReplicatedJob = new(ptr.Value(stored.Mode.ReplicatedJob))
 		replace(&stored.Mode.ReplicatedJob.MaxConcurrent, p.MaxConcurrent, encodeCount)
 		replace(&stored.Mode.ReplicatedJob.TotalCompletions, p.TotalCompletions, encodeCount)
 	}
 	return stored
 }
 
-func encodeCount(count *int) *uint64 { return new(unsigned(deref(count))) }
+func encodeCount(count *int) *uint64 { return new(unsigned(ptr.Value(count))) }
 
 func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.ContainerSpec {
 	replace(&c.Image, p.Image, asIs)
@@ -74,9 +76,9 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.Isolation, container.Isolation(p.Isolation), asIs)
 	replace(&c.Groups, p.Groups, asIs)
 	replace(&c.Init, p.Init, asIs)
-	replace(&c.TTY, p.TTY, deref)
-	replace(&c.OpenStdin, p.OpenStdin, deref)
-	replace(&c.ReadOnly, p.ReadOnly, deref)
+	replace(&c.TTY, p.TTY, ptr.Value)
+	replace(&c.OpenStdin, p.OpenStdin, ptr.Value)
+	replace(&c.ReadOnly, p.ReadOnly, ptr.Value)
 	replace(&c.StopGracePeriod, p.StopGracePeriod, asIs)
 	replace(&c.Healthcheck, p.HealthCheck, HealthCheck.forDaemon)
 	replace(&c.Mounts, each(p.Mounts, Mount.forDaemon), asIs)
@@ -89,7 +91,7 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.OomScoreAdj, p.OOMScoreAdj, func(score *int) int64 { return int64(*score) })
 	if given(p.Security) {
 		c.CapabilityAdd, c.CapabilityDrop = p.Security.CapAdd, p.Security.CapDrop
-		c.Privileges = p.Security.privileges(deref(c.Privileges).CredentialSpec)
+		c.Privileges = p.Security.privileges(ptr.Value(c.Privileges).CredentialSpec)
 	}
 
 	replace(&c.Secrets, each(p.Secrets, func(f File) *engine.SecretReference {
@@ -132,14 +134,14 @@ func (h HealthCheck) forDaemon() *container.HealthConfig {
 func (m Mount) forDaemon() mount.Mount {
 	return mount.Mount{
 		Type: mount.Type(m.Type), Source: m.Source, Target: m.Target, ReadOnly: m.ReadOnly,
-		BindOptions: ifGiven(mount.BindOptions{
+		BindOptions: ptr.IfSet(mount.BindOptions{
 			Propagation: mount.Propagation(m.Propagation), NonRecursive: m.NonRecursive, CreateMountpoint: m.CreateMountpoint,
 			ReadOnlyNonRecursive: m.ReadOnlyNonRecursive, ReadOnlyForceRecursive: m.ReadOnlyForceRecursive,
 		}),
-		VolumeOptions: ifGiven(mount.VolumeOptions{
-			NoCopy: m.NoCopy, Labels: m.VolumeLabels, Subpath: m.Subpath, DriverConfig: ifGiven(mount.Driver{Name: m.Driver, Options: m.DriverOptions}),
+		VolumeOptions: ptr.IfSet(mount.VolumeOptions{
+			NoCopy: m.NoCopy, Labels: m.VolumeLabels, Subpath: m.Subpath, DriverConfig: ptr.IfSet(mount.Driver{Name: m.Driver, Options: m.DriverOptions}),
 		}),
-		TmpfsOptions: ifGiven(mount.TmpfsOptions{
+		TmpfsOptions: ptr.IfSet(mount.TmpfsOptions{
 			SizeBytes: m.TmpfsSize, Mode: m.TmpfsMode, Options: each(m.TmpfsOptions, func(option string) []string { return strings.SplitN(option, "=", 2) }),
 		}),
 	}
@@ -166,14 +168,14 @@ func (p Placement) forDaemon() *engine.Placement {
 }
 
 func (l Limits) forDaemon() *engine.Limit {
-	return &engine.Limit{NanoCPUs: nanoCPUs(l.CPUs), MemoryBytes: deref(l.Memory), Pids: deref(l.PIDs)}
+	return &engine.Limit{NanoCPUs: nanoCPUs(l.CPUs), MemoryBytes: ptr.Value(l.Memory), Pids: ptr.Value(l.PIDs)}
 }
 
 func (r Reservations) forDaemon() *engine.Resources {
 	generic := each(slices.Sorted(maps.Keys(r.Generic)), func(kind string) engine.GenericResource {
 		return engine.GenericResource{DiscreteResourceSpec: &engine.DiscreteGenericResource{Kind: kind, Value: r.Generic[kind]}}
 	})
-	return &engine.Resources{NanoCPUs: nanoCPUs(r.CPUs), MemoryBytes: deref(r.Memory), GenericResources: generic}
+	return &engine.Resources{NanoCPUs: nanoCPUs(r.CPUs), MemoryBytes: ptr.Value(r.Memory), GenericResources: generic}
 }
 
 func (r RestartPolicy) forDaemon() *engine.RestartPolicy {
@@ -184,8 +186,8 @@ func (r RestartPolicy) forDaemon() *engine.RestartPolicy {
 
 func (p UpdatePolicy) forDaemon() *engine.UpdateConfig {
 	return &engine.UpdateConfig{
-		Parallelism: *encodeCount(p.Parallelism), Delay: deref(p.Delay), Order: p.Order,
-		Monitor: p.Monitor, MaxFailureRatio: float32(deref(p.MaxFailureRatio)), FailureAction: p.FailureAction,
+		Parallelism: *encodeCount(p.Parallelism), Delay: ptr.Value(p.Delay), Order: p.Order,
+		Monitor: p.Monitor, MaxFailureRatio: float32(ptr.Value(p.MaxFailureRatio)), FailureAction: p.FailureAction,
 	}
 }
 
@@ -194,11 +196,11 @@ func (s Security) privileges(kept *engine.CredentialSpec) *engine.Privileges {
 	if s.SeccompProfile != "" {
 		seccomp.Profile = []byte(s.SeccompProfile)
 	}
-	return ifGiven(engine.Privileges{
-		CredentialSpec: kept, NoNewPrivileges: deref(s.NoNewPrivileges),
-		Seccomp: ifGiven(seccomp), AppArmor: ifGiven(engine.AppArmorOpts{Mode: engine.AppArmorMode(s.AppArmor)}),
-		SELinuxContext: ifGiven(engine.SELinuxContext{
-			Disable: deref(s.SELinuxDisabled), User: s.SELinuxUser, Role: s.SELinuxRole, Type: s.SELinuxType, Level: s.SELinuxLevel,
+	return ptr.IfSet(engine.Privileges{
+		CredentialSpec: kept, NoNewPrivileges: ptr.Value(s.NoNewPrivileges),
+		Seccomp: ptr.IfSet(seccomp), AppArmor: ptr.IfSet(engine.AppArmorOpts{Mode: engine.AppArmorMode(s.AppArmor)}),
+		SELinuxContext: ptr.IfSet(engine.SELinuxContext{
+			Disable: ptr.Value(s.SELinuxDisabled), User: s.SELinuxUser, Role: s.SELinuxRole, Type: s.SELinuxType, Level: s.SELinuxLevel,
 		}),
 	})
 }

@@ -3,46 +3,13 @@ package swarm_test
 import (
 	"reflect"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ensure/ensure/internal/property"
 	"github.com/ensure/ensure/swarm"
 )
-
-// populate sets every exported field at every depth, and gives each list and map one item.
-func populate(v reflect.Value) {
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
-		populate(v.Elem())
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.IsExported() {
-				populate(value)
-			}
-		}
-	case reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		populate(v.Index(0))
-	case reflect.Map:
-		item := reflect.New(v.Type().Elem()).Elem()
-		populate(item)
-		v.Set(reflect.MakeMap(v.Type()))
-		v.SetMapIndex(reflect.ValueOf("key"), item)
-	case reflect.String:
-		v.SetString("a")
-	case reflect.Bool:
-		v.SetBool(true)
-	case reflect.Float64:
-		v.SetFloat(0.3)
-	case reflect.Uint32:
-		v.SetUint(7)
-	default:
-		v.SetInt(int64(7 * time.Microsecond))
-	}
-}
 
 // unset returns the paths of the fields that hold nothing.
 func unset(path string, v reflect.Value) (paths []string) {
@@ -82,7 +49,7 @@ func TestEveryFieldOfDockersIsMappedOrExcluded(t *testing.T) {
 	modes := []swarm.Mode{swarm.ModeReplicated, swarm.ModeGlobal, swarm.ModeReplicatedJob, swarm.ModeGlobalJob}
 	for _, mode := range modes {
 		var spec swarm.ServiceSpec
-		populate(reflect.ValueOf(&spec).Elem())
+		property.Populate(reflect.ValueOf(&spec).Elem(), nil)
 		spec.Mode, spec.Placement.Platforms = mode, []string{"linux/amd64"}
 		if mode != swarm.ModeReplicated {
 			spec.Replicas = nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // normal returns a copy of the spec in the spelling that a stored service is read in.
@@ -71,7 +73,7 @@ func (p Port) public() string { return strconv.Itoa(p.Published) + "/" + p.Proto
 
 const nano = 1e9
 
-func nanoCPUs(cpus *float64) int64 { return int64(math.Round(deref(cpus) * nano)) }
+func nanoCPUs(cpus *float64) int64 { return int64(math.Round(ptr.Value(cpus) * nano)) }
 
 func cpusOf(nanos int64) *float64 { return new(float64(nanos) / nano) }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceRemoval names a service to delete.
@@ -73,7 +74,7 @@ func (r *serviceRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ er
 }
 
 func (r *serviceRemovalCall) busy(ctx context.Context, live *engine.Service) (bool, error) {
-	if spec := decodeService(live.Spec, nil); spec.Mode == ModeGlobal || deref(spec.Replicas) > 0 {
+	if spec := decodeService(live.Spec, nil); spec.Mode == ModeGlobal || ptr.Value(spec.Replicas) > 0 {
 		return true, nil
 	}
 	tasks, err := listTasks(ctx, r.client, "service", live.ID)

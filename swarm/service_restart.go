@@ -9,6 +9,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceRestart names a service whose tasks to replace.
@@ -54,7 +55,7 @@ func (r *serviceRestartCall) Plan(ctx context.Context) (plan converge.Plan, err 
 	if err := plan.Note(asPrerequisite(err)); err != nil {
 		return plan, err
 	}
-	next := deref(r.live).Spec
+	next := ptr.Value(r.live).Spec
 	counter := next.TaskTemplate.ForceUpdate
 	if r.doubted != 0 && counter >= r.doubted {
 		return plan, nil

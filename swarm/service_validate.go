@@ -15,6 +15,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 var (
@@ -39,13 +40,6 @@ func oneOf(faults *fault.List, field, value string, allowed ...string) {
 func within[T int | int64 | float64 | time.Duration](faults *fault.List, field string, value *T, low, high T) {
 	if value != nil && (*value < low || *value > high || math.IsNaN(float64(*value))) {
 		faults.Addf("%s %v must be from %v to %v", field, *value, low, high)
-	}
-}
-
-// validateDuration catches a number that was meant as seconds.
-func validateDuration(faults *fault.List, field string, value *time.Duration) {
-	if d := deref(value); d != 0 && d < time.Millisecond {
-		faults.Addf("%s %s must be a millisecond or more; write it with a unit, as in 5*time.Second", field, d)
 	}
 }
 
@@ -106,7 +100,7 @@ func (s *ServiceSpec) validateContainer(faults *fault.List) {
 		"HealthCheck.StartInterval": &check.StartInterval, "StopGracePeriod": s.StopGracePeriod,
 		"Restart.Delay": s.Restart.Delay, "Restart.Window": s.Restart.Window,
 	} {
-		validateDuration(faults, field, value)
+		faults.Duration(field, ptr.Value(value))
 	}
 	within(faults, "HealthCheck.Retries", &check.Retries, 0, math.MaxInt32)
 	within(faults, "OOMScoreAdj", s.OOMScoreAdj, -1000, 1000)
@@ -222,7 +216,7 @@ func (s *ServiceSpec) validateScheduling(faults *fault.List) {
 	within(faults, "Limits.CPUs", s.Limits.CPUs, 0, maxCPUs)
 	within(faults, "Reservations.CPUs", s.Reservations.CPUs, 0, maxCPUs)
 	within(faults, "Limits.PIDs", s.Limits.PIDs, 0, math.MaxInt32)
-	for field, memory := range map[string]int64{"Limits.Memory": deref(s.Limits.Memory), "Reservations.Memory": deref(s.Reservations.Memory)} {
+	for field, memory := range map[string]int64{"Limits.Memory": ptr.Value(s.Limits.Memory), "Reservations.Memory": ptr.Value(s.Reservations.Memory)} {
 		if memory != 0 && memory < minMemory {
 			faults.Addf("%s %d is in bytes, and must be 4 MiB or more", field, memory)
 		}
@@ -245,8 +239,8 @@ func (s *ServiceSpec) validateCounts(faults *fault.List, mode Mode) {
 func (p UpdatePolicy) validate(faults *fault.List, field string, furtherActions ...string) {
 	within(faults, field+".Parallelism", p.Parallelism, 0, math.MaxInt32)
 	within(faults, field+".MaxFailureRatio", p.MaxFailureRatio, 0, 1)
-	validateDuration(faults, field+".Delay", p.Delay)
-	validateDuration(faults, field+".Monitor", &p.Monitor)
+	faults.Duration(field+".Delay", ptr.Value(p.Delay))
+	faults.Duration(field+".Monitor", p.Monitor)
 	oneOf(faults, field+".Order", p.Order, "stop-first", "start-first")
 	oneOf(faults, field+".FailureAction", p.FailureAction, append([]string{"pause", "continue"}, furtherActions...)...)
 }
@@ -263,12 +257,12 @@ func (s *ServiceSpec) newerFeatures() map[string][]string {
 	note("1.41", "Mode "+string(s.Mode), s.Mode.job())
 	note("1.41", "Security.CapAdd and CapDrop", len(security.CapAdd)+len(security.CapDrop) > 0)
 	note("1.41", "Ulimits", len(s.Ulimits) > 0)
-	note("1.41", "Limits.PIDs", deref(s.Limits.PIDs) != 0)
-	note("1.44", "Security.NoNewPrivileges", deref(security.NoNewPrivileges))
+	note("1.41", "Limits.PIDs", ptr.Value(s.Limits.PIDs) != 0)
+	note("1.44", "Security.NoNewPrivileges", ptr.Value(security.NoNewPrivileges))
 	note("1.44", "Security.Seccomp", security.Seccomp+security.SeccompProfile != "")
 	note("1.44", "Security.AppArmor", security.AppArmor != "")
 	note("1.44", "HealthCheck.StartInterval", s.HealthCheck.StartInterval != 0)
-	note("1.46", "OOMScoreAdj", deref(s.OOMScoreAdj) != 0)
+	note("1.46", "OOMScoreAdj", ptr.Value(s.OOMScoreAdj) != 0)
 	for _, m := range s.Mounts {
 		note("1.42", "a cluster mount or CreateMountpoint", m.Type == "cluster" || m.CreateMountpoint)
 		note("1.44", "a mount's ReadOnlyNonRecursive or ReadOnlyForceRecursive", m.ReadOnlyNonRecursive || m.ReadOnlyForceRecursive)

@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -38,11 +39,8 @@ type ServiceWait struct {
 // An update that was paused or rolled back, and tasks that Docker has stopped restarting, are
 // [ensure.ErrRolloutFailed], with the tasks' errors. Where it restarts them without end, those come with the timeout.
 func WaitForService(ctx context.Context, c *Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
-	if wait.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, wait.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
+	defer cancel()
 	call := serviceWaitCall{client: c, wait: wait, dry: opts != nil && opts.DryRun}
 	report, err := converge.Run(ctx, serviceResource(wait.Name), &call, opts)
 	return serviceResult(report, call.live), err
@@ -64,7 +62,7 @@ func (w *serviceWaitCall) Validate(context.Context) error {
 	var faults fault.List
 	w.client.validate(&faults, "the client")
 	validateServiceName(&faults, w.wait.Name)
-	validateDuration(&faults, "Timeout", &w.wait.Timeout)
+	faults.Duration("Timeout", w.wait.Timeout)
 	return faults.Err(ensure.ErrInvalid)
 }
 
@@ -92,7 +90,7 @@ func (w *serviceWaitCall) look(ctx context.Context) (taskSet, error) {
 		return taskSet{}, awaitLeader(err)
 	case err != nil:
 		return taskSet{}, asPrerequisite(err)
-	case w.live != nil && deref(live).ID != w.live.ID:
+	case w.live != nil && ptr.Value(live).ID != w.live.ID:
 		return taskSet{}, fault.New(ensure.ErrRolloutFailed, "the service was removed")
 	case live == nil:
 		return taskSet{}, errNoService()
@@ -112,8 +110,8 @@ func isPaused(status engine.UpdateStatus) bool {
 
 // judge says what is still lacking. Every update clears the status, so one that is there is the latest one's.
 func (w *serviceWaitCall) judge(tasks taskSet) (lacking string, _ error) {
-	status, spec := deref(w.live.UpdateStatus), decodeService(w.live.Spec, nil)
-	earlier := !w.wait.Since.IsZero() && !deref(status.StartedAt).After(w.wait.Since)
+	status, spec := ptr.Value(w.live.UpdateStatus), decodeService(w.live.Spec, nil)
+	earlier := !w.wait.Since.IsZero() && !ptr.Value(status.StartedAt).After(w.wait.Since)
 	switch {
 	case isPaused(status) && (!earlier || len(tasks.running()) != tasks.desired(spec)):
 		return "", fault.New(ensure.ErrRolloutFailed, "%s%s; change the spec, or try again with RestartService", cmp.Or(status.Message, string(status.State)), tasks.errors())
@@ -139,7 +137,7 @@ func (w *serviceWaitCall) judgeTasks(tasks taskSet, spec ServiceSpec) (lacking s
 	case desired > 0 && w.updateIsDue():
 		return "the update has yet to start", nil
 	// A task on a node that is down never reads as stopped.
-	case desired == 0 && len(where(tasks.tasks, hasEnded)) < len(tasks.tasks) && w.stopping.Lasts(deref(spec.StopGracePeriod)+defaultMonitor):
+	case desired == 0 && len(where(tasks.tasks, hasEnded)) < len(tasks.tasks) && w.stopping.Lasts(ptr.Value(spec.StopGracePeriod)+defaultMonitor):
 		return "its last tasks are stopping", nil
 	case spec.Mode == ModeReplicated && desired == 0, desired > 0 && lasted(running, spec.Update.Monitor), w.unchangedFor(running, spec.Update.Monitor):
 		return "", nil

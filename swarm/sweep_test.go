@@ -44,7 +44,7 @@ func (w world) State() string {
 		info := h.info()
 		state = append(state, map[string]any{h.name: info.LocalNodeState, "manager": info.ControlAvailable})
 	}
-	for _, path := range []string{"/swarm", "/nodes", "/services", "/secrets", "/configs", "/networks"} {
+	for _, path := range []string{"/swarm", "/nodes", "/services", "/secrets", "/configs", "/networks/net", "/networks/other"} {
 		var objects any
 		if reply := w.raw(http.MethodGet, path, ""); reply.Code == http.StatusOK {
 			require.NoError(w.t, json.Unmarshal(reply.Body.Bytes(), &objects))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // taskSet is a service with all of its tasks, past ones included.
@@ -53,7 +54,7 @@ func (s taskSet) stoppedByThemselves() []engine.Task {
 	})
 }
 
-func (r RestartPolicy) canGiveUp() bool { return r.Condition != "any" || deref(r.MaxAttempts) > 0 }
+func (r RestartPolicy) canGiveUp() bool { return r.Condition != "any" || ptr.Value(r.MaxAttempts) > 0 }
 
 // desired is, for a global service, one task on each node that has been given any. A node whose task was
 // not replaced counts too, unless restarts are endless: then it must have stopped being eligible.
@@ -76,12 +77,14 @@ func (s taskSet) counts(spec ServiceSpec) string {
 func sameTemplate(a, b engine.TaskSpec) bool {
 	a.Placement, b.Placement = nil, nil
 	decode := func(t engine.TaskSpec) ServiceSpec { return decodeService(engine.ServiceSpec{TaskTemplate: t}, nil) }
-	return a.ForceUpdate == b.ForceUpdate && maps.Equal(deref(a.ContainerSpec).Labels, deref(b.ContainerSpec).Labels) &&
-		deref(a.ContainerSpec).Image == deref(b.ContainerSpec).Image && len(diff.Compare(serviceRules, decode(a), decode(b)).Changes) == 0
+	return a.ForceUpdate == b.ForceUpdate && maps.Equal(ptr.Value(a.ContainerSpec).Labels, ptr.Value(b.ContainerSpec).Labels) &&
+		ptr.Value(a.ContainerSpec).Image == ptr.Value(b.ContainerSpec).Image && len(diff.Compare(serviceRules, decode(a), decode(b)).Changes) == 0
 }
 
 func (s taskSet) ofLatestRun() []engine.Task {
-	return where(s.tasks, func(t engine.Task) bool { return deref(t.JobIteration) == deref(s.service.JobStatus).JobIteration })
+	return where(s.tasks, func(t engine.Task) bool {
+		return ptr.Value(t.JobIteration) == ptr.Value(s.service.JobStatus).JobIteration
+	})
 }
 
 func distinctNodes(tasks []engine.Task) int {
@@ -97,7 +100,7 @@ func lasted(tasks []engine.Task, period time.Duration) bool {
 // errors returns the latest few errors of the tasks of this update, to follow other text.
 func (s taskSet) errors() string {
 	const most = 3
-	began := deref(deref(s.service.UpdateStatus).StartedAt)
+	began := ptr.Value(ptr.Value(s.service.UpdateStatus).StartedAt)
 	troubled := where(s.tasks, func(t engine.Task) bool {
 		return t.Status.Err != "" && !t.CreatedAt.Before(began) && (!began.IsZero() || sameTemplate(t.Spec, s.service.Spec.TaskTemplate))
 	})

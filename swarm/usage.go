@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 // usage is every service, and every task that is meant to run.
@@ -30,7 +31,7 @@ func readUsage(ctx context.Context, c *Client) (u usage, err error) {
 func (u usage) usersOf(uses func(engine.ServiceSpec) bool) []string {
 	var users []string
 	for _, service := range u.services {
-		status := deref(service.UpdateStatus)
+		status := ptr.Value(service.UpdateStatus)
 		revertible := (status.State == engine.UpdateStateUpdating || isPaused(status)) && service.PreviousSpec != nil && uses(*service.PreviousSpec)
 		byTask := slices.ContainsFunc(u.tasks, func(t engine.Task) bool {
 			return t.ServiceID == service.ID && t.DesiredState == engine.TaskStateRunning && uses(engine.ServiceSpec{TaskTemplate: t.Spec})

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // New returns an error that matches kind. The format may wrap a cause with %w.
@@ -32,6 +33,13 @@ func (l *List) Addf(format string, args ...any) {
 		return
 	}
 	l.faults = append(l.faults, fmt.Sprintf(format, args...))
+}
+
+// Duration records a duration that is negative, or is a number that was meant as seconds.
+func (l *List) Duration(field string, d time.Duration) {
+	if d != 0 && d < time.Millisecond {
+		l.Addf("%s %s must be a millisecond or more; write it with a unit, as in 5*time.Second", field, d)
+	}
 }
 
 // Full reports whether further faults will only be counted.

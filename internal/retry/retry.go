@@ -43,6 +43,14 @@ const (
 // WaitLimit bounds a Wait or Poll whose context has no deadline.
 const WaitLimit = 10 * time.Minute
 
+// WithTimeout applies the Timeout of a spec, where zero sets none.
+func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout <= 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, timeout)
+}
+
 const (
 	maxPause     = 10 * time.Second
 	maxPollPause = time.Second / 2

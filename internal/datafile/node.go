@@ -1,9 +1,9 @@
-// Package specfile reads JSON and YAML files, as people really save them, into typed structs.
+// Package datafile reads JSON and YAML files, as people really save them, into typed structs.
 //
 // [Parse] turns either format into one tree that keeps each scalar as it was typed, and
-// [Decoder] fills a struct from it. Every error matches ensure.ErrInvalid and names a line.
+// [Decode] fills a struct from it. Every error matches ensure.ErrInvalid and names a line.
 // None quotes a value that could be a secret.
-package specfile
+package datafile
 
 import (
 	"slices"

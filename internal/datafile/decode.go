@@ -1,10 +1,8 @@
-package specfile
+package datafile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -15,9 +13,15 @@ import (
 	"github.com/ensure/ensure/internal/fault"
 )
 
-// Decoder fills structs from nodes. Keys match field names without regard to case and underscores.
-// A scalar is read as whatever its field needs, and null leaves a field unset.
-type Decoder struct {
+// Form is how the files of one struct differ from its fields. The struct names its form as the type of a
+// blank first field, so that it is read alike wherever it stands, and needs no exported method for that.
+type Form interface {
+	// Rewrite turns a mapping into one with the struct's own keys, and says how to read that.
+	Rewrite(d *Decoder, mapping *Node) (*Node, Dialect)
+}
+
+// Dialect holds within the struct of a Form.
+type Dialect struct {
 	// Aliases gives, for a struct type, other keys and the field that each stands for.
 	Aliases map[reflect.Type]map[string]string
 	// Unions gives, for an interface type, the member for each key: a struct with a field Value.
@@ -26,12 +30,37 @@ type Decoder struct {
 	Documents map[reflect.Type]func(value any) any
 	// EmptyIsUnset leaves a list or map nil when it has nothing in it.
 	EmptyIsUnset bool
-
-	keys   map[reflect.Type]keySet
-	faults fault.List
 }
 
-// Faultf records a fault of the caller's own finding, for Decode to report with the rest.
+// Decoder fills values from nodes. Keys match field names without regard to case and underscores.
+// A scalar is read as whatever its field needs, and null leaves a field unset.
+type Decoder struct {
+	dialect Dialect
+	keys    map[reflect.Type]keySet
+	faults  fault.List
+}
+
+// Read is Parse and then Decode.
+func Read[T any](data []byte) (none T, _ error) {
+	root, err := Parse(data)
+	if err != nil {
+		return none, err
+	}
+	return Decode[T](root)
+}
+
+// Decode reports all faults together, and then returns the zero value.
+func Decode[T any](root *Node) (T, error) {
+	var value, none T
+	d := Decoder{keys: map[reflect.Type]keySet{}}
+	d.decode(root, reflect.ValueOf(&value).Elem(), "")
+	if err := d.faults.Err(ensure.ErrInvalid); err != nil {
+		return none, err
+	}
+	return value, nil
+}
+
+// Faultf records a fault of a Form's own finding, for Decode to report with the rest.
 func (d *Decoder) Faultf(n *Node, path, format string, args ...any) {
 	if path != "" {
 		path += ": "
@@ -39,48 +68,51 @@ func (d *Decoder) Faultf(n *Node, path, format string, args ...any) {
 	d.faults.Addf("line %d: %s%s", n.Line, path, fmt.Sprintf(format, args...))
 }
 
-// Decode fills the struct that target points to, and reports all faults together.
-func (d *Decoder) Decode(n *Node, target any) error {
-	d.keys = map[reflect.Type]keySet{}
-	d.decode(n, reflect.ValueOf(target).Elem(), "")
-	return d.faults.Err(ensure.ErrInvalid)
-}
-
 func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
-	if n.Kind == Null {
-		return
-	}
-	switch v.Kind() {
-	case reflect.Pointer:
-		v.Set(reflect.New(v.Type().Elem()))
+	switch t := v.Type(); {
+	case n.Kind == Null:
+	case isScalar(t):
+		if d.expect(n, Scalar, path) {
+			d.decodeScalar(n, v, path)
+		}
+	case t.Kind() == reflect.Pointer:
+		v.Set(reflect.New(t.Elem()))
 		d.decode(n, v.Elem(), path)
-	case reflect.Struct:
+	case t.Kind() == reflect.Struct && len(d.keysOf(t)) > 0:
 		if d.expect(n, Mapping, path) {
 			d.decodeStruct(n, v, path)
 		}
-	case reflect.Interface:
-		d.decodeInterface(n, v, path)
-	case reflect.Slice:
-		if d.expect(n, List, path) && (len(n.Children) > 0 || !d.EmptyIsUnset) {
-			v.Set(reflect.MakeSlice(v.Type(), len(n.Children), len(n.Children)))
-			for i, item := range n.Children {
-				d.decodeItem(item, v.Index(i), path+"["+strconv.Itoa(i)+"]")
-			}
-		}
-	case reflect.Map:
-		if isIntrinsic(n) {
-			d.Faultf(n, path, "functions such as Ref cannot be resolved here; give the value")
-		} else if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.EmptyIsUnset) {
-			v.Set(reflect.MakeMap(v.Type()))
-			for _, entry := range n.Children {
-				value := reflect.New(v.Type().Elem()).Elem()
-				d.decodeItem(entry, value, path+"["+entry.Key+"]")
-				v.SetMapIndex(reflect.ValueOf(entry.Key).Convert(v.Type().Key()), value)
-			}
-		}
+	case t.Kind() == reflect.Slice:
+		d.decodeList(n, v, path)
+	case t.Kind() == reflect.Map && t.Key().Kind() == reflect.String:
+		d.decodeMap(n, v, path)
+	case d.dialect.Documents[t] != nil:
+		v.Set(reflect.ValueOf(d.dialect.Documents[t](n.untyped())))
+	case d.dialect.Unions[t] != nil:
+		d.decodeUnion(n, v, path)
 	default:
-		if d.expect(n, Scalar, path) {
-			d.decodeScalar(n, v, path)
+		d.Faultf(n, path, "a file cannot give a %s; set it in the program", t)
+	}
+}
+
+func (d *Decoder) decodeList(n *Node, v reflect.Value, path string) {
+	if d.expect(n, List, path) && (len(n.Children) > 0 || !d.dialect.EmptyIsUnset) {
+		v.Set(reflect.MakeSlice(v.Type(), len(n.Children), len(n.Children)))
+		for i, item := range n.Children {
+			d.decodeItem(item, v.Index(i), path+"["+strconv.Itoa(i)+"]")
+		}
+	}
+}
+
+func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
+	if isIntrinsic(n) {
+		d.Faultf(n, path, "functions such as Ref cannot be resolved here; give the value")
+	} else if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.dialect.EmptyIsUnset) {
+		v.Set(reflect.MakeMap(v.Type()))
+		for _, entry := range n.Children {
+			value := reflect.New(v.Type().Elem()).Elem()
+			d.decodeItem(entry, value, path+"["+entry.Key+"]")
+			v.SetMapIndex(reflect.ValueOf(entry.Key).Convert(v.Type().Key()), value)
 		}
 	}
 }
@@ -108,6 +140,15 @@ func (d *Decoder) decodeItem(n *Node, v reflect.Value, path string) {
 }
 
 func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
+	if first := v.Type().Field(0); first.Name == "_" {
+		if form, ok := reflect.Zero(first.Type).Interface().(Form); ok {
+			defer func(outer Dialect) { d.dialect = outer }(d.dialect)
+			n, d.dialect = form.Rewrite(d, n)
+			if n.Kind == Null || !d.expect(n, Mapping, path) {
+				return
+			}
+		}
+	}
 	keys := d.keysOf(v.Type())
 	given := map[string]*Node{}
 	for _, entry := range n.Children {
@@ -129,11 +170,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 	}
 }
 
-func (d *Decoder) decodeInterface(n *Node, v reflect.Value, path string) {
-	if wrap, ok := d.Documents[v.Type()]; ok {
-		v.Set(reflect.ValueOf(wrap(n.untyped())))
-		return
-	}
+func (d *Decoder) decodeUnion(n *Node, v reflect.Value, path string) {
 	if !d.expect(n, Mapping, path) {
 		return
 	}
@@ -144,7 +181,7 @@ func (d *Decoder) decodeInterface(n *Node, v reflect.Value, path string) {
 		}
 	}
 	var known []string
-	for key, memberType := range d.Unions[v.Type()] {
+	for key, memberType := range d.dialect.Unions[v.Type()] {
 		known = append(known, key)
 		if entry := n.Get(key); entry != nil && set == 1 {
 			member := reflect.New(memberType)
@@ -155,37 +192,6 @@ func (d *Decoder) decodeInterface(n *Node, v reflect.Value, path string) {
 	}
 	slices.Sort(known)
 	d.Faultf(n, path, "expected exactly one of the keys %q", known)
-}
-
-func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
-	switch v.Kind() {
-	case reflect.String:
-		v.SetString(n.Text)
-	case reflect.Bool:
-		value, ok := n.Bool()
-		if !ok {
-			d.Faultf(n, path, "%.40q is not true or false", n.Text)
-		}
-		v.SetBool(value)
-	default:
-		d.decodeNumber(n, v, path)
-	}
-}
-
-func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
-	value, err := strconv.ParseFloat(n.Text, 64)
-	switch {
-	case err != nil && !errors.Is(err, strconv.ErrRange), math.IsNaN(value):
-		d.Faultf(n, path, "%.40q is not a number", n.Text)
-	case math.Abs(value) > math.MaxInt32:
-		d.Faultf(n, path, "%.40s is out of range", n.Text)
-	case v.CanFloat():
-		v.SetFloat(value)
-	case !v.CanInt() || value != math.Trunc(value):
-		d.Faultf(n, path, "%.40s is not a whole number", n.Text)
-	default:
-		v.SetInt(int64(value))
-	}
 }
 
 // untyped returns the node as maps, slices, strings, numbers and booleans.

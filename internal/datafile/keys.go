@@ -1,4 +1,4 @@
-package specfile
+package datafile
 
 import (
 	"maps"
@@ -17,18 +17,18 @@ type key struct{ spelling, field string }
 type keySet map[string]key
 
 func (d *Decoder) keysOf(t reflect.Type) keySet {
-	if keys, ok := d.keys[t]; ok {
-		return keys
-	}
-	keys := keySet{}
-	d.keys[t] = keys
-	for field := range t.Fields() {
-		if field.IsExported() {
-			spelling := strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn")
-			keys[fold(spelling)] = key{spelling, field.Name}
+	keys, known := d.keys[t]
+	if !known {
+		keys = keySet{}
+		d.keys[t] = keys
+		for field := range t.Fields() {
+			if field.IsExported() {
+				spelling := strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn")
+				keys[fold(spelling)] = key{spelling, field.Name}
+			}
 		}
 	}
-	for alias, field := range d.Aliases[t] {
+	for alias, field := range d.dialect.Aliases[t] {
 		keys[fold(alias)] = key{alias, field}
 	}
 	return keys

@@ -1,0 +1,98 @@
+package datafile
+
+import (
+	"encoding"
+	"errors"
+	"io/fs"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ensure/ensure"
+)
+
+// isScalar reports whether a type is written as a single value.
+func isScalar(t reflect.Type) bool {
+	switch kind := t.Kind(); {
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return true
+	case kind == reflect.Slice:
+		return t.Elem().Kind() == reflect.Uint8
+	default:
+		return kind == reflect.String || kind >= reflect.Bool && kind <= reflect.Float64
+	}
+}
+
+func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
+	switch target := v.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		if err := target.UnmarshalText([]byte(n.Text)); err != nil {
+			d.Faultf(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
+		}
+	case *time.Duration:
+		var err error
+		if *target, err = time.ParseDuration(n.Text); err != nil {
+			d.Faultf(n, path, "%.40q is not a duration with a unit, such as 30s or 1h30m", n.Text)
+		}
+	case *fs.FileMode:
+		// Without the zero, 440 could be meant as octal or as decimal.
+		mode, err := strconv.ParseUint(strings.Replace(n.Text, "0o", "0", 1), 8, 12)
+		if *target = fs.FileMode(mode); err != nil || !strings.HasPrefix(n.Text, "0") {
+			d.Faultf(n, path, "%.40q is not a mode in octal with a leading zero, such as 0440", n.Text)
+		}
+	default:
+		d.decodeByKind(n, v, path)
+	}
+}
+
+func (d *Decoder) decodeByKind(n *Node, v reflect.Value, path string) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(n.Text)
+	case reflect.Slice:
+		v.SetBytes([]byte(n.Text))
+	case reflect.Bool:
+		value, ok := n.Bool()
+		if !ok {
+			d.Faultf(n, path, "%.40q is not true or false", n.Text)
+		}
+		v.SetBool(value)
+	default:
+		d.decodeNumber(n, v, path)
+	}
+}
+
+func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
+	value, err := strconv.ParseFloat(n.Text, 64)
+	switch {
+	case err != nil && !errors.Is(err, strconv.ErrRange), math.IsNaN(value):
+		d.Faultf(n, path, "%.40q is not a number", n.Text)
+	case !fits(value, v):
+		d.Faultf(n, path, "%.40s is out of range", n.Text)
+	case v.CanFloat():
+		v.SetFloat(value)
+	case value != math.Trunc(value):
+		d.Faultf(n, path, "%.40s is not a whole number", n.Text)
+	case v.CanInt():
+		v.SetInt(int64(value))
+	default:
+		v.SetUint(uint64(value))
+	}
+}
+
+// fits holds an int to 32 bits, so that a file means the same on every machine.
+func fits(value float64, v reflect.Value) bool {
+	const exact = 1 << 53 // from here on, a float64 has lost digits
+	switch size := math.Abs(value); {
+	case size >= exact:
+		return false
+	case v.Kind() == reflect.Int || v.Kind() == reflect.Uint:
+		return size <= math.MaxInt32 && (v.CanInt() || value >= 0)
+	case v.CanInt():
+		return !v.OverflowInt(int64(value))
+	default:
+		return v.CanFloat() || value >= 0 && !v.OverflowUint(uint64(value))
+	}
+}

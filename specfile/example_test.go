@@ -1,0 +1,28 @@
+package specfile_test
+
+import (
+	"fmt"
+
+	"github.com/ensure/ensure/specfile"
+	"github.com/ensure/ensure/swarm"
+)
+
+func ExampleParse() {
+	type stack struct {
+		Networks []swarm.NetworkSpec
+		Services []swarm.ServiceSpec
+	}
+
+	parsed, err := specfile.Parse[stack]([]byte(`
+services:
+  - name: web
+    env: {VERSION: 1.10}
+    update: {delay: 10s}`))
+	fmt.Println(parsed.Services[0].Env, *parsed.Services[0].Update.Delay, err)
+
+	_, err = specfile.Parse[stack]([]byte(`services: [{name: web, replica: 2}]`))
+	fmt.Println(err)
+	// Output:
+	// map[VERSION:1.10] 10s <nil>
+	// spec file: invalid: line 1: services[0]: unknown key "replica"; the nearest known one is "replicas"
+}

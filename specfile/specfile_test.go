@@ -1,0 +1,149 @@
+package specfile_test
+
+import (
+	"io/fs"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs"
+	"github.com/ensure/ensure/openshift"
+	"github.com/ensure/ensure/specfile"
+	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/waitfor"
+)
+
+type file struct {
+	Deploy  *ecs.DeploySpec
+	Cluster *ecs.ClusterSpec
+	Swarm   *swarm.ClusterSpec
+	Join    *swarm.JoinSpec
+	Service *swarm.ServiceSpec
+	Secret  *swarm.SecretSpec
+	Config  *swarm.ConfigSpec
+	Node    *openshift.NodeSpec
+	Wait    *waitfor.Options
+	Drained *waitfor.Drained
+
+	Small   int8
+	Count   uint16
+	ByIndex map[int]string
+	Nested  *file
+}
+
+const everyKind = `
+service:
+  name: web
+  env: {VERSION: 1.10, DEBUG: no}
+  args: []
+  init: yes
+  stop_grace_period: 1m30s
+  limits: {cpus: 0.5, memory: 8589934592}
+  secrets: [{name: key, mode: 0440, uid: 1000}, {name: other, mode: 0o400}]
+secret: {data: 007}
+config:
+  data: |
+    héllo
+node: {hostIP: 192.0.2.1, cpu: 4, taints: [{key: gpu, effect: NoSchedule}]}
+drained: {port: 80, states: [ESTABLISHED]}
+count: 65535
+`
+
+func TestEachKindOfValue(t *testing.T) {
+	want := file{
+		Service: &swarm.ServiceSpec{
+			Name: "web", Env: map[string]string{"VERSION": "1.10", "DEBUG": "no"}, Args: []string{}, Init: new(true), StopGracePeriod: new(90 * time.Second),
+			Limits:  swarm.Limits{CPUs: new(0.5), Memory: new(int64(8 << 30))},
+			Secrets: []swarm.File{{Name: "key", Mode: fs.FileMode(0o440), UID: "1000"}, {Name: "other", Mode: 0o400}},
+		},
+		Secret:  &swarm.SecretSpec{Data: ensure.NewSecret("007")},
+		Config:  &swarm.ConfigSpec{Data: []byte("héllo\n")},
+		Node:    &openshift.NodeSpec{HostIP: "192.0.2.1", CPU: "4", Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}},
+		Drained: &waitfor.Drained{Port: 80, States: []waitfor.TCPState{waitfor.Established}},
+		Count:   65535,
+	}
+	for _, text := range []string{everyKind, "\ufeff" + strings.ReplaceAll(everyKind, "\n", "\r\n")} {
+		got, err := specfile.Parse[file]([]byte(text))
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
+func TestECSSpecsAreReadAsTheirOwnParsersDo(t *testing.T) {
+	const (
+		definition = `{family: web, launch_type: FARGATE, volumes: [], containerDefinitions: [{name: web}], tags: [{key: a, value: b}]}`
+		service    = `{serviceName: web, loadBalancers: [], network_configuration: {subnets: [a], assign_public_ip: yes}}`
+	)
+	got, err := specfile.Parse[file]([]byte(`{deploy: {taskDefinition: ` + definition + `, service: ` + service + `}, cluster: {capacityProviders: []}}`))
+	require.NoError(t, err)
+
+	wantDefinition, err := ecs.ParseTaskDefinition([]byte(definition))
+	require.NoError(t, err)
+	wantService, err := ecs.ParseService([]byte(service))
+	require.NoError(t, err)
+	assert.Equal(t, &ecs.DeploySpec{TaskDefinition: wantDefinition, Service: wantService}, got.Deploy)
+	assert.Equal(t, []string{}, got.Cluster.CapacityProviders, "a task definition's way with empty lists must end with it")
+}
+
+func badFiles() map[string]string {
+	return map[string]string{
+		"":                                       "the file is empty",
+		"[a]":                                    "expected a mapping, found a list",
+		"service:\n  name: a\n  replica: 2":      `line 3: service: unknown key "replica"; the nearest known one is "replicas"`,
+		"service: {name: a, Name: b}":            `"Name" repeats "name"`,
+		"service: {stopGracePeriod: 30}":         `"30" is not a duration with a unit`,
+		"service: {secrets: [{mode: 440}]}":      `secrets[0].mode: "440" is not a mode in octal`,
+		"service: {secrets: [{mode: 0999}]}":     "is not a mode in octal",
+		"service: {limits: {memory: 64M}}":       `"64M" is not a number`,
+		"service: {limits: {memory: 1e16}}":      "out of range",
+		"service: {limits: {cpus: .inf}}":        "is not a number",
+		"service: {replicas: 2147483648}":        "out of range",
+		"service: {replicas: 1.5}":               "not a whole number",
+		"service: {env: {PASSWORD: [hunter2]}}":  "env[PASSWORD]: expected a single value",
+		"secret: {data: (sensitive)}":            "secret.data: (sensitive) marks a withheld secret",
+		"secret: {data: {value: hunter2}}":       "expected a single value",
+		"join: {manager: {}}":                    "a file cannot give a swarm.Client",
+		"wait: {abort: {path: a}}":               "a file cannot give a waitfor.Condition",
+		"wait: {onAttempt: a}":                   "a file cannot give a func",
+		"byIndex: {1: a}":                        "a file cannot give a map[int]string",
+		"small: 128":                             "out of range",
+		"count: -1":                              "out of range",
+		"{small: a, count: b}":                   `"a" is not a number; line 1: count: "b" is not a number`,
+		"cluster: {containerDefinitions: []}":    "unknown key",
+		"deploy: {service: {services: [a]}}":     "expected a mapping",
+		"deploy:\n  service:\n    state: absent": "line 3: state: only present",
+
+		"deploy: {service: {deploymentConfiguration: {deploymentCircuitBreaker: {rollback: true}}}}": "enable is required",
+		strings.Repeat("{nested: ", 40) + "{}" + strings.Repeat("}", 40):                             "nested deeper than the limit",
+	}
+}
+
+func TestBadFiles(t *testing.T) {
+	for text, cause := range badFiles() {
+		got, err := specfile.Parse[file]([]byte(text))
+		require.ErrorIs(t, err, ensure.ErrInvalid, text)
+		require.ErrorContains(t, err, cause)
+		assert.NotContains(t, err.Error(), "hunter2")
+		assert.Zero(t, got)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add([]byte(everyKind))
+	f.Add([]byte(`{"deploy": {"taskDefinition": {"containers": [{"cpu": "1"}]}, "timeout": "1m"}, "node": {"taints": [{"timeAdded": "2026-01-01T00:00:00Z"}]}}`))
+	for text := range badFiles() {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, err := specfile.Parse[file](data); err != nil {
+			require.ErrorIs(t, err, ensure.ErrInvalid)
+			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl), "%q", err)
+		}
+	})
+}
