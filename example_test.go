@@ -30,3 +30,13 @@ func ExampleNewSecret() {
 	fmt.Println(token, token.Reveal())
 	// Output: (sensitive) hunter2
 }
+
+func ExampleReportOf() {
+	type clusterResult struct{ ensure.Report } // as every result of the library is
+
+	for _, result := range []ensure.Result{clusterResult{ensure.Report{Resource: "ecs cluster prod", Action: ensure.Created}}} {
+		report := ensure.ReportOf(result)
+		fmt.Println(report.Resource, report.Action)
+	}
+	// Output: ecs cluster prod created
+}

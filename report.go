@@ -55,3 +55,16 @@ type Report struct {
 func (r Report) Changed() bool {
 	return r.Action != Unchanged && r.Action != ""
 }
+
+// Result is any of the results that embed a [Report], for code that handles several kinds alike.
+type Result interface {
+	Changed() bool
+	Diff() string
+
+	report() Report
+}
+
+// ReportOf returns the report that a result embeds.
+func ReportOf(result Result) Report { return result.report() }
+
+func (r Report) report() Report { return r }

@@ -23,7 +23,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/kubeapi"
 	"github.com/ensure/ensure/openshift"
 )
@@ -100,17 +99,17 @@ func (c *cluster) account(name string, rules ...rbacv1.PolicyRule) *openshift.Cl
 }
 
 // withLeastRights plans with the reads alone, and acts with the writes too.
-func withLeastRights[Spec, Result any](c *cluster, name string, f function[Spec, Result], spec Spec, reads, writes []rbacv1.PolicyRule) {
+func withLeastRights[Spec any, Result ensure.Result](c *cluster, name string, f function[Spec, Result], spec Spec, reads, writes []rbacv1.PolicyRule) {
 	reader := c.account(name+"-reader", reads...)
 	plan, err := f(c.Context(), reader, spec, dryRun)
 	require.NoError(c, err, name)
-	require.True(c, contract.ReportOf(c.T, plan).Changed(), name)
+	require.True(c, ensure.ReportOf(plan).Changed(), name)
 	_, err = f(c.Context(), reader, spec, nil)
 	require.ErrorContains(c, err, "forbidden", name)
 
 	result, err := f(c.Context(), c.account(name+"-writer", slices.Concat(reads, writes)...), spec, nil)
 	require.NoError(c, err, name)
-	assert.Equal(c, contract.ReportOf(c.T, plan).Changes, contract.ReportOf(c.T, result).Changes, name)
+	assert.Equal(c, ensure.ReportOf(plan).Changes, ensure.ReportOf(result).Changes, name)
 }
 
 // These are the rights that the manual lists.

@@ -11,13 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/openshift/openshifttest"
 )
 
 // survives makes a call whose first requests of that operation fail, and requires the report of a clean one.
-func survives[Spec, Result any](c *cluster, fault openshifttest.Fault, operation string, f function[Spec, Result], spec Spec) {
+func survives[Spec any, Result ensure.Result](c *cluster, fault openshifttest.Fault, operation string, f function[Spec, Result], spec Spec) {
 	c.Helper()
 	plan, err := f(c.Context(), c.client, spec, dryRun)
 	require.NoError(c, err)
@@ -27,7 +26,7 @@ func survives[Spec, Result any](c *cluster, fault openshifttest.Fault, operation
 	require.NoError(c, err, operation)
 	c.fake.ClearFaults()
 
-	want, got := contract.ReportOf(c.T, plan), contract.ReportOf(c.T, result)
+	want, got := ensure.ReportOf(plan), ensure.ReportOf(result)
 	assert.True(c, got.Changed(), operation)
 	assert.Equal(c, want.Changes, got.Changes, operation)
 	assert.NotContains(c, fmt.Sprint(got.Warnings), "no clear reply")

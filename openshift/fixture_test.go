@@ -25,7 +25,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/openshift"
@@ -299,7 +298,7 @@ func (c *cluster) addDaemonSet(name string) {
 type function[Spec, Result any] func(context.Context, *openshift.Client, Spec, *ensure.Options) (Result, error)
 
 // once makes a call as a dry run and then for real. Both must report the action and the same changes.
-func once[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, want ensure.Action) Result {
+func once[Spec any, Result ensure.Result](c *cluster, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	c.Helper()
 	before := c.writes()
 	planned, err := f(c.Context(), c.client, spec, dryRun)
@@ -308,7 +307,7 @@ func once[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, wan
 	result, err := f(c.Context(), c.client, spec, nil)
 	require.NoError(c, err)
 
-	plan, report := contract.ReportOf(c.T, planned), contract.ReportOf(c.T, result)
+	plan, report := ensure.ReportOf(planned), ensure.ReportOf(result)
 	require.Equal(c, want, report.Action, report.Diff())
 	assert.Equal(c, want, plan.Action)
 	assert.Equal(c, report.Changes, plan.Changes)
@@ -317,7 +316,7 @@ func once[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, wan
 }
 
 // twice is once, and then requires that the call changes nothing more.
-func twice[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, want ensure.Action) Result {
+func twice[Spec any, Result ensure.Result](c *cluster, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	c.Helper()
 	result := once(c, f, spec, want)
 	once(c, f, spec, ensure.Unchanged)

@@ -48,7 +48,7 @@ func TestFaultsOnARealDaemon(t *testing.T) {
 	t.Parallel()
 	shared := realHost(t, dockerd.NewNetwork(t), "node-1")
 	sample := sweep()
-	sample.Sample = 11
+	sample.Sample = 19
 	sample.Stage = func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 		h := &host{machine: shared.machine, t: t, name: shared.name, addr: shared.addr, daemon: shared.daemon}
 		h.client = h.newClient()

@@ -10,13 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
 
 // survives makes a call whose first write of that operation fails, and requires the report of a clean one.
-func survives[Spec, Result any](h *host, fault swarmtest.Fault, operation string, f function[Spec, Result], spec Spec) {
+func survives[Spec any, Result ensure.Result](h *host, fault swarmtest.Fault, operation string, f function[Spec, Result], spec Spec) {
 	h.t.Helper()
 	plan, err := f(h.t.Context(), h.client, spec, dryRun)
 	require.NoError(h.t, err)
@@ -26,7 +25,7 @@ func survives[Spec, Result any](h *host, fault swarmtest.Fault, operation string
 	result, err := f(h.t.Context(), h.client, spec, nil)
 	require.NoError(h.t, err, operation)
 
-	want, got := contract.ReportOf(h.t, plan), contract.ReportOf(h.t, result)
+	want, got := ensure.ReportOf(plan), ensure.ReportOf(result)
 	assert.True(h.t, got.Changed(), operation)
 	assert.Equal(h.t, want.Action, got.Action, operation)
 	assert.Equal(h.t, want.Changes, got.Changes, operation)

@@ -25,7 +25,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/swarm"
@@ -224,7 +223,7 @@ var everyConsent = swarm.LeaveSpec{Force: true, EraseSwarm: true, BreakQuorum: t
 type function[Spec, Result any] func(context.Context, *swarm.Client, Spec, *ensure.Options) (Result, error)
 
 // once makes a call as a dry run and then for real. Both must report the action and the same changes.
-func once[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want ensure.Action) Result {
+func once[Spec any, Result ensure.Result](h *host, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	h.t.Helper()
 	before := h.writes()
 	planned, err := f(h.t.Context(), h.client, spec, dryRun)
@@ -233,7 +232,7 @@ func once[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want e
 	result, err := f(h.t.Context(), h.client, spec, nil)
 	require.NoError(h.t, err)
 
-	plan, report := contract.ReportOf(h.t, planned), contract.ReportOf(h.t, result)
+	plan, report := ensure.ReportOf(planned), ensure.ReportOf(result)
 	require.Equal(h.t, want, report.Action, report.Diff())
 	assert.Equal(h.t, want, plan.Action)
 	assert.Equal(h.t, report.Changes, plan.Changes)
@@ -242,7 +241,7 @@ func once[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want e
 }
 
 // twice is once, and then requires that the call changes nothing more.
-func twice[Spec, Result any](h *host, f function[Spec, Result], spec Spec, want ensure.Action) Result {
+func twice[Spec any, Result ensure.Result](h *host, f function[Spec, Result], spec Spec, want ensure.Action) Result {
 	h.t.Helper()
 	result := once(h, f, spec, want)
 	once(h, f, spec, ensure.Unchanged)

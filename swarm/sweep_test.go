@@ -106,7 +106,7 @@ func oneDaemonScenarios() map[string]func(world) contract.Scenario {
 		},
 		"inspect a swarm": func(w world) contract.Scenario {
 			want := w.ensureCluster(swarm.ClusterSpec{AutolockManagers: new(true)}).Cluster
-			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (contract.Result, error) {
+			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (ensure.Result, error) {
 				cluster, err := swarm.InspectCluster(ctx, w.proxied[0])
 				if err == nil {
 					require.Equal(w.t, want, cluster)

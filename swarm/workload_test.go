@@ -17,7 +17,7 @@ import (
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
 
-func resource[Spec, Removal any, Result contract.Result](h *host, ensureIt function[Spec, Result], remove function[Removal, Result], removal Removal, spec, drifted func() Spec) func(*testing.T) {
+func resource[Spec, Removal any, Result ensure.Result](h *host, ensureIt function[Spec, Result], remove function[Removal, Result], removal Removal, spec, drifted func() Spec) func(*testing.T) {
 	return contract.Resource[Spec, Result]{
 		Spec: spec, Drifted: drifted, Writes: h.writes, Secrets: []string{"hunter2", "hunter3"},
 		Ensure: func(ctx context.Context, spec Spec, opts *ensure.Options) (Result, error) {

@@ -1,37 +1,24 @@
-// Quickstart plans the deployment of an ECS task definition as a service, deploys it, and deploys it
-// again to show that nothing changes.
+// Quickstart tours the library: it deploys to ECS, forms a swarm and registers an OpenShift node, all on
+// in-memory servers, and waits for a real local port.
 //
 // Usage:
 //
 //	quickstart [flags] [task-definition.json|.yaml]
 //
-// By default it uses a built-in definition and an in-memory ECS. With -aws it uses the account of
-// the AWS SDK's usual configuration, where it only plans unless -apply is given too.
+// Given a task definition, or -aws, it shows only ECS. With -aws it uses the account of the AWS SDK's
+// usual configuration, where it only plans unless -apply is given too.
 package main
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
 	"flag"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/config"
-	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
-	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-
-	"github.com/ensure/ensure/ecs"
-	"github.com/ensure/ensure/ecs/ecstest"
+	"github.com/ensure/ensure"
 )
-
-//go:embed web.yaml
-var builtIn []byte
 
 type flags struct {
 	aws, apply                             bool
@@ -65,54 +52,21 @@ func main() {
 }
 
 func run(ctx context.Context, f flags, out io.Writer) error {
-	definition, err := load(f.file)
-	if err != nil {
+	if err := tourECS(ctx, f, out); err != nil || f.aws || f.file != "" {
 		return err
 	}
-	t := tour{out: out}
-
-	if f.aws {
-		cfg, err := config.LoadDefaultConfig(ctx)
-		if err != nil {
+	for _, tour := range []func(context.Context, io.Writer) error{tourSwarm, tourOpenShift, tourWaits} {
+		if err := tour(ctx, out); err != nil {
 			return err
 		}
-		t.client, t.logger = awsecs.NewFromConfig(cfg), slog.Default()
-	} else {
-		server := ecstest.NewServer()
-		defer server.Close()
-		t.client = server.Client()
-		f.apply, f.cluster, f.subnets = true, "default", cmp.Or(f.subnets, "subnet-example")
 	}
-
-	t.spec = ecs.DeploySpec{TaskDefinition: definition, Service: serviceFor(definition, f)}
-	if !f.apply {
-		return t.plan(ctx)
-	}
-	return t.apply(ctx)
+	return nil
 }
 
-func load(file string) (ecs.TaskDefinitionSpec, error) {
-	if file == "" {
-		return ecs.ParseTaskDefinition(builtIn)
+// show prints a result beside an error too, if it holds writes that were made.
+func show(out io.Writer, title string, result ensure.Result, err error) error {
+	if err == nil || result.Changed() {
+		fmt.Fprintf(out, "# %s\n%s\n", title, result.Diff())
 	}
-	data, err := os.ReadFile(file) //nolint:gosec // the user names it
-	if err != nil {
-		return ecs.TaskDefinitionSpec{}, err
-	}
-	return ecs.ParseTaskDefinition(data)
-}
-
-func serviceFor(definition ecs.TaskDefinitionSpec, f flags) ecs.ServiceSpec {
-	service := ecs.ServiceSpec{Cluster: f.cluster, Name: definition.Family}
-	if slices.Contains(definition.RequiresCompatibilities, types.CompatibilityFargate) {
-		service.LaunchType = types.LaunchTypeFargate
-	}
-	if definition.NetworkMode == types.NetworkModeAwsvpc && f.subnets != "" {
-		vpc := &types.AwsVpcConfiguration{Subnets: strings.Split(f.subnets, ",")}
-		if f.securityGroups != "" {
-			vpc.SecurityGroups = strings.Split(f.securityGroups, ",")
-		}
-		service.NetworkConfiguration = &types.NetworkConfiguration{AwsvpcConfiguration: vpc}
-	}
-	return service
+	return err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs/ecstest"
+	"github.com/ensure/ensure/internal/environment"
 )
 
 func output(t *testing.T, f flags) string {
@@ -29,7 +30,10 @@ func TestBuiltIn(t *testing.T) {
 	out := output(t, flags{})
 	assert.Equal(t, []string{
 		"+ ecs deployment default/web (dry run)", "+ ecs deployment default/web", "= ecs deployment default/web",
+		"+ swarm cluster at 192.0.2.1", "+ swarm membership at 192.0.2.2", "+ swarm service web", "~ swarm service web",
+		"+ openshift node worker-1", "~ openshift node worker-1",
 	}, headings(out))
+	assert.Regexp(t, `(?s)answered with version 2\.4.*has closed`, out)
 	assert.NotContains(t, out, "example-password")
 }
 
@@ -47,18 +51,7 @@ func TestUsersFile(t *testing.T) {
 func TestAWSOnlyPlansUnlessToldToApply(t *testing.T) {
 	server := ecstest.NewServer()
 	defer server.Close()
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
-		}
-	}
-	none := filepath.Join(t.TempDir(), "none")
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": server.URL, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
-		"AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none, "AWS_EC2_METADATA_DISABLED": "true",
-	} {
-		t.Setenv(name, value)
-	}
+	environment.OnlyAWS(t, server.URL)
 
 	f := flags{aws: true, subnets: "subnet-a", securityGroups: "sg-a"}
 	assert.Equal(t, []string{"+ ecs deployment default/web (dry run)"}, headings(output(t, f)))

@@ -14,7 +14,7 @@ import (
 )
 
 // Resource plugs a resource into the suite.
-type Resource[Spec any, R Result] struct {
+type Resource[Spec any, R ensure.Result] struct {
 	// Spec and Drifted return two specs for the one resource that differ in what they manage.
 	// Each call must build a new value, so that a modified one can be told from the original.
 	// Drifted is nil for a resource with nothing to update.
@@ -63,7 +63,7 @@ func (r Resource[Spec, R]) Run(t *testing.T) {
 	}
 }
 
-type call[R Result] func(context.Context, *ensure.Options) (R, error)
+type call[R ensure.Result] func(context.Context, *ensure.Options) (R, error)
 
 func (r Resource[Spec, R]) ensure(t *testing.T, build func() Spec) call[R] {
 	return func(ctx context.Context, opts *ensure.Options) (R, error) {
@@ -109,9 +109,9 @@ func (r Resource[Spec, R]) observe(t *testing.T, call call[R], dryRun bool) ensu
 	require.NoError(t, err)
 	assert.JSONEq(t, string(encoded), string(again), "the result's JSON must read back")
 
-	report := ReportOf(t, result)
+	report := ensure.ReportOf(result)
 	assert.Equal(t, dryRun, report.DryRun)
-	assert.Equal(t, result.Diff(), report.Diff(), "the JSON must hold the whole report")
+	assert.Equal(t, report, ensure.ReportOf(decoded), "the JSON must hold the whole report")
 	for _, secret := range r.Secrets {
 		assert.NotContains(t, shown, secret)
 	}

@@ -27,7 +27,7 @@ type World interface {
 
 // Scenario is a call for which a World has been made ready.
 type Scenario struct {
-	Call func(context.Context, *ensure.Options) (Result, error)
+	Call func(context.Context, *ensure.Options) (ensure.Result, error)
 	// Fails is the error that the call is meant to end in, if any.
 	Fails error
 	// Act means that the call is not idempotent, so is made again only if it had no effect.
@@ -37,8 +37,10 @@ type Scenario struct {
 }
 
 // Call binds one of the library's functions to its arguments.
-func Call[Client, Spec any, R Result](f func(context.Context, Client, Spec, *ensure.Options) (R, error), client Client, spec Spec) Scenario {
-	return Scenario{Call: func(ctx context.Context, opts *ensure.Options) (Result, error) { return f(ctx, client, spec, opts) }}
+func Call[Client, Spec any, R ensure.Result](f func(context.Context, Client, Spec, *ensure.Options) (R, error), client Client, spec Spec) Scenario {
+	return Scenario{Call: func(ctx context.Context, opts *ensure.Options) (ensure.Result, error) {
+		return f(ctx, client, spec, opts)
+	}}
 }
 
 // Failing returns s as one that is meant to end in kind.
@@ -221,7 +223,7 @@ func (t trial) call(f *fault, at int) (o outcome) {
 	for _, secret := range t.secrets {
 		assert.NotContains(t, shown, secret)
 	}
-	o.report, o.err = ReportOf(t.T, result), err
+	o.report, o.err = ensure.ReportOf(result), err
 	o.requests, o.writes, _ = t.proxy.counts()
 	t.Logf("%d requests, %d writes so far, error %v\n%s", o.requests, o.writes, err, o.report.Diff())
 	return o

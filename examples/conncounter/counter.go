@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ensure/ensure/waitfor"
+)
+
+// ssCounter is a [waitfor.ConnCounter] for wherever its command can run `ss -Htan`: another host, or a container.
+type ssCounter struct{ command []string }
+
+func (c ssCounter) CountConns(ctx context.Context, query waitfor.ConnQuery) (map[waitfor.TCPState]int, error) {
+	command := slices.Concat(c.command, []string{"ss", "-Htan"})
+	var complaint strings.Builder
+	process := exec.CommandContext(ctx, command[0], command[1:]...) //nolint:gosec // the user names it
+	process.Stderr = &complaint
+	listing, err := process.Output()
+	if err != nil {
+		// A scan that fails must never pass for a count of zero.
+		return nil, fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, strings.TrimSpace(complaint.String()))
+	}
+	return count(string(listing), query)
+}
+
+// count reads lines such as "ESTAB 0 0 192.0.2.1:443 198.51.100.7:50412".
+func count(listing string, query waitfor.ConnQuery) (map[waitfor.TCPState]int, error) {
+	counts := map[waitfor.TCPState]int{}
+	for line := range strings.Lines(listing) {
+		fields := strings.Fields(line)
+		if len(fields) < 5 {
+			return nil, fmt.Errorf("ss gave the line %q", line)
+		}
+		state := stateOf(fields[0])
+		local, localErr := socketOf(fields[3])
+		remote, remoteErr := socketOf(fields[4])
+		if localErr != nil || remoteErr != nil {
+			return nil, fmt.Errorf("ss gave the line %q", line)
+		}
+		if query.Matches(state, local, remote) { // the port, hosts and states of the condition
+			counts[state]++
+		}
+	}
+	return counts, nil
+}
+
+func stateOf(name string) waitfor.TCPState {
+	names := strings.NewReplacer("ESTAB", "ESTABLISHED", "UNCONN", "CLOSE", "FIN-WAIT-", "FIN_WAIT", "-", "_")
+	return waitfor.TCPState(names.Replace(name))
+}
+
+// interfaceName is what ss adds to the address of a socket that is bound to one.
+var interfaceName = regexp.MustCompile(`%[^\]:]*`)
+
+func socketOf(text string) (netip.AddrPort, error) {
+	wildcards := strings.NewReplacer("*:", "[::]:", "*", "0")
+	return netip.ParseAddrPort(wildcards.Replace(interfaceName.ReplaceAllString(text, "")))
+}

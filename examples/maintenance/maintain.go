@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/openshift"
+	"github.com/ensure/ensure/waitfor"
+)
+
+type maintenance struct {
+	out    io.Writer
+	log    *slog.Logger
+	client *openshift.Client
+
+	node string
+	port int // on this machine, which is the node
+	work func(context.Context) error
+}
+
+// run leaves the node cordoned if a step fails. It can then be run again.
+func (m maintenance) run(ctx context.Context) error {
+	opts := &ensure.Options{Logger: m.log}
+
+	drained, err := openshift.EnsureDrained(ctx, m.client, openshift.DrainSpec{Node: m.node, IgnoreDaemonSets: true}, opts)
+	fmt.Fprint(m.out, drained.Diff())
+	if err != nil {
+		return err
+	}
+
+	// The pods have gone, but a load balancer's connections to the host can outlast them.
+	inUse := waitfor.Drained{Port: m.port, States: []waitfor.TCPState{waitfor.Established, waitfor.CloseWait}}
+	if _, err := waitfor.Until(ctx, inUse, &waitfor.Options{Logger: m.log}); err != nil {
+		return err
+	}
+	fmt.Fprintln(m.out, "Its connections have ended.")
+
+	if err := m.work(ctx); err != nil {
+		return fmt.Errorf("the work failed, and %s stays cordoned: %w", m.node, err)
+	}
+
+	// Across a reboot, made from another machine, give PreviousBootID too.
+	if _, err := openshift.WaitForNode(ctx, m.client, openshift.NodeWait{Name: m.node}, opts); err != nil {
+		return err
+	}
+	fmt.Fprintln(m.out, "It is Ready.")
+
+	restored, err := openshift.EnsureNode(ctx, m.client, openshift.NodeSpec{Name: m.node, MustExist: true, Unschedulable: new(false)}, opts)
+	fmt.Fprint(m.out, restored.Diff())
+	return err
+}
