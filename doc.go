@@ -11,6 +11,8 @@
 //   - A read that fails is an error, never absence.
 //   - Secret values appear in no report, error or log.
 //
-// The functions themselves are in one package for each platform, such as
-// [github.com/ensure/ensure/ecs].
+// The functions themselves are in [github.com/ensure/ensure/ecs],
+// [github.com/ensure/ensure/swarm] and [github.com/ensure/ensure/openshift].
+// Package [github.com/ensure/ensure/waitfor] has the waits for ports and files, and
+// [github.com/ensure/ensure/specfile] reads specs from JSON and YAML.
 package ensure

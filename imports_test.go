@@ -1,8 +1,6 @@
 package ensure_test
 
 import (
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -10,10 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const module = "github.com/ensure/ensure"
-
 // A program pays only for the package that it imports.
 func TestImportGraph(t *testing.T) {
+	t.Parallel()
 	allowed := map[string][]string{
 		".": nil,
 		"./waitfor": {
@@ -40,13 +37,10 @@ func TestImportGraph(t *testing.T) {
 	}
 	for _, goos := range []string{"linux", "darwin", "windows", "freebsd"} {
 		for pkg, prefixes := range allowed {
-			list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg)
-			list.Env = append(os.Environ(), "GOOS="+goos)
-			output, err := list.Output()
-			require.NoError(t, err)
-			require.Contains(t, string(output), module)
+			dependencies := goList(t, []string{"GOOS=" + goos}, "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", pkg)
+			require.Contains(t, dependencies, module)
 
-			for dependency := range strings.FieldsSeq(string(output)) {
+			for _, dependency := range dependencies {
 				ok := dependency == module
 				for _, prefix := range prefixes {
 					ok = ok || strings.HasPrefix(dependency, prefix)

@@ -42,6 +42,8 @@ type ClientConfig struct {
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
+	_ [0]func()
+
 	rest      *rest.RESTClient
 	transport *http.Transport // nil if it is the caller's
 }

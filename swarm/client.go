@@ -48,6 +48,8 @@ type ClientConfig struct {
 
 // Client talks to one Docker daemon. It is safe for concurrent use.
 type Client struct {
+	_ [0]func()
+
 	host       string
 	secure     bool
 	transport  *http.Transport

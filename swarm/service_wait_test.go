@@ -124,3 +124,18 @@ func TestEarlierPauseThatHasHealedIsNoFailure(t *testing.T) {
 		require.NoError(t, h.await(once(h, swarm.EnsureService, spec, ensure.Unchanged)))
 	})
 }
+
+// For a moment after such a change, the old tasks still look like the outcome.
+func TestWaitGivesNewConstraintsTimeToMoveTasks(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h, spec := hosts[0].readyForTasks(), web()
+		h.deploy(spec, ensure.Created)
+		time.Sleep(time.Minute)
+		spec.Placement.Constraints = []string{"node.labels.zone == a"}
+		update := once(h, swarm.EnsureService, spec, ensure.Updated)
+
+		start := time.Now()
+		require.NoError(t, h.await(update))
+		assert.GreaterOrEqual(t, time.Since(start), 2*time.Second)
+	})
+}

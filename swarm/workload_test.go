@@ -152,6 +152,19 @@ func TestContentOfSecretsAndConfigs(t *testing.T) {
 	})
 }
 
+// Labels stay on servers, so every later release must read these. The keys are from Python's hashlib.
+func TestStoredLabelsAreReadAndWritten(t *testing.T) {
+	withSwarm(t, func(t *testing.T, h *host) {
+		h.raw(http.MethodPost, "/secrets/create", `{"Name": "password-v1", "Data": "b25l", "Labels": {
+			"ensure.version-of": "password", "ensure.fingerprint": "v1.SALT.1ZHNcdAMr3ef-4QpzOla_4MgZeGVp9XyY2xOMGjpP4E"}}`)
+		assert.Equal(t, "password-v1", once(h, swarm.EnsureSecret, password("one"), ensure.Unchanged).Name)
+
+		once(h, swarm.EnsureSecret, password("two"), ensure.Created)
+		assert.Equal(t, map[string]string{"ensure.version-of": "password", "ensure.fingerprint": "v1.SALT.KxZu0Wsfa1NWAhDeR8MFllTc2vE9yavAoRpqBe70RYY"},
+			get[engine.Secret](h, "/secrets/password-v2").Spec.Labels)
+	})
+}
+
 func TestNetworks(t *testing.T) {
 	withSwarm(t, func(t *testing.T, h *host) {
 		subnet := func(name, cidr string) swarm.NetworkSpec {
