@@ -12,7 +12,7 @@ import (
 )
 
 // OnlyAWS gives the SDK an endpoint and static credentials, and no other place to look.
-func OnlyAWS(t *testing.T, endpoint string) {
+func OnlyAWS(t testing.TB, endpoint string) {
 	none := filepath.Join(t.TempDir(), "none")
 	replace(t, "AWS_", map[string]string{
 		"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
@@ -21,12 +21,12 @@ func OnlyAWS(t *testing.T, endpoint string) {
 }
 
 // OnlyDocker sets the daemon's address.
-func OnlyDocker(t *testing.T, host string) {
+func OnlyDocker(t testing.TB, host string) {
 	replace(t, "DOCKER_", map[string]string{"DOCKER_HOST": host})
 }
 
 // OnlyKubernetes writes a kubeconfig for a server that needs no login.
-func OnlyKubernetes(t *testing.T, url string) {
+func OnlyKubernetes(t testing.TB, url string) {
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	require.NoError(t, os.WriteFile(path, []byte(`{"current-context": "test",
 		"contexts": [{"name": "test", "context": {"cluster": "test"}}],
@@ -34,7 +34,7 @@ func OnlyKubernetes(t *testing.T, url string) {
 	replace(t, "KUBE", map[string]string{"KUBECONFIG": path})
 }
 
-func replace(t *testing.T, prefix string, variables map[string]string) {
+func replace(t testing.TB, prefix string, variables map[string]string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, prefix) {
 			t.Setenv(name, "")
