@@ -10,6 +10,6 @@
 // Writes are retried here instead, after reading again, so that a lost reply does not repeat one.
 //
 // Package [github.com/ensure/ensure/ecs/ecstest] is an in-memory ECS for tests.
-// This package has been tested against that and against moto, but not yet against a real
+// This package has been tested against that and against moto, but not against a real
 // AWS account.
 package ecs
