@@ -56,7 +56,7 @@ func TestCodeInTheDocsCompiles(t *testing.T) {
 			if err == nil {
 				_, err = config.Check("docs", positions, []*ast.File{file}, nil)
 			}
-			assert.NoError(t, err, block[1])
+			require.NoError(t, err, block[1])
 		}
 	}
 	assert.Positive(t, blocks)

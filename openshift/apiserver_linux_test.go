@@ -129,7 +129,7 @@ func TestLeastRights(t *testing.T) {
 			rules{getNodes, rule("certificates.k8s.io", "certificatesigningrequests", "list")},
 			rules{rule("certificates.k8s.io", "certificatesigningrequests/approval", "update"), signers})
 
-		c.addDaemonSet("agent")
+		c.addDaemonSet()
 		c.addPod("agent", ownedBy("DaemonSet", "agent"))
 		c.addPod("web")
 		withLeastRights(c, "drain", openshift.EnsureDrained, openshift.DrainSpec{Node: c.name, IgnoreDaemonSets: true},

@@ -34,7 +34,7 @@ func (c *cluster) short(text string) string { return strings.ReplaceAll(text, c.
 
 func TestDrainFollowsKubectlsRules(t *testing.T) {
 	withNode(t, func(c *cluster) {
-		c.addDaemonSet("agent")
+		c.addDaemonSet()
 		c.addPod("agent", ownedBy("DaemonSet", "agent"), withEmptyDir)
 		c.addPod("orphan", ownedBy("DaemonSet", "gone"))
 		c.addPod("static", static)
@@ -227,7 +227,7 @@ func TestTwoBudgetsForOnePod(t *testing.T) {
 
 func TestRemoveNode(t *testing.T) {
 	withNode(t, func(c *cluster) {
-		c.addDaemonSet("agent")
+		c.addDaemonSet()
 		c.addPod("agent", ownedBy("DaemonSet", "agent"))
 		c.addPod("static", static)
 		c.addPod("done", completed)

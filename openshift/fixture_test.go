@@ -288,8 +288,9 @@ func (c *cluster) addBudget(name string, minAvailable int) {
 	})
 }
 
-func (c *cluster) addDaemonSet(name string) {
-	c.do(http.MethodPost, "/apis/apps/v1/namespaces/"+c.namespace()+"/daemonsets", `{"metadata": {"name": "`+name+`"}, "spec": {
+// addDaemonSet makes the one named agent.
+func (c *cluster) addDaemonSet() {
+	c.do(http.MethodPost, "/apis/apps/v1/namespaces/"+c.namespace()+"/daemonsets", `{"metadata": {"name": "agent"}, "spec": {
 		"selector": {"matchLabels": {"a": "b"}},
 		"template": {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "app", "image": "app"}]}}}}`)
 }

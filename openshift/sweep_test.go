@@ -76,7 +76,7 @@ func scenarios() map[string]func(world) contract.Scenario {
 		"drain a node": func(w world) contract.Scenario {
 			w.busy()
 			w.addPod("api")
-			w.addDaemonSet("agent")
+			w.addDaemonSet()
 			w.addPod("agent", ownedBy("DaemonSet", "agent"))
 			return contract.Call(openshift.EnsureDrained, w.proxied, openshift.DrainSpec{Node: w.name, IgnoreDaemonSets: true, Force: true})
 		},

@@ -1,6 +1,7 @@
 package waitfor
 
 import (
+	"maps"
 	"net"
 	"strconv"
 	"testing"
@@ -24,12 +25,10 @@ func FuzzSockets(f *testing.F) {
 
 		sockets, err := newTally(t.Context(), ConnQuery{Port: 80, States: linuxStates})
 		require.NoError(t, err)
-		if sockets.addDiagReply([]byte(text)) && sockets.addDiagReply([]byte(text)) {
-			total := 0
-			for _, count := range sockets.counts {
-				total += count
-			}
-			require.LessOrEqual(t, total, 1, "a repeated reply is the same socket")
+		if sockets.addDiagReply([]byte(text)) {
+			once := maps.Clone(sockets.counts)
+			sockets.addDiagReply([]byte(text))
+			require.Equal(t, once, sockets.counts, "a repeated reply is the same socket")
 		}
 	})
 }

@@ -188,7 +188,7 @@ func (t trial) checkFailure(failed, clean outcome) {
 		ensure.ErrInvalid, ensure.ErrNotFound, ensure.ErrImmutable, ensure.ErrRefused, ensure.ErrConflict, ensure.ErrRolloutFailed,
 	} {
 		if !errors.Is(kind, t.Fails) {
-			assert.NotErrorIs(t, failed.err, kind, "a fault says nothing of the spec or the state")
+			require.NotErrorIs(t, failed.err, kind, "a fault says nothing of the spec or the state")
 		}
 	}
 	assert.Contains(t, failed.err.Error(), failed.report.Resource)

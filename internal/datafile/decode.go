@@ -141,7 +141,7 @@ func (d *Decoder) decodeItem(n *Node, v reflect.Value, path string) {
 
 func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 	if first := v.Type().Field(0); first.Name == "_" {
-		if form, ok := reflect.Zero(first.Type).Interface().(Form); ok {
+		if form, ok := reflect.TypeAssert[Form](reflect.Zero(first.Type)); ok {
 			defer func(outer Dialect) { d.dialect = outer }(d.dialect)
 			n, d.dialect = form.Rewrite(d, n)
 			if n.Kind == Null || !d.expect(n, Mapping, path) {
