@@ -50,11 +50,13 @@ func (c *clusterRemovalCall) Validate(context.Context) error {
 	return faults.Err(ensure.ErrInvalid)
 }
 
-func (c *clusterRemovalCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	c.cluster, err = describeCluster(ctx, c.client, c.name)
-	live := ptr.Value(c.cluster)
-	if err != nil || c.cluster == nil || *live.Status == statusDeprovisioning {
+func (c *clusterRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
+	live, err := describeCluster(ctx, c.client, c.name)
+	if err != nil || live == nil {
 		return plan, err
+	}
+	if c.cluster = live; *live.Status == statusDeprovisioning {
+		return plan, nil
 	}
 	tasks, others := live.RunningTasksCount+live.PendingTasksCount, live.ActiveServicesCount+live.RegisteredContainerInstancesCount
 	inUse := others > 0

@@ -154,7 +154,8 @@ func scenarios() map[string]func(world) contract.Scenario {
 	}
 }
 
-func rolloutScenarios() map[string]func(world) contract.Scenario {
+// furtherScenarios need what moto lacks.
+func furtherScenarios() map[string]func(world) contract.Scenario {
 	deployment := ecs.DeploySpec{TaskDefinition: secretive(2), Service: ecs.ServiceSpec{Name: "web"}, RollBack: true}
 	return map[string]func(world) contract.Scenario{
 		"deploy for the first time": func(w world) contract.Scenario {
@@ -180,6 +181,12 @@ func rolloutScenarios() map[string]func(world) contract.Scenario {
 			w.runTask("web")
 			return contract.Call(ecs.RemoveCluster, w.proxied, ecs.ClusterRemoval{Name: "default"}).Failing(ensure.ErrRefused)
 		},
+		"find monitoring unchanged": func(w world) contract.Scenario {
+			w.definition(secretive(1))
+			spec := webService(w, `taskDefinition: "web:1", monitoring: {metricConfigurations: [{metricNames: [CPUUtilization], resolutionSeconds: 20}]}`)
+			w.service(spec)
+			return contract.Call(ecs.EnsureService, w.proxied, spec)
+		},
 		"restart a service": func(w world) contract.Scenario {
 			w.running(1)
 			return contract.Call(ecs.RestartService, w.proxied, ecs.ServiceRestart{Name: "web"}).Acting()
@@ -200,6 +207,6 @@ func TestFaults(t *testing.T) {
 			withECS(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })
 		},
 	}
-	maps.Copy(sweep.Scenarios, rolloutScenarios())
+	maps.Copy(sweep.Scenarios, furtherScenarios())
 	sweep.Run(t)
 }

@@ -94,7 +94,9 @@ func scenarios() map[string]func(world) contract.Scenario {
 			flawed := w.servingRequest("flawed")
 			flawed.DNSNames = []string{"other.example.com"}
 			w.ask(flawed)
-			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, w.certificates())
+			spec := w.certificates()
+			spec.WaitForServing = true
+			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, spec)
 		},
 	}
 }

@@ -160,7 +160,9 @@ func (b *blobCall) creation() converge.Step {
 				}
 			}
 			return b.claim.check(b.client.write(ctx, func(docker *client.Client) (err error) {
-				b.found.id, err = b.kind.create(ctx, docker, made)
+				if b.found.id, err = b.kind.create(ctx, docker, made); err == nil && b.found.id == "" {
+					return errEmptyReply
+				}
 				return err
 			}, strings.TrimSpace(string(made.data)), base64.StdEncoding.EncodeToString(made.data)))
 		},

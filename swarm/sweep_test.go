@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -27,9 +28,20 @@ type world struct {
 func newWorld(hosts []*host, proxy *contract.Proxy) world {
 	w := world{host: hosts[0], hosts: hosts}
 	for _, h := range hosts {
-		w.proxied = append(w.proxied, must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(proxy.Dialer(h.daemon))})))
+		w.proxied = append(w.proxied, must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(proxy.Dialer(withRegistry(h.daemon)))})))
 	}
 	return w
+}
+
+// withRegistry answers for a registry, which no test daemon has.
+func withRegistry(daemon http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/distribution/") {
+			_, _ = io.WriteString(w, `{"Descriptor": {"digest": "sha256:`+strings.Repeat("a", 64)+`"}}`)
+		} else {
+			daemon.ServeHTTP(w, r)
+		}
+	}
 }
 
 func (w world) Close() {
@@ -51,10 +63,16 @@ func (w world) State() string {
 		}
 		state = append(state, objects)
 	}
-	return contract.Snapshot(w.t, state,
-		"ID", "Id", "SecretID", "ConfigID", "Target", "Version", "Created", "CreatedAt", "UpdatedAt", // these differ from world to world
+	snapshot := contract.Snapshot(w.t, state,
+		"ID", "Id", "SecretID", "ConfigID", "Version", "Created", "CreatedAt", "UpdatedAt", // these differ from world to world
 		"JoinTokens", "TLSInfo", "ensure.fingerprint", "com.docker.network.driver.overlay.vxlanid_list",
 		"Endpoint", "UpdateStatus", "Status", "ManagerStatus") // and these follow in their own time
+
+	var network struct{ ID string }
+	if json.Unmarshal(w.raw(http.MethodGet, "/networks/net", "").Body.Bytes(), &network) == nil && network.ID != "" {
+		return strings.ReplaceAll(snapshot, network.ID, "net")
+	}
+	return snapshot
 }
 
 // set makes a call that prepares a scenario.
@@ -89,6 +107,12 @@ func (w world) furnish() {
 	set(w, swarm.EnsureConfig, conf("one"))
 }
 
+// foreignSecret spares a scenario the slow fingerprint.
+func (w world) foreignSecret() {
+	w.ensureCluster(swarm.ClusterSpec{})
+	w.raw(http.MethodPost, "/secrets/create", `{"Name": "key", "Data": "YQ==", "Labels": {"team": "a"}}`)
+}
+
 func (w world) serve() {
 	w.furnish()
 	set(w, swarm.EnsureService, idle())
@@ -114,9 +138,9 @@ func oneDaemonScenarios() map[string]func(world) contract.Scenario {
 				return swarm.ClusterResult{Cluster: cluster}, err
 			}}
 		},
-		"rotate a token": func(w world) contract.Scenario {
-			w.ensureCluster(swarm.ClusterSpec{TaskHistoryRetentionLimit: new(1)})
-			return contract.Call(swarm.Rotate, w.proxied[0], swarm.RotateSpec{WorkerToken: true}).Acting()
+		"rotate a token and the unlock key": func(w world) contract.Scenario {
+			w.ensureCluster(swarm.ClusterSpec{TaskHistoryRetentionLimit: new(1), AutolockManagers: new(true)})
+			return contract.Call(swarm.Rotate, w.proxied[0], swarm.RotateSpec{WorkerToken: true, UnlockKey: true}).Acting()
 		},
 		"erase a swarm": func(w world) contract.Scenario {
 			w.ensureCluster(swarm.ClusterSpec{})
@@ -135,9 +159,14 @@ func oneDaemonScenarios() map[string]func(world) contract.Scenario {
 			w.ensureCluster(swarm.ClusterSpec{})
 			return contract.Call(swarm.EnsureSecret, w.proxied[0], password("hunter2"))
 		},
+		"label a secret": func(w world) contract.Scenario {
+			w.foreignSecret()
+			return contract.Call(swarm.EnsureSecret, w.proxied[0], swarm.SecretSpec{
+				Name: "key", Data: ensure.NewSecret("hunter2"), AcceptUnknown: true, Labels: map[string]string{"new": "b"},
+			})
+		},
 		"remove a secret": func(w world) contract.Scenario {
-			w.ensureCluster(swarm.ClusterSpec{})
-			w.raw(http.MethodPost, "/secrets/create", `{"Name": "key", "Data": "YQ=="}`)
+			w.foreignSecret()
 			return contract.Call(swarm.RemoveSecret, w.proxied[0], swarm.SecretRemoval{Name: "key"})
 		},
 		"version a config": func(w world) contract.Scenario {
@@ -221,6 +250,14 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 			scenario := contract.Call(swarm.ForceNewCluster, w.proxied[0], swarm.ForceNewClusterSpec{AutolockIsOff: true}).Acting()
 			scenario.Refusal = "minimum certificate expiry"
 			return scenario
+		},
+		"pin an image": func(w world) contract.Scenario {
+			w.serve()
+			return contract.Call(swarm.EnsureService, w.proxied[0], swarm.ServiceSpec{Name: "web", Image: image, ResolveImage: true})
+		},
+		"wait for a service": func(w world) contract.Scenario {
+			w.readyForTasks().deploy(web(), ensure.Created)
+			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web"})
 		},
 		"wait for a failed update": func(w world) contract.Scenario {
 			w.readyForTasks().deploy(web(), ensure.Created)

@@ -42,8 +42,9 @@ type unlockCall struct {
 	client *Client
 	key    string
 
-	local   localNode
-	waiting retry.Patience
+	local     localNode
+	wasLocked bool
+	waiting   retry.Patience
 }
 
 func (u *unlockCall) Validate(context.Context) error {
@@ -59,15 +60,18 @@ func (u *unlockCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if err := u.look(ctx); err != nil || u.local.state != locked {
 		return converge.Plan{}, err
 	}
+	u.wasLocked = true
 	return converge.Plan{Steps: []converge.Step{{
 		Name: "SwarmUnlock", Action: ensure.Updated, Changes: []ensure.Change{stateChange(locked, "unlocked")}, Write: u.unlock,
 	}}}, nil
 }
 
-func (u *unlockCall) look(ctx context.Context) (err error) {
-	switch u.local, err = u.client.local(ctx); {
-	case err != nil:
+func (u *unlockCall) look(ctx context.Context) error {
+	local, err := u.client.local(ctx)
+	if err != nil {
 		return err
+	}
+	switch u.local = local; {
 	case u.local.state == failed:
 		return u.local.refusal()
 	case u.local.state == pending && u.local.NodeID == "" && u.waiting.Lasts(unlockLimit):
@@ -97,7 +101,7 @@ func (u *unlockCall) unlock(ctx context.Context) error {
 
 // Settle learns the ID and role, which a locked daemon does not show.
 func (u *unlockCall) Settle(ctx context.Context) error {
-	if u.local.state != locked {
+	if !u.wasLocked {
 		return nil
 	}
 	if err := u.look(ctx); err != nil || u.local.state != locked {

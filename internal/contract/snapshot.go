@@ -11,7 +11,7 @@ import (
 )
 
 // Snapshot returns what a server holds in a form that another world can equal: as JSON, with its lists
-// sorted, and without the keys that are volatile, such as IDs and times.
+// of objects sorted, and without the keys that are volatile, such as IDs and times.
 func Snapshot(t *testing.T, state any, volatile ...string) string {
 	t.Helper()
 	encoded, err := json.Marshal(state)
@@ -37,6 +37,8 @@ func strip(tree any, volatile []string) {
 		for _, item := range tree {
 			strip(item, volatile)
 		}
-		slices.SortFunc(tree, func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		if !slices.ContainsFunc(tree, func(item any) bool { _, text := item.(string); return text }) {
+			slices.SortFunc(tree, func(a, b any) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -140,6 +141,7 @@ type trial struct {
 // outcome is how a call went.
 type outcome struct {
 	report   ensure.Report
+	filled   []string // the result's other fields
 	err      error
 	requests int
 	writes   int // since the world began
@@ -168,7 +170,11 @@ func (t trial) withstand(f fault, at int, clean outcome, struck *bool) {
 		assert.Equal(t, clean.report.Action, last.report.Action)
 		assert.ElementsMatch(t, touched(clean.report), touched(last.report), "the diff of a success")
 		assert.False(t, doubts(last.report), "a success leaves nothing in doubt")
+		assert.Equal(t, clean.writes, last.writes, "a false success")
 		assert.Equal(t, clean.state, t.world.State(), "a false success")
+		if last.err == nil {
+			assert.Subset(t, last.filled, clean.filled, "the result of a success")
+		}
 	} else {
 		t.checkFailure(last, clean)
 	}
@@ -224,6 +230,7 @@ func (t trial) call(f *fault, at int) (o outcome) {
 		assert.NotContains(t, shown, secret)
 	}
 	o.report, o.err = ensure.ReportOf(result), err
+	o.filled = filled("", reflect.ValueOf(result))
 	o.requests, o.writes, _ = t.proxy.counts()
 	t.Logf("%d requests, %d writes so far, error %v\n%s", o.requests, o.writes, err, o.report.Diff())
 	return o
@@ -234,6 +241,19 @@ func touched(report ensure.Report) (paths []string) {
 	for _, change := range report.Changes {
 		path, _, _ := strings.Cut(change.Path, "[")
 		paths = append(paths, string(change.Action)+" "+path)
+	}
+	return paths
+}
+
+// filled names the fields of a result that are set, other than its report. Their values can be IDs.
+func filled(path string, v reflect.Value) (paths []string) {
+	for field, value := range v.Fields() {
+		if !field.Anonymous && !value.IsZero() {
+			paths = append(paths, path+field.Name)
+			if value.Kind() == reflect.Struct && field.IsExported() && field.Type != reflect.TypeFor[time.Time]() {
+				paths = append(paths, filled(path+field.Name+".", value)...)
+			}
+		}
 	}
 	return paths
 }
