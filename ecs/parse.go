@@ -28,6 +28,7 @@ func parse[Spec any](data []byte, what string) (spec Spec, _ error) {
 
 func dialect() datafile.Dialect {
 	return datafile.Dialect{
+		Intrinsics: true,
 		Aliases: map[reflect.Type]map[string]string{
 			reflect.TypeFor[TaskDefinitionSpec](): {"containerDefinitions": "Containers", "launch_type": "RequiresCompatibilities"},
 			reflect.TypeFor[ServiceSpec](): {

@@ -2,6 +2,7 @@ package specfile_test
 
 import (
 	"io/fs"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +36,18 @@ type file struct {
 	Count   uint16
 	ByIndex map[int]string
 	Nested  *file
+	Pattern struct{ *regexp.Regexp }
+	Levels  map[level]float64
+	Hidden  string                  `json:"-"`
+	Twins   struct{ ID, Id string } //nolint:revive,staticcheck // the clash is the point
+	Refs    map[string]string
+}
+
+type level string
+
+func (l *level) UnmarshalText(text []byte) error {
+	*l = level(strings.ToUpper(string(text)))
+	return nil
 }
 
 const everyKind = `
@@ -53,6 +66,9 @@ config:
 node: {hostIP: 192.0.2.1, cpu: 4, taints: [{key: gpu, effect: NoSchedule}]}
 drained: {port: 80, states: [ESTABLISHED]}
 count: 65535
+pattern: a+
+levels: {info: 1e20}
+Refs: {Ref: main}
 `
 
 func TestEachKindOfValue(t *testing.T) {
@@ -67,6 +83,9 @@ func TestEachKindOfValue(t *testing.T) {
 		Node:    &openshift.NodeSpec{HostIP: "192.0.2.1", CPU: "4", Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}},
 		Drained: &waitfor.Drained{Port: 80, States: []waitfor.TCPState{waitfor.Established}},
 		Count:   65535,
+		Pattern: struct{ *regexp.Regexp }{regexp.MustCompile("a+")},
+		Levels:  map[level]float64{"INFO": 1e20},
+		Refs:    map[string]string{"Ref": "main"},
 	}
 	for _, text := range []string{everyKind, "\ufeff" + strings.ReplaceAll(everyKind, "\n", "\r\n")} {
 		got, err := specfile.Parse[file]([]byte(text))
@@ -91,6 +110,12 @@ func TestECSSpecsAreReadAsTheirOwnParsersDo(t *testing.T) {
 	assert.Equal(t, []string{}, got.Cluster.CapacityProviders, "a task definition's way with empty lists must end with it")
 }
 
+func TestMergedKeysAreOverriddenInAnySpelling(t *testing.T) {
+	got, err := specfile.Parse[[]swarm.ServiceSpec]([]byte(`[&a {stopSignal: HUP, maxConcurrent: 3}, {<<: *a, stop_signal: INT, max_concurrent: null}]`))
+	require.NoError(t, err)
+	assert.Equal(t, swarm.ServiceSpec{StopSignal: "INT"}, got[1])
+}
+
 func badFiles() map[string]string {
 	return map[string]string{
 		"":                                       "the file is empty",
@@ -112,6 +137,11 @@ func badFiles() map[string]string {
 		"wait: {abort: {path: a}}":               "a file cannot give a waitfor.Condition",
 		"wait: {onAttempt: a}":                   "a file cannot give a func",
 		"byIndex: {1: a}":                        "a file cannot give a map[int]string",
+		"count: 0644":                            "could be meant as octal",
+		"count: 0x1p4":                           "is not a number",
+		"levels: {a: 1e999}":                     "out of range",
+		"hidden: a":                              `unknown key "hidden"`,
+		"twins: {ID: a}":                         "fits several fields",
 		"small: 128":                             "out of range",
 		"count: -1":                              "out of range",
 		"{small: a, count: b}":                   `"a" is not a number; line 1: count: "b" is not a number`,

@@ -28,6 +28,8 @@ type Dialect struct {
 	Unions map[reflect.Type]map[string]reflect.Type
 	// Documents gives, for an interface type that holds free-form data, the way to make one.
 	Documents map[reflect.Type]func(value any) any
+	// Intrinsics means that the file may be CloudFormation's, whose functions must not pass for maps.
+	Intrinsics bool
 	// EmptyIsUnset leaves a list or map nil when it has nothing in it.
 	EmptyIsUnset bool
 }
@@ -105,14 +107,15 @@ func (d *Decoder) decodeList(n *Node, v reflect.Value, path string) {
 }
 
 func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
-	if isIntrinsic(n) {
+	if d.dialect.Intrinsics && isIntrinsic(n) {
 		d.Faultf(n, path, "functions such as Ref cannot be resolved here; give the value")
 	} else if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.dialect.EmptyIsUnset) {
 		v.Set(reflect.MakeMap(v.Type()))
 		for _, entry := range n.Children {
-			value := reflect.New(v.Type().Elem()).Elem()
+			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+			d.decodeScalar(&Node{Kind: Scalar, Line: entry.Line, Text: entry.Key}, key, path)
 			d.decodeItem(entry, value, path+"["+entry.Key+"]")
-			v.SetMapIndex(reflect.ValueOf(entry.Key).Convert(v.Type().Key()), value)
+			v.SetMapIndex(key, value)
 		}
 	}
 }
@@ -150,7 +153,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		}
 	}
 	keys := d.keysOf(v.Type())
-	given := map[string]*Node{}
+	given, mentioned := map[string]*Node{}, map[string]bool{}
 	for _, entry := range n.Children {
 		key, ok := keys[fold(entry.Key)]
 		switch first := given[key.field]; {
@@ -160,13 +163,16 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 			d.Faultf(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
 		case !ok:
 			d.Faultf(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
-		case entry.Kind == Null:
+		case key.field == ambiguous:
+			d.Faultf(entry, path, "the key %q fits several fields of %s, whose names differ only in case or underscores", entry.Key, v.Type())
+		case entry.Kind == Null, entry.inherited && mentioned[key.field]: // overridden in another spelling
 		case first != nil:
 			d.Faultf(entry, path, "the key %q repeats %q from line %d", entry.Key, first.Key, first.Line)
 		default:
 			given[key.field] = entry
 			d.decode(entry, v.FieldByName(key.field), join(path, entry.Key))
 		}
+		mentioned[key.field] = true
 	}
 }
 

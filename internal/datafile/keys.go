@@ -22,16 +22,27 @@ func (d *Decoder) keysOf(t reflect.Type) keySet {
 		keys = keySet{}
 		d.keys[t] = keys
 		for field := range t.Fields() {
-			if field.IsExported() {
-				spelling := strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn")
-				keys[fold(spelling)] = key{spelling, field.Name}
-			}
+			keys.add(field)
 		}
 	}
 	for alias, field := range d.dialect.Aliases[t] {
 		keys[fold(alias)] = key{alias, field}
 	}
 	return keys
+}
+
+// ambiguous stands for the field of a key that fits several.
+const ambiguous = "?"
+
+func (s keySet) add(field reflect.StructField) {
+	if !field.IsExported() || field.Tag.Get("json") == "-" || field.Tag.Get("yaml") == "-" {
+		return
+	}
+	added := key{strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn"), field.Name}
+	if _, taken := s[fold(field.Name)]; taken {
+		added.field = ambiguous
+	}
+	s[fold(field.Name)] = added
 }
 
 // nearest returns the known key that takes the fewest edits to make from unknown.

@@ -38,6 +38,8 @@ type Node struct {
 	Omitted bool
 	// Children are a list's items or a mapping's entries, in the file's order.
 	Children []*Node
+
+	inherited bool // by a merge key; such entries follow the mapping's own
 }
 
 // Get returns a mapping's entry for key in any of its spellings, or nil if that is absent or null.

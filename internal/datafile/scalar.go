@@ -2,10 +2,10 @@ package datafile
 
 import (
 	"encoding"
-	"errors"
 	"io/fs"
 	"math"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +28,7 @@ func isScalar(t reflect.Type) bool {
 func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 	switch target := v.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
+		allocateEmbedded(v)
 		if err := target.UnmarshalText([]byte(n.Text)); err != nil {
 			d.Faultf(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
 		}
@@ -44,6 +45,18 @@ func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 		}
 	default:
 		d.decodeByKind(n, v, path)
+	}
+}
+
+// allocateEmbedded gives a method that is promoted from a pointer something to fill.
+func allocateEmbedded(v reflect.Value) {
+	if v.Kind() != reflect.Struct {
+		return
+	}
+	for field, value := range v.Fields() {
+		if field.Anonymous && value.Kind() == reflect.Pointer && value.CanSet() {
+			value.Set(reflect.New(field.Type.Elem()))
+		}
 	}
 }
 
@@ -64,11 +77,18 @@ func (d *Decoder) decodeByKind(n *Node, v reflect.Value, path string) {
 	}
 }
 
+var (
+	decimal     = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+	leadingZero = regexp.MustCompile(`^[+-]?0\d`)
+)
+
 func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
-	value, err := strconv.ParseFloat(n.Text, 64)
+	value, _ := strconv.ParseFloat(n.Text, 64) // infinite if it is out of range
 	switch {
-	case err != nil && !errors.Is(err, strconv.ErrRange), math.IsNaN(value):
+	case !decimal.MatchString(n.Text):
 		d.Faultf(n, path, "%.40q is not a number", n.Text)
+	case leadingZero.MatchString(n.Text):
+		d.Faultf(n, path, "%.40s could be meant as octal; write it in decimal, with no leading zero", n.Text)
 	case !fits(value, v):
 		d.Faultf(n, path, "%.40s is out of range", n.Text)
 	case v.CanFloat():
@@ -85,14 +105,16 @@ func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
 // fits holds an int to 32 bits, so that a file means the same on every machine.
 func fits(value float64, v reflect.Value) bool {
 	const exact = 1 << 53 // from here on, a float64 has lost digits
-	switch size := math.Abs(value); {
-	case size >= exact:
+	switch {
+	case v.CanFloat():
+		return !math.IsInf(value, 0) && !v.OverflowFloat(value)
+	case math.Abs(value) >= exact:
 		return false
-	case v.Kind() == reflect.Int || v.Kind() == reflect.Uint:
-		return size <= math.MaxInt32 && (v.CanInt() || value >= 0)
+	case v.Kind() == reflect.Int:
+		return value >= math.MinInt32 && value <= math.MaxInt32
 	case v.CanInt():
 		return !v.OverflowInt(int64(value))
 	default:
-		return v.CanFloat() || value >= 0 && !v.OverflowUint(uint64(value))
+		return value >= 0 && !v.OverflowUint(uint64(value)) && (v.Kind() != reflect.Uint || value <= math.MaxUint32)
 	}
 }

@@ -145,7 +145,7 @@ func inherit(mapping *Node, bases []*Node) error {
 		}
 		for _, entry := range base.Children {
 			if !has[entry.Key] {
-				has[entry.Key] = true
+				has[entry.Key], entry.inherited = true, true
 				mapping.Children = append(mapping.Children, entry)
 			}
 		}
