@@ -57,6 +57,7 @@ func (r Report) Changed() bool {
 }
 
 // Result is any of the results that embed a [Report], for code that handles several kinds alike.
+// A wait of package waitfor changes nothing, so its result is not one.
 type Result interface {
 	Changed() bool
 	Diff() string
@@ -64,7 +65,12 @@ type Result interface {
 	report() Report
 }
 
-// ReportOf returns the report that a result embeds.
-func ReportOf(result Result) Report { return result.report() }
+// ReportOf returns the report that a result embeds, or for nil the zero value.
+func ReportOf(result Result) Report {
+	if result == nil {
+		return Report{}
+	}
+	return result.report()
+}
 
 func (r Report) report() Report { return r }

@@ -41,6 +41,8 @@ func TestChanged(t *testing.T) {
 	}
 }
 
+func TestReportOfNil(t *testing.T) { assert.Zero(t, ensure.ReportOf(nil)) }
+
 // Results get stored, so their JSON is a format.
 func TestReportJSON(t *testing.T) {
 	const stored = `{"resource":"thing","action":"updated","dryRun":true,"warnings":["careful"],"changes":[

@@ -21,20 +21,28 @@ func (c command) converge(ctx context.Context, verb, path string) (changed bool,
 		return false, err
 	}
 
-	if verb == "remove" {
+	act, opts := site.ensure, &ensure.Options{DryRun: verb == "plan", Logger: c.out.progress}
+	switch verb {
+	case "remove":
+		act = site.remove
 		slices.Reverse(resources)
-	}
-	opts := &ensure.Options{DryRun: verb == "plan", Logger: c.out.progress}
-	for _, resource := range resources {
-		act := site.ensure
-		if verb == "remove" {
-			act = site.remove
+	case "apply":
+		// A mistake in the last resource should stop the run before the first is changed.
+		for _, resource := range resources {
+			if _, err := act(ctx, resource, &ensure.Options{DryRun: true}); errors.Is(err, ensure.ErrInvalid) {
+				return false, err
+			}
 		}
+	}
+
+	for _, resource := range resources {
 		result, err := act(ctx, resource, opts)
-		c.out.report(result, err)
 		if opts.DryRun && changed && errors.Is(err, ensure.ErrNotFound) {
 			c.out.progress.InfoContext(ctx, "an earlier change must make what this needs", "cause", err)
-		} else if err != nil {
+			err = nil
+		}
+		c.out.report(result, err)
+		if err != nil {
 			return changed, err
 		}
 		changed = changed || result.Changed()

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -22,7 +23,7 @@ const usage = `usage: cli [flags] plan FILE      show what apply would change
        cli [flags] wait http URL [PATTERN]
        cli [flags] wait drained PORT
 
-  --json          write one JSON object for each resource or wait
+  --json          write a line of JSON for each result, and for an error
   --force         let remove stop running work
   --timeout 10m   give up after that long, instead of after each wait's default
 
@@ -46,9 +47,9 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	c, err := parse(args)
+	c.out = newOutput(stdout, stderr, c.json)
 	changed := false
 	if err == nil {
-		c.out = newOutput(stdout, stderr, c.json)
 		changed, err = c.execute(ctx)
 	}
 	switch {
@@ -56,10 +57,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		fmt.Fprint(stdout, usage)
 		return exitUnchanged
 	case err != nil && ctx.Err() != nil:
-		fmt.Fprintln(stderr, "interrupted; it is safe to run this again")
+		c.out.fail("interrupted; it is safe to run this again")
 		return exitInterrupted
 	case err != nil:
-		fmt.Fprintln(stderr, "error:", err)
+		c.out.fail(err.Error())
 		return exitFailed
 	case changed:
 		return exitChanged
@@ -75,15 +76,20 @@ type command struct {
 	out         output
 }
 
-// parse takes flags from anywhere among the arguments.
+// parse takes flags from anywhere among the arguments, up to a "--".
 func parse(args []string) (c command, _ error) {
 	flags := flag.NewFlagSet("cli", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&c.json, "json", false, "")
 	flags.BoolVar(&c.force, "force", false, "")
 	flags.DurationVar(&c.timeout, "timeout", 0, "")
+	var literal []string
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, literal = args[:i], args[i+1:]
+	}
 	for {
 		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
+			c.args = append(c.args, literal...)
 			return c, err
 		}
 		c.args, args = append(c.args, flags.Arg(0)), flags.Args()[1:]

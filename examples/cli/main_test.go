@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -99,6 +100,13 @@ func wholeLife(t *testing.T, file, rotated string) {
 	assert.Equal(t, "======", marks(cli(t, exitUnchanged, "remove", rotated)))
 }
 
+func TestNodeThatTheFileDidNotCreateStays(t *testing.T) {
+	s := start(t)
+	out, _ := cli(t, exitUnchanged, "remove", write(t, "resources: [{openshiftNode: {name: a, mustExist: true}}]"), "--force")
+	assert.Contains(t, out, "it stays")
+	assert.Empty(t, s.openshift.Calls())
+}
+
 func TestJSON(t *testing.T) {
 	start(t).swarm.Inject(swarmtest.Fault{Operation: "NetworkCreate", Status: http.StatusForbidden})
 	out, _ := cli(t, exitFailed, "--json", "apply", "resources.yaml")
@@ -111,7 +119,7 @@ func TestJSON(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(line), &entry))
 		got = append(got, fmt.Sprint(entry.Result.Action, " ", strings.Contains(entry.Error, "Forbidden")))
 	}
-	assert.Equal(t, []string{"created false", "created false", "unchanged true"}, got)
+	assert.Equal(t, []string{"created false", "created false", " true"}, got)
 }
 
 func TestMistakesChangeNothing(t *testing.T) {
@@ -120,18 +128,19 @@ func TestMistakesChangeNothing(t *testing.T) {
 		`line 32: resources[4].swarmService: unknown key "replica"`: {"apply", edited(t, "replicas", "replica")},
 		`unknown key "swarmVolume"`:                                 {"apply", edited(t, "swarmNetwork", "swarmVolume")},
 		"resources[3] must have one kind and its spec, and has 2":   {"apply", edited(t, "- swarmService", "  swarmService")},
-		"and has 0":           {"apply", write(t, "resources:\n  - ecsCluster:")},
-		"not found: network":  {"plan", write(t, "resources: [{swarmService: {name: a, image: a, networks: [{name: absent}]}}]")},
-		"absent.yaml":         {"apply", "absent.yaml"},
-		"wrong arguments":     {"destroy", "resources.yaml"},
-		"not defined: -forse": {"remove", "resources.yaml", "--forse"},
-		"is not a port's":     {"wait", "drained", "http"},
-		`is not "host:port"`:  {"wait", "open", "8080"},
+		`CPU "four" is not a quantity`:                              {"apply", edited(t, "cpu: 4", "cpu: four")},
+		"and has 0":                                                 {"apply", write(t, "resources:\n  - ecsCluster:")},
+		"not found: network":                                        {"plan", write(t, "resources: [{swarmService: {name: a, image: a, networks: [{name: absent}]}}]")},
+		"absent.yaml":                                               {"apply", "absent.yaml"},
+		"wrong arguments":                                           {"destroy", "resources.yaml"},
+		"not defined: -forse":                                       {"remove", "resources.yaml", "--forse"},
+		"is not a port's":                                           {"wait", "drained", "http"},
+		`is not "host:port"`:                                        {"wait", "open", "8080"},
 	} {
 		_, stderr := cli(t, exitFailed, args...)
 		assert.Contains(t, stderr, cause)
 	}
-	assert.Empty(t, s.ecs.Calls())
+	assert.False(t, slices.ContainsFunc(s.ecs.Calls(), func(call ecstest.Call) bool { return call.Write }))
 	help, _ := cli(t, exitUnchanged, "--help")
 	assert.Equal(t, usage, help)
 }
@@ -148,7 +157,7 @@ func TestWait(t *testing.T) {
 
 	log := write(t, "started in 80 ms\n")
 	cli(t, exitUnchanged, "wait", "file", log)
-	out, _ := cli(t, exitUnchanged, "wait", "file", log, `in (\d+) ms`, "--json")
+	out, _ := cli(t, exitUnchanged, "wait", "file", "--json", "--", log, `-*in (\d+) ms`)
 	assert.Contains(t, out, `"groups":["80"]`)
 }
 

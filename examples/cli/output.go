@@ -17,15 +17,15 @@ import (
 
 // output keeps results on standard output, and progress on standard error.
 type output struct {
-	results      io.Writer
-	progress     *slog.Logger
-	json, colour bool
+	results, errors io.Writer
+	progress        *slog.Logger
+	json, colour    bool
 }
 
 func newOutput(stdout, stderr io.Writer, json bool) output {
 	file, isFile := stdout.(*os.File)
 	return output{
-		results: stdout, json: json,
+		results: stdout, errors: stderr, json: json,
 		colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "",
 		progress: slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
 			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
@@ -39,22 +39,23 @@ func newOutput(stdout, stderr io.Writer, json bool) output {
 // report shows a result beside an error too, since it holds the writes that were made.
 func (o output) report(r ensure.Result, err error) {
 	switch {
+	case err != nil && !r.Changed() && len(ensure.ReportOf(r).Warnings) == 0:
 	case o.json:
-		o.encode(r, err)
-	case err == nil || r.Changed() || len(ensure.ReportOf(r).Warnings) > 0:
+		o.encode("result", r)
+	default:
 		for line := range strings.Lines(r.Diff()) {
 			fmt.Fprintln(o.results, o.paint(strings.TrimSuffix(line, "\n")))
 		}
 	}
 }
 
-func (o output) waited(r waitfor.Result, err error) {
+func (o output) waited(r waitfor.Result) {
 	switch {
 	case o.json:
-		o.encode(r, err)
-	case err == nil && len(r.Groups) > 0:
+		o.encode("result", r)
+	case len(r.Groups) > 0:
 		fmt.Fprintf(o.results, "met after %s: %q\n", r.Elapsed.Round(time.Millisecond), r.Groups)
-	case err == nil:
+	default:
 		fmt.Fprintf(o.results, "met after %s\n", r.Elapsed.Round(time.Millisecond))
 	}
 }
@@ -69,11 +70,14 @@ func (o output) paint(line string) string {
 	return colour + line + plain
 }
 
-// encode writes one line. The JSON of a result holds no secret.
-func (o output) encode(result any, err error) {
-	line := map[string]any{"result": result}
-	if err != nil {
-		line["error"] = err.Error()
+func (o output) fail(message string) {
+	if o.json {
+		o.encode("error", message)
 	}
-	_ = json.NewEncoder(o.results).Encode(line) // results always encode
+	fmt.Fprintln(o.errors, "error:", message)
+}
+
+// encode writes one line. The JSON of a result holds no secret.
+func (o output) encode(key string, value any) {
+	_ = json.NewEncoder(o.results).Encode(map[string]any{key: value}) // results always encode
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -71,6 +72,7 @@ func (s *site) ensure(ctx context.Context, r resource, opts *ensure.Options) (en
 
 // rollOut gives a service the present version of each secret, and waits for its tasks.
 func (s *site) rollOut(ctx context.Context, spec swarm.ServiceSpec, opts *ensure.Options) (ensure.Result, error) {
+	spec.Secrets = slices.Clone(spec.Secrets)
 	for i, file := range spec.Secrets {
 		spec.Secrets[i].Name, spec.Secrets[i].Target = cmp.Or(s.versions[file.Name], file.Name), cmp.Or(file.Target, file.Name)
 	}
@@ -95,6 +97,10 @@ func (s *site) remove(ctx context.Context, r resource, opts *ensure.Options) (en
 		return swarm.RemoveSecret(ctx, s.swarm, swarm.SecretRemoval{Name: r.SwarmSecret.Name, UnusedVersions: r.SwarmSecret.Versioned}, opts)
 	case r.SwarmService != nil:
 		return swarm.RemoveService(ctx, s.swarm, swarm.ServiceRemoval{Name: r.SwarmService.Name, Force: s.force}, opts)
+	case r.OpenshiftNode.MustExist:
+		return ensure.Report{
+			Resource: "openshift node " + r.OpenshiftNode.Name, Action: ensure.Unchanged, Warnings: []string{"it stays, as this file did not create it"},
+		}, nil
 	default:
 		removal := openshift.NodeRemoval{Name: r.OpenshiftNode.Name}
 		if s.force {

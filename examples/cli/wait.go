@@ -14,7 +14,9 @@ func (c command) wait(ctx context.Context, kind string, args []string) error {
 		return err
 	}
 	result, err := waitfor.Until(ctx, condition, &waitfor.Options{Logger: c.out.progress})
-	c.out.waited(result, err)
+	if err == nil {
+		c.out.waited(result)
+	}
 	return err
 }
 
