@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,21 +47,36 @@ func TestEachWaitHoldsTheNextStepBack(t *testing.T) {
 	conn, err := net.DialTCP("tcp", nil, address)
 	require.NoError(t, err)
 
-	ctx, cancel := context.WithCancel(t.Context())
 	m := maintenance{out: io.Discard, client: cluster.Client(), node: "worker-1", port: address.Port, work: func(context.Context) error {
 		down := readyNode()
 		down.Spec.Unschedulable, down.Status.Conditions[0].Status = true, corev1.ConditionFalse
-		time.AfterFunc(time.Second/2, cancel)
 		return cluster.Put(down)
 	}}
-	brief, stop := context.WithTimeout(ctx, 2*time.Second)
-	defer stop()
-	require.ErrorContains(t, m.run(brief), "1 ESTABLISHED")
+	waitsAt := func(seen string) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		m.log = slog.New(slog.NewTextHandler(tripwire{seen, cancel}, nil))
+		require.ErrorIs(t, m.run(ctx), context.Canceled)
+		assert.True(t, cordoned(t, cluster))
+	}
+	waitsAt("1 ESTABLISHED")
 
 	require.NoError(t, conn.SetLinger(0)) // a reset, since nothing accepts the connection to close it
 	require.NoError(t, conn.Close())
-	require.ErrorIs(t, m.run(ctx), context.Canceled)
-	assert.True(t, cordoned(t, cluster))
+	waitsAt("Ready is False")
+}
+
+// tripwire calls a function when a text is logged.
+type tripwire struct {
+	text string
+	trip func()
+}
+
+func (w tripwire) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), w.text) {
+		w.trip()
+	}
+	return len(line), nil
 }
 
 func TestCommand(t *testing.T) {

@@ -162,6 +162,12 @@ func (t trial) rehearse() outcome {
 
 // withstand requires a true success or an honest error, and then that a rerun ends where the clean call did.
 func (t trial) withstand(f fault, at int, clean outcome, struck *bool) {
+	if stall := f.answer; f.stalls && t.realTime { // the library's own limit is minutes
+		f.answer = func(x exchange) {
+			defer time.AfterFunc(time.Second, x.cancel).Stop()
+			stall(x)
+		}
+	}
 	last := t.call(&f, at)
 	*struck = last.requests >= at
 
@@ -206,14 +212,10 @@ func (t trial) checkFailure(failed, clean outcome) {
 	}
 }
 
-// call makes the call with no deadline, unless a stall would take real time.
+// call makes the call with no deadline, so the library alone must end a stall.
 func (t trial) call(f *fault, at int) (o outcome) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if f != nil && f.stalls && t.realTime {
-		ctx, cancel = context.WithTimeout(ctx, 3*time.Second)
-		defer cancel()
-	}
 	var cancelled atomic.Pointer[time.Time]
 	t.proxy.arm(f, at, func() {
 		cancelled.Store(new(time.Now()))
