@@ -39,7 +39,7 @@ type file struct {
 	Pattern struct{ *regexp.Regexp }
 	Levels  map[level]float64
 	Hidden  string                  `json:"-"`
-	Twins   struct{ ID, Id string } //nolint:revive,staticcheck // the clash is the point
+	Twins   struct{ ID, Id string } //nolint:revive // the clash is the point
 	Refs    map[string]string
 }
 
