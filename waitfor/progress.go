@@ -23,7 +23,7 @@ func (p *progress) result(seen observation) Result {
 
 func (p *progress) attempt(ctx context.Context, goal *node, seen observation) {
 	p.attempts++
-	if !seen.met && (p.logged.IsZero() || !time.Now().Before(p.nextLog())) {
+	if !seen.met && seen.fatal == nil && (p.logged.IsZero() || !time.Now().Before(p.nextLog())) {
 		p.write(ctx, goal)
 	}
 	if p.opts.OnAttempt != nil {

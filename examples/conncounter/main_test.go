@@ -1,8 +1,9 @@
-//go:build unix
-
 package main
 
 import (
+	"bytes"
+	"fmt"
+	"log"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -33,18 +34,33 @@ func TestCount(t *testing.T) {
 	require.ErrorContains(t, err, "Welcome")
 }
 
+// Run as "host FILE", this binary plays one that lists the sockets in the file, and loses one each time.
+func TestMain(m *testing.M) {
+	if len(os.Args) < 3 || os.Args[1] != "host" {
+		m.Run()
+		return
+	}
+	sockets, err := os.ReadFile(os.Args[2])
+	if err == nil {
+		_, rest, _ := bytes.Cut(sockets, []byte("\n"))
+		err = os.WriteFile(os.Args[2], rest, 0o600)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(string(sockets))
+}
+
 func TestWaitsUntilTheHostListsNothing(t *testing.T) {
 	sockets := filepath.Join(t.TempDir(), "sockets")
 	require.NoError(t, os.WriteFile(sockets, []byte(listing), 0o600))
-	// This host loses a socket each time that it is asked.
-	host := []string{"sh", "-c", `cat "$0"; sed 1d "$0" > "$0.next"; mv "$0.next" "$0"`, sockets}
 
-	require.NoError(t, run(t.Context(), append([]string{"443"}, host...)))
+	require.NoError(t, run(t.Context(), []string{"443", os.Args[0], "host", sockets}))
 	left, err := os.ReadFile(sockets)
 	require.NoError(t, err)
 	assert.NotContains(t, string(left), ":443 ")
 }
 
 func TestHostThatCannotBeAskedIsNotDrained(t *testing.T) {
-	require.ErrorContains(t, run(t.Context(), []string{"443", "sh", "-c", "echo no route >&2; exit 255"}), "no route")
+	require.ErrorContains(t, run(t.Context(), []string{"443", os.Args[0], "host", "unreadable"}), "open unreadable")
 }
