@@ -77,6 +77,29 @@ func checkAccountedFor(asked, found int, failures []types.Failure) error {
 	return nil
 }
 
+// revisionPages yields the numbers on each page of a family's revisions, as send fetches them.
+func revisionPages(input awsecs.ListTaskDefinitionsInput, send func(*awsecs.ListTaskDefinitionsInput) (*awsecs.ListTaskDefinitionsOutput, error)) iter.Seq2[[]int, error] {
+	listed := pages(func(token *string) ([]string, *string, error) {
+		input.NextToken = token
+		output, err := send(&input)
+		return ptr.Value(output).TaskDefinitionArns, ptr.Value(output).NextToken, err
+	})
+	return func(yield func([]int, error) bool) {
+		for arns, err := range listed {
+			var numbers []int
+			for _, arn := range arns {
+				// FamilyPrefix is an exact name, despite what it is called.
+				if ref, ok := parseRevisionRef(arn); ok && ref.family == *input.FamilyPrefix {
+					numbers = append(numbers, ref.revision)
+				}
+			}
+			if !yield(numbers, err) {
+				return
+			}
+		}
+	}
+}
+
 func listClusters(ctx context.Context, client *awsecs.Client, log *slog.Logger) iter.Seq2[[]string, error] {
 	return pages(func(token *string) ([]string, *string, error) {
 		output, err := readPatiently(ctx, log, client.ListClusters, &awsecs.ListClustersInput{NextToken: token})

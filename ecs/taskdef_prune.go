@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -131,22 +130,18 @@ func (p *pruneCall) listCandidates(ctx context.Context) (err error) {
 
 // list returns the numbers of one status, oldest first.
 func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus) ([]int, error) {
-	numbers := map[int]bool{}
-	for arns, err := range pages(func(token *string) ([]string, *string, error) {
-		input := &awsecs.ListTaskDefinitionsInput{FamilyPrefix: &p.spec.Family, Status: status, NextToken: token}
-		output, err := readPatiently(ctx, p.log, p.client.ListTaskDefinitions, input)
-		return ptr.Value(output).TaskDefinitionArns, ptr.Value(output).NextToken, err
-	}) {
+	send := func(input *awsecs.ListTaskDefinitionsInput) (*awsecs.ListTaskDefinitionsOutput, error) {
+		return readPatiently(ctx, p.log, p.client.ListTaskDefinitions, input)
+	}
+	var numbers []int
+	for page, err := range revisionPages(awsecs.ListTaskDefinitionsInput{FamilyPrefix: &p.spec.Family, Status: status}, send) {
 		if err != nil {
 			return nil, err
 		}
-		for _, arn := range arns {
-			if ref, ok := parseRevisionRef(arn); ok && ref.family == p.spec.Family {
-				numbers[ref.revision] = true
-			}
-		}
+		numbers = append(numbers, page...)
 	}
-	return slices.Sorted(maps.Keys(numbers)), nil
+	slices.Sort(numbers)
+	return slices.Compact(numbers), nil
 }
 
 // send waits for its turn, and makes sure that the revisions are still unused.

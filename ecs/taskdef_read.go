@@ -88,25 +88,15 @@ func highestRevision(ctx context.Context, client *awsecs.Client, family string) 
 
 // revisionNumbers lists a family's revisions of one status, newest first, fetching pages as needed.
 func revisionNumbers(ctx context.Context, client *awsecs.Client, family string, status types.TaskDefinitionStatus) iter.Seq2[int, error] {
+	input := awsecs.ListTaskDefinitionsInput{FamilyPrefix: &family, Status: status, Sort: types.SortOrderDesc}
+	send := func(input *awsecs.ListTaskDefinitionsInput) (*awsecs.ListTaskDefinitionsOutput, error) {
+		return read(ctx, client.ListTaskDefinitions, input)
+	}
 	return func(yield func(int, error) bool) {
-		for arns, err := range pages(func(token *string) ([]string, *string, error) {
-			output, err := read(ctx, client.ListTaskDefinitions, &awsecs.ListTaskDefinitionsInput{
-				FamilyPrefix: &family, // an exact name, despite what it is called
-				Status:       status,
-				Sort:         types.SortOrderDesc,
-				NextToken:    token,
-			})
-			return ptr.Value(output).TaskDefinitionArns, ptr.Value(output).NextToken, err
-		}) {
+		for numbers, err := range revisionPages(input, send) {
 			if err != nil {
 				yield(0, err)
 				return
-			}
-			var numbers []int
-			for _, arn := range arns {
-				if ref, ok := parseRevisionRef(arn); ok && ref.family == family {
-					numbers = append(numbers, ref.revision)
-				}
 			}
 			slices.Sort(numbers)
 			for _, number := range slices.Backward(numbers) {
