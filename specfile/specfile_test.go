@@ -142,6 +142,7 @@ func badFiles() map[string]string {
 		"levels: {a: 1e999}":                     "out of range",
 		"hidden: a":                              `unknown key "hidden"`,
 		"twins: {ID: a}":                         "fits several fields",
+		"levels: {info: 1, INFO: 2}":             `"INFO" repeats an earlier one`,
 		"small: 128":                             "out of range",
 		"count: -1":                              "out of range",
 		"{small: a, count: b}":                   `"a" is not a number; line 1: count: "b" is not a number`,

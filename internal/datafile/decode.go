@@ -114,6 +114,9 @@ func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 		for _, entry := range n.Children {
 			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 			d.decodeScalar(&Node{Kind: Scalar, Line: entry.Line, Text: entry.Key}, key, path)
+			if v.MapIndex(key).IsValid() { // a key's own UnmarshalText can fold two into one
+				d.Faultf(entry, path, "the key %q repeats an earlier one", entry.Key)
+			}
 			d.decodeItem(entry, value, path+"["+entry.Key+"]")
 			v.SetMapIndex(key, value)
 		}
