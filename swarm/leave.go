@@ -93,10 +93,17 @@ func (l *leaveCall) leaving(from state, force bool, warnings ...string) []conver
 			if from != l.member.state {
 				return errBeingDemoted()
 			}
-			return leave(ctx, l.client, force)
+			err := leave(ctx, l.client, force)
+			// The daemon calls itself a worker before its manager has stopped.
+			if says(err, managerMayNotLeave) && l.awaitsDemotion() {
+				return errBeingDemoted()
+			}
+			return err
 		},
 	}}
 }
+
+func (l *leaveCall) awaitsDemotion() bool { return l.demoted || l.demoting.Lasts(demotionLag) }
 
 func errBeingDemoted() error { return retry.Pending("the daemon is being demoted") }
 
@@ -112,7 +119,7 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 		return nil, err
 	case len(self) == 0:
 		return nil, readFailure(errEmptyReply)
-	case self[0].Spec.Role == engine.NodeRoleWorker && (l.demoted || l.demoting.Lasts(demotionLag)):
+	case self[0].Spec.Role == engine.NodeRoleWorker && l.awaitsDemotion():
 		return nil, errBeingDemoted()
 	}
 

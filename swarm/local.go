@@ -1,11 +1,14 @@
 package swarm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
@@ -33,7 +36,23 @@ type localNode struct {
 	state state
 }
 
-func (c *Client) local(ctx context.Context) (localNode, error) {
+// roleLag is how long a daemon may take over the start or stop of its manager. It is bounded, since
+// a former manager that is cut off from the others goes on listing itself.
+const roleLag = 10 * time.Second
+
+// local reads the daemon's state, once that is not between two roles.
+func (c *Client) local(ctx context.Context) (local localNode, err error) {
+	var changing retry.Patience
+	cutShort := retry.Do(ctx, slog.New(slog.DiscardHandler), func() error {
+		if local, err = c.readLocal(ctx); err == nil && local.changesRole() && changing.Lasts(roleLag) {
+			return retry.Pending("the daemon is changing its role")
+		}
+		return nil // a failed read is the caller's to repeat
+	})
+	return local, cmp.Or(cutShort, err)
+}
+
+func (c *Client) readLocal(ctx context.Context) (localNode, error) {
 	docker, err := c.api(ctx)
 	if err != nil {
 		return localNode{}, err
@@ -86,6 +105,12 @@ func (l localNode) self() (engine.Peer, bool) {
 		return engine.Peer{}, false
 	}
 	return l.RemoteManagers[i], true
+}
+
+// changesRole reports whether the daemon acts as a worker, and yet counts itself among the managers.
+func (l localNode) changesRole() bool {
+	_, listed := l.self()
+	return l.state == worker && listed
 }
 
 // joinFailed tells a failed call to a manager from the other causes of the error state, among which

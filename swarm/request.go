@@ -22,6 +22,9 @@ var errEmptyReply = errors.New("the daemon's reply is incomplete")
 // cannotListen is how a manager fails on an address that its host lacks, or a port in use.
 const cannotListen = "failed to listen on remote API address"
 
+// managerMayNotLeave is how a daemon whose manager runs refuses to leave without force.
+const managerMayNotLeave = "attempting to leave the swarm"
+
 // ask sends a read that only a manager with quorum can answer. If it fails, the daemon's own state
 // says why, since the refusals for different states read alike.
 func ask[T any](ctx context.Context, c *Client, read func(*client.Client, context.Context) (T, error)) (T, error) {
@@ -88,7 +91,7 @@ func classified(err error) error {
 		errdefs.IsUnavailable(err) && says(err, "This node is", "Swarm is encrypted"):
 		return retry.Because(retry.Conflict, err)
 
-	case says(err, "FailedPrecondition", "attempting to leave the swarm", "is already in use by service", cannotListen):
+	case says(err, "FailedPrecondition", managerMayNotLeave, "is already in use by service", cannotListen):
 		return fault.New(ensure.ErrRefused, "%w", err)
 	case errdefs.IsInvalidArgument(err), says(err, "code = InvalidArgument"):
 		return fault.New(ensure.ErrInvalid, "%w", err)
