@@ -55,8 +55,9 @@ type forceCall struct {
 	given endpoints
 
 	local   localNode
-	doubted bool   // a request got no clear reply while there were other managers
-	unbound string // why the manager could not start on the given addresses
+	others  []ensure.Change // the removal of each other manager
+	doubted bool            // a request got no clear reply while there were other managers
+	unbound string          // why the manager could not start on the given addresses
 }
 
 func (f *forceCall) Validate(context.Context) error {
@@ -72,16 +73,13 @@ func (f *forceCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 		// next failed init. It must not be left so.
 		return f.plan(endpoints{}), nil
 	}
-	if f.local, err = f.client.local(ctx); err != nil {
+	if err := f.look(ctx); err != nil {
 		return plan, err
 	}
-	if f.local.role() != RoleManager {
-		return plan, f.local.refusal()
-	}
-	if err := f.checkAutolock(ctx); err != nil {
+	if err := f.checkAutolock(); err != nil {
 		return plan, err
 	}
-	switch others := len(f.otherManagers()); {
+	switch others := len(f.others); {
 	case f.local.state == manager && others == 0 && f.doubted:
 		return plan, nil
 	case f.local.state == manager && others > 0 && !f.spec.DropManagers:
@@ -92,19 +90,63 @@ func (f *forceCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	}
 }
 
+// look reads the manager, and all of the swarm that can be read.
+func (f *forceCall) look(ctx context.Context) (err error) {
+	if f.local, err = f.client.local(ctx); err == nil && f.local.state == worker {
+		f.local, err = f.client.confirmWorker(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if f.local.role() != RoleManager || f.local.state == changing {
+		return f.local.refusal()
+	}
+
+	managers := f.local.RemoteManagers // which lags behind joins and promotions
+	if f.local.state == manager {
+		switch current, err := f.readWithManagers(ctx); {
+		case refusedAs(err, leaderless):
+			f.local.state = leaderless // it has only just noticed
+		case err != nil:
+			return err
+		default:
+			managers = current
+		}
+	}
+	others := map[string]string{}
+	for _, peer := range managers {
+		others["managers["+peer.NodeID+"]"] = peer.Addr
+	}
+	delete(others, "managers["+f.local.NodeID+"]")
+	f.others = diff.Texts(others, nil)
+	return nil
+}
+
+func (f *forceCall) readWithManagers(ctx context.Context) (managers []engine.Peer, _ error) {
+	if err := f.read(ctx); err != nil {
+		return nil, err
+	}
+	nodes, err := listNodes(ctx, f.client)
+	for _, node := range nodes {
+		if inRaft(node) {
+			managers = append(managers, engine.Peer{NodeID: node.ID, Addr: node.ManagerStatus.Addr})
+		}
+	}
+	return managers, err
+}
+
 func (f *forceCall) plan(given endpoints) converge.Plan {
 	at := given
 	if self, ok := f.local.self(); ok {
 		at.advertise, at.listen = cmp.Or(at.advertise, self.Addr), cmp.Or(at.listen, ":"+addressOf(self.Addr).port)
 	}
 	at = at.forDaemon()
-	others := f.otherManagers()
 	step := converge.Step{
 		Name: "SwarmInit", Action: ensure.Updated, Unrepeatable: true,
-		Changes: slices.Concat([]ensure.Change{stateChange(f.local.state, "only manager, restarted")}, others, at.changes(nil)),
+		Changes: slices.Concat([]ensure.Change{stateChange(f.local.state, "only manager, restarted")}, f.others, at.changes(nil)),
 		Write:   func(ctx context.Context) error { return f.force(ctx, at) },
 	}
-	if len(others) > 0 {
+	if len(f.others) > 0 {
 		step.Warnings = append(step.Warnings, "the other managers drop out; have each leave before it reaches the rest, then remove it with RemoveNode")
 	}
 	if given.listen == "" || given.dataPath == "" {
@@ -121,16 +163,8 @@ func (f *forceCall) Settle(ctx context.Context) error {
 	return fault.New(ensure.ErrRefused, "the manager could not use ListenAddr, so it came back on its default addresses; correct that and call again: %s", f.unbound)
 }
 
-func (f *forceCall) checkAutolock(ctx context.Context) error {
+func (f *forceCall) checkAutolock() error {
 	const harm = "Docker would stop the manager and fail to start it again"
-	if f.local.state == manager {
-		err := f.read(ctx)
-		if refusedAs(err, leaderless) {
-			f.local.state = leaderless // it has only just noticed
-		} else if err != nil {
-			return err
-		}
-	}
 	switch {
 	case f.live.Spec.EncryptionConfig.AutoLockManagers:
 		return fault.New(ensure.ErrRefused, "autolock is on, under which %s; turn it off with EnsureCluster first", harm)
@@ -140,16 +174,6 @@ func (f *forceCall) checkAutolock(ctx context.Context) error {
 	default:
 		return nil
 	}
-}
-
-func (f *forceCall) otherManagers() []ensure.Change {
-	others := map[string]string{}
-	for _, peer := range f.local.RemoteManagers {
-		if peer.NodeID != f.local.NodeID {
-			others["managers["+peer.NodeID+"]"] = peer.Addr
-		}
-	}
-	return diff.Texts(others, nil)
 }
 
 func (f *forceCall) force(ctx context.Context, at endpoints) error {
@@ -180,6 +204,6 @@ func (f *forceCall) force(ctx context.Context, at endpoints) error {
 		return fault.New(ensure.ErrInvalid, "%w; the manager has stopped, so restart the daemon before trying again", err)
 	}
 	err = writeFailure(err)
-	f.doubted = f.doubted || converge.IsUnclear(err) && len(f.otherManagers()) > 0
+	f.doubted = f.doubted || converge.IsUnclear(err) && len(f.others) > 0
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // joinTarget is all that is known of the swarm to join.
@@ -149,10 +150,15 @@ func (j *joinCall) checkOwnSwarm(ctx context.Context) (granted Role, warnings []
 }
 
 func (j *joinCall) checkRole(want Role) error {
-	if has := j.local.role(); want != "" && has != want {
-		return fault.New(ensure.ErrRefused, "the daemon is a %s, not a %s; change its role with EnsureNode, or set AnyRole", has, want)
+	has := j.local.role()
+	if want == "" || has == want {
+		return nil
 	}
-	return nil
+	if listed := named(j.target.nodes, j.local.NodeID); len(listed) == 1 && Role(listed[0].Spec.Role) == want {
+		return retry.Because(retry.Passing, fault.New(ensure.ErrRefused,
+			"the swarm has made the daemon a %s, but it still acts as a %s; wait, or restore its network", want, has))
+	}
+	return fault.New(ensure.ErrRefused, "the daemon is a %s, not a %s; change its role with EnsureNode, or set AnyRole", has, want)
 }
 
 func anotherSwarm(evidence string) error {

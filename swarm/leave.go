@@ -44,8 +44,8 @@ func EnsureLeft(ctx context.Context, c *Client, spec LeaveSpec, opts *ensure.Opt
 const (
 	// demotionLag is how long a demoted daemon may go on acting as a manager.
 	demotionLag = 15 * time.Second
-	// shutdownLag is how long it then looks like a manager without quorum.
-	shutdownLag = 3 * time.Second
+	// shutdownLag is how long its manager may then take to stop, while the swarm cannot be read through it.
+	shutdownLag = 10 * time.Second
 )
 
 type leaveCall struct {
@@ -68,6 +68,9 @@ func (l *leaveCall) Validate(context.Context) error {
 
 func (l *leaveCall) Plan(ctx context.Context) (converge.Plan, error) {
 	local, err := l.client.local(ctx)
+	if err == nil && local.state == worker {
+		local, err = l.client.confirmWorker(ctx)
+	}
 	if err != nil || local.state == inactive {
 		return converge.Plan{}, err
 	}
@@ -93,17 +96,10 @@ func (l *leaveCall) leaving(from state, force bool, warnings ...string) []conver
 			if from != l.member.state {
 				return errBeingDemoted()
 			}
-			err := leave(ctx, l.client, force)
-			// The daemon calls itself a worker before its manager has stopped.
-			if says(err, managerMayNotLeave) && l.awaitsDemotion() {
-				return errBeingDemoted()
-			}
-			return err
+			return leave(ctx, l.client, force)
 		},
 	}}
 }
-
-func (l *leaveCall) awaitsDemotion() bool { return l.demoted || l.demoting.Lasts(demotionLag) }
 
 func errBeingDemoted() error { return retry.Pending("the daemon is being demoted") }
 
@@ -113,13 +109,13 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 	switch {
 	case refusedAs(err, leaderless):
 		return l.planUnreadable()
-	case refusedAs(err, worker, inactive, pending):
+	case refusedAs(err, worker, inactive, pending, changing):
 		return nil, retry.Because(retry.Conflict, err)
 	case err != nil:
 		return nil, err
 	case len(self) == 0:
 		return nil, readFailure(errEmptyReply)
-	case self[0].Spec.Role == engine.NodeRoleWorker && l.awaitsDemotion():
+	case self[0].Spec.Role == engine.NodeRoleWorker && (l.demoted || l.demoting.Lasts(demotionLag)):
 		return nil, errBeingDemoted()
 	}
 
@@ -161,7 +157,7 @@ func (l *leaveCall) planUnreadable() ([]converge.Step, error) {
 	case l.spec.EraseSwarm && l.spec.BreakQuorum:
 		return l.leaving(l.member.state, true, risk), nil
 	case (l.member.role() == RoleManager || l.member.state == leaderless) && (l.demoted || l.stopping.Lasts(shutdownLag)):
-		return nil, retry.Pending("the daemon has no leader")
+		return nil, retry.Pending("the swarm cannot be read through the daemon")
 	default:
 		return nil, fault.New(ensure.ErrRefused, "%s; to leave all the same, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())
 	}

@@ -1,14 +1,11 @@
 package swarm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
@@ -26,33 +23,19 @@ const (
 	worker     state = "worker"
 	manager    state = "manager"
 	leaderless state = "manager without quorum"
+	changing   state = "manager starting or stopping"
 	failed     state = "error"
 	locked     state = "locked"
 )
 
-// localNode is what a daemon says of itself. It answers in every state.
+// localNode is what a daemon says of itself. It answers in every state, but calls itself a worker
+// while it is changing: only a read that needs a manager tells those apart.
 type localNode struct {
 	engine.Info
 	state state
 }
 
-// roleLag is how long a daemon may take over the start or stop of its manager. It is bounded, since
-// a former manager that is cut off from the others goes on listing itself.
-const roleLag = 10 * time.Second
-
-// local reads the daemon's state, once that is not between two roles.
-func (c *Client) local(ctx context.Context) (local localNode, err error) {
-	var changing retry.Patience
-	cutShort := retry.Do(ctx, slog.New(slog.DiscardHandler), func() error {
-		if local, err = c.readLocal(ctx); err == nil && local.changesRole() && changing.Lasts(roleLag) {
-			return retry.Pending("the daemon is changing its role")
-		}
-		return nil // a failed read is the caller's to repeat
-	})
-	return local, cmp.Or(cutShort, err)
-}
-
-func (c *Client) readLocal(ctx context.Context) (localNode, error) {
+func (c *Client) local(ctx context.Context) (localNode, error) {
 	docker, err := c.api(ctx)
 	if err != nil {
 		return localNode{}, err
@@ -65,6 +48,18 @@ func (c *Client) readLocal(ctx context.Context) (localNode, error) {
 		return localNode{}, readFailure(err)
 	}
 	return localNode{Info: info.Swarm, state: stateOf(info.Swarm)}, nil
+}
+
+// confirmWorker finds the state of a daemon that has just called itself a worker.
+func (c *Client) confirmWorker(ctx context.Context) (localNode, error) {
+	_, err := inspectSwarm(ctx, c)
+	if refusal, ok := errors.AsType[*stateError](err); ok {
+		return refusal.local, nil
+	}
+	if err != nil {
+		return localNode{}, err
+	}
+	return c.local(ctx) // its manager has started since
 }
 
 func stateOf(info engine.Info) state {
@@ -91,7 +86,7 @@ func (l localNode) role() Role {
 		return ""
 	case l.state == worker:
 		return RoleWorker
-	case l.state == manager, l.state == leaderless:
+	case l.state == manager, l.state == leaderless, l.state == changing:
 		return RoleManager
 	default:
 		return ""
@@ -105,12 +100,6 @@ func (l localNode) self() (engine.Peer, bool) {
 		return engine.Peer{}, false
 	}
 	return l.RemoteManagers[i], true
-}
-
-// changesRole reports whether the daemon acts as a worker, and yet counts itself among the managers.
-func (l localNode) changesRole() bool {
-	_, listed := l.self()
-	return l.state == worker && listed
 }
 
 // joinFailed tells a failed call to a manager from the other causes of the error state, among which
@@ -143,6 +132,8 @@ func (l localNode) advice() string {
 		return "the daemon is a worker; use a manager's client"
 	case l.state == pending:
 		return "the daemon is pending: it is joining, or cannot reach a manager; wait, restore its network, or take it out with EnsureLeft"
+	case l.state == changing:
+		return "the daemon's manager is starting or stopping, or cannot reach the others; wait, or restore its network"
 	case l.state == locked:
 		return "the daemon is locked; call EnsureUnlocked first"
 	case l.state == leaderless && l.NodeID == "":
@@ -156,11 +147,14 @@ func (l localNode) advice() string {
 
 // refusal is the error for a call that the daemon's state rules out.
 func (l localNode) refusal() error {
-	err := fault.New(ensure.ErrRefused, "%w", &stateError{l})
-	if l.state == pending {
+	switch err := fault.New(ensure.ErrRefused, "%w", &stateError{l}); l.state {
+	case pending:
 		return retry.Because(retry.Fresh, err) // it may be just starting
+	case changing:
+		return retry.Because(retry.Passing, err)
+	default:
+		return err
 	}
-	return err
 }
 
 type stateError struct{ local localNode }
@@ -175,7 +169,7 @@ func refusedAs(err error, states ...state) bool {
 
 // awaitLeader turns the lack of a leader into a wait, for use after a write that can cause an election.
 func awaitLeader(err error) error {
-	if refusedAs(err, leaderless, pending) {
+	if refusedAs(err, leaderless, pending, changing) {
 		return retry.Pending("the swarm has no leader yet")
 	}
 	return err

@@ -22,9 +22,6 @@ var errEmptyReply = errors.New("the daemon's reply is incomplete")
 // cannotListen is how a manager fails on an address that its host lacks, or a port in use.
 const cannotListen = "failed to listen on remote API address"
 
-// managerMayNotLeave is how a daemon whose manager runs refuses to leave without force.
-const managerMayNotLeave = "attempting to leave the swarm"
-
 // ask sends a read that only a manager with quorum can answer. If it fails, the daemon's own state
 // says why, since the refusals for different states read alike.
 func ask[T any](ctx context.Context, c *Client, read func(*client.Client, context.Context) (T, error)) (T, error) {
@@ -38,9 +35,12 @@ func ask[T any](ctx context.Context, c *Client, read func(*client.Client, contex
 		return reply, nil
 	}
 	if errdefs.IsUnavailable(err) || errdefs.IsInternal(err) {
-		local, err := c.local(ctx)
-		if err != nil {
-			return none, err
+		local, localErr := c.local(ctx)
+		if localErr != nil {
+			return none, localErr
+		}
+		if local.state == worker && says(err, "Manager is being prepared") {
+			local.state = changing
 		}
 		if local.state != manager {
 			return none, local.refusal()
@@ -91,7 +91,11 @@ func classified(err error) error {
 		errdefs.IsUnavailable(err) && says(err, "This node is", "Swarm is encrypted"):
 		return retry.Because(retry.Conflict, err)
 
-	case says(err, "FailedPrecondition", managerMayNotLeave, "is already in use by service", cannotListen):
+	// The daemon's manager was not running when it was read.
+	case says(err, "attempting to leave the swarm"):
+		return retry.Because(retry.Passing, fault.New(ensure.ErrRefused, "%w", err))
+
+	case says(err, "FailedPrecondition", "is already in use by service", cannotListen):
 		return fault.New(ensure.ErrRefused, "%w", err)
 	case errdefs.IsInvalidArgument(err), says(err, "code = InvalidArgument"):
 		return fault.New(ensure.ErrInvalid, "%w", err)

@@ -1,7 +1,6 @@
 package swarm_test
 
 import (
-	"context"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -16,33 +15,34 @@ import (
 	"github.com/ensure/ensure/swarm"
 )
 
-const forever = 24 * time.Hour
+const moment, forever = 3 * time.Second, 24 * time.Hour
 
-// betweenRoles has the daemon act for a while like one whose manager runs but does not answer, as
-// when that starts or stops. listed says whether it counts itself among the managers meanwhile.
-func (h *host) betweenRoles(lasts time.Duration, listed bool) {
+// betweenRoles has the daemon act for a while like one whose manager runs but does not answer yet.
+func (h *host) betweenRoles(lasts time.Duration) {
 	info := engine.Info{NodeID: h.info().NodeID, LocalNodeState: engine.LocalNodeStateActive}
-	if listed {
-		info.RemoteManagers = []engine.Peer{{NodeID: info.NodeID, Addr: h.addr + ":2377"}}
-	}
 	end := time.Now().Add(lasts)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.intercept = func(w http.ResponseWriter, r *http.Request) bool {
 		switch {
-		case time.Now().After(end):
+		case time.Now().After(end), r.URL.Query().Has("force"):
 			return false
 		case strings.HasSuffix(r.URL.Path, "/info"):
-			_ = json.NewEncoder(w).Encode(struct{ Swarm engine.Info }{info})
+			writeInfo(w, info)
 		case strings.HasSuffix(r.URL.Path, "/leave"):
 			http.Error(w, "You are attempting to leave the swarm on a node that is participating as a manager.", http.StatusServiceUnavailable)
 		default:
-			http.Error(w, "This node is not a swarm manager.", http.StatusServiceUnavailable)
+			http.Error(w, "This node is not a swarm manager. Manager is being prepared.", http.StatusServiceUnavailable)
 		}
 		return true
 	}
 }
 
+func writeInfo(w http.ResponseWriter, info engine.Info) {
+	_ = json.NewEncoder(w).Encode(struct{ Swarm engine.Info }{info})
+}
+
+// A real daemon takes up each role after EnsureNode has returned.
 func TestEachRoleCanBeUsedAtOnce(t *testing.T) {
 	everywhere(t, 2, func(t *testing.T, hosts []*host) {
 		first, h := hosts[0], hosts[1]
@@ -52,6 +52,7 @@ func TestEachRoleCanBeUsedAtOnce(t *testing.T) {
 		once(first, swarm.EnsureNode, swarm.NodeSpec{Node: id, Role: swarm.RoleManager}, ensure.Updated)
 		assert.Equal(t, cluster.ID, h.ensureCluster(swarm.ClusterSpec{}).Cluster.ID)
 		once(first, swarm.EnsureNode, swarm.NodeSpec{Node: id, Role: swarm.RoleWorker}, ensure.Updated)
+		once(h, swarm.EnsureJoined, swarm.JoinSpec{Manager: first.client, Role: swarm.RoleWorker}, ensure.Unchanged)
 		twice(h, swarm.EnsureLeft, swarm.LeaveSpec{}, ensure.Removed)
 	})
 }
@@ -62,35 +63,72 @@ func TestManagerThatIsStartingIsNoWorker(t *testing.T) {
 		first.ensureCluster(swarm.ClusterSpec{})
 		h.join(first, swarm.RoleManager)
 
-		h.betweenRoles(3*time.Second, true)
+		h.betweenRoles(moment)
 		once(h, swarm.EnsureCluster, swarm.ClusterSpec{}, ensure.Unchanged)
-		h.betweenRoles(3*time.Second, true)
+		h.betweenRoles(moment)
 		once(h, swarm.EnsureJoined, swarm.JoinSpec{Manager: first.client, Role: swarm.RoleManager}, ensure.Unchanged)
-		h.betweenRoles(3*time.Second, true)
+		h.betweenRoles(moment)
 		refused(h, swarm.EnsureLeft, swarm.LeaveSpec{}, ensure.ErrRefused, "1 of 2 managers")
+		h.betweenRoles(moment)
+		refused(h, swarm.ForceNewCluster, anyForce, ensure.ErrRefused, "set DropManagers")
 
-		h.betweenRoles(forever, true)
-		refused(h, swarm.EnsureCluster, swarm.ClusterSpec{}, ensure.ErrRefused, "is a worker")
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		_, err := swarm.InspectCluster(ctx, h.client)
-		require.ErrorIs(t, err, context.DeadlineExceeded)
-		require.ErrorContains(t, err, "changing its role")
+		h.betweenRoles(forever)
+		refusesMember(h, "is starting or stopping")
+		refused(h, swarm.ForceNewCluster, anyForce, ensure.ErrRefused, "is starting or stopping")
+		refused(h, swarm.EnsureJoined, swarm.JoinSpec{Manager: first.client, Role: swarm.RoleManager}, ensure.ErrRefused, "still acts as a worker")
+		refused(h, swarm.EnsureLeft, swarm.LeaveSpec{Force: true}, ensure.ErrRefused, "may erase it")
+		left := once(h, swarm.EnsureLeft, everyConsent, ensure.Removed)
+		assert.Contains(t, left.Warnings[0], "cost it its quorum")
 	})
 }
 
-func TestLeaveWaitsForAManagerThatIsStopping(t *testing.T) {
+func TestDemotedDaemonIsGivenTimeToStopItsManager(t *testing.T) {
 	onFakes(t, 2, func(t *testing.T, hosts []*host) {
 		first, h := hosts[0], hosts[1]
 		first.ensureCluster(swarm.ClusterSpec{})
 		h.join(first, swarm.RoleWorker)
 
-		h.betweenRoles(forever, false)
-		result, err := swarm.EnsureLeft(t.Context(), h.client, swarm.LeaveSpec{}, nil)
-		require.ErrorIs(t, err, ensure.ErrRefused)
-		assert.False(t, result.Changed())
+		end := time.Now().Add(moment)
+		h.on("/info", func(w http.ResponseWriter, _ *http.Request) {
+			info := h.info()
+			info.ControlAvailable = time.Now().Before(end)
+			writeInfo(w, info)
+		})
+		once(h, swarm.EnsureJoined, swarm.JoinSpec{Manager: first.client, Role: swarm.RoleWorker}, ensure.Unchanged)
 
-		h.betweenRoles(3*time.Second, false)
-		twice(h, swarm.EnsureLeft, swarm.LeaveSpec{}, ensure.Removed)
+		h.betweenRoles(moment)
+		result, err := swarm.EnsureLeft(t.Context(), h.client, swarm.LeaveSpec{}, nil)
+		require.NoError(t, err)
+		assert.Contains(t, result.Diff(), `"worker" -> "inactive"`)
+	})
+}
+
+func TestWorkerThatIsPromotedAsItLeaves(t *testing.T) {
+	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+		first, h := hosts[0], hosts[1]
+		first.ensureCluster(swarm.ClusterSpec{})
+		promotion := swarm.NodeSpec{Node: h.join(first, swarm.RoleWorker), Role: swarm.RoleManager}
+		h.on("/leave", func(w http.ResponseWriter, r *http.Request) {
+			_, err := swarm.EnsureNode(t.Context(), first.client, promotion, nil)
+			assert.NoError(t, err)
+			h.daemon.ServeHTTP(w, r)
+		})
+		_, err := swarm.EnsureLeft(t.Context(), h.client, swarm.LeaveSpec{}, nil)
+		require.ErrorIs(t, err, ensure.ErrRefused)
+		require.ErrorContains(t, err, "1 of 2 managers")
+	})
+}
+
+func TestForceNewClusterSeesAManagerThatHasJustJoined(t *testing.T) {
+	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+		h := hosts[0]
+		h.ensureCluster(swarm.ClusterSpec{})
+		alone := h.info()
+		id := hosts[1].join(h, swarm.RoleManager)
+		h.on("/info", func(w http.ResponseWriter, _ *http.Request) { writeInfo(w, alone) })
+
+		refused(h, swarm.ForceNewCluster, swarm.ForceNewClusterSpec{}, ensure.ErrRefused, "set DropManagers")
+		result := once(h, swarm.ForceNewCluster, swarm.ForceNewClusterSpec{DropManagers: true}, ensure.Updated)
+		assert.Contains(t, paths(result.Report), "managers["+id+"]")
 	})
 }

@@ -25,6 +25,8 @@ const (
 	Conflict
 	// Fresh is a prerequisite that may have been created just now. It gets about a second.
 	Fresh
+	// Passing is a refusal by a server that is starting or stopping some part of itself. It gets about twenty seconds.
+	Passing
 	// Lag is eventual consistency. It is retried for about two minutes.
 	Lag
 	// ReadThrottled is retried for about two minutes on end.
@@ -68,6 +70,8 @@ func (r Reason) budget() (attempts int, firstPause time.Duration) {
 		return 5, soon
 	case Fresh:
 		return 6, soon
+	case Passing:
+		return 10, soon
 	case Conflict:
 		return 12, soon
 	case Lag:
@@ -188,7 +192,7 @@ func giveUp(ctx context.Context, reason Reason, count int, elapsed time.Duration
 		return cutShort(fmt.Errorf("%w after %s", context.DeadlineExceeded, WaitLimit), cause)
 	case count < attempts:
 		return nil
-	case reason == Fresh:
+	case reason == Fresh, reason == Passing:
 		return cause
 	case reason == Conflict:
 		return fault.New(ensure.ErrConflict, "gave up after %d attempts: %w", count, cause)
