@@ -1,6 +1,7 @@
 package specfile_test
 
 import (
+	"errors"
 	"io/fs"
 	"regexp"
 	"strings"
@@ -36,7 +37,8 @@ type file struct {
 	Count   uint16
 	ByIndex map[int]string
 	Nested  *file
-	Pattern struct{ *regexp.Regexp }
+	Pattern *regexp.Regexp
+	Wrapped struct{ *regexp.Regexp }
 	Levels  map[level]float64
 	Hidden  string                  `json:"-"`
 	Twins   struct{ ID, Id string } //nolint:revive // the clash is the point
@@ -46,6 +48,9 @@ type file struct {
 type level string
 
 func (l *level) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("a level needs a name")
+	}
 	*l = level(strings.ToUpper(string(text)))
 	return nil
 }
@@ -83,7 +88,7 @@ func TestEachKindOfValue(t *testing.T) {
 		Node:    &openshift.NodeSpec{HostIP: "192.0.2.1", CPU: "4", Taints: []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}},
 		Drained: &waitfor.Drained{Port: 80, States: []waitfor.TCPState{waitfor.Established}},
 		Count:   65535,
-		Pattern: struct{ *regexp.Regexp }{regexp.MustCompile("a+")},
+		Pattern: regexp.MustCompile("a+"),
 		Levels:  map[level]float64{"INFO": 1e20},
 		Refs:    map[string]string{"Ref": "main"},
 	}
@@ -111,17 +116,29 @@ func TestECSSpecsAreReadAsTheirOwnParsersDo(t *testing.T) {
 }
 
 func TestMergedKeysAreOverriddenInAnySpelling(t *testing.T) {
-	got, err := specfile.Parse[[]swarm.ServiceSpec]([]byte(`[&a {stopSignal: HUP, maxConcurrent: 3}, {<<: *a, stop_signal: INT, max_concurrent: null}]`))
-	require.NoError(t, err)
-	assert.Equal(t, swarm.ServiceSpec{StopSignal: "INT"}, got[1])
+	for text, want := range map[string]string{
+		"{<<: {stopSignal: HUP}, stop_signal: INT}":        "INT",
+		"{<<: {stopSignal: HUP}, stop_signal: null}":       "",
+		"{<<: [{stopSignal: HUP}, {stop_signal: INT}]}":    "HUP",
+		"{<<: {<<: {stopSignal: HUP}, stop_signal: null}}": "",
+		"{<<: {stop_signal: null, stopSignal: HUP}}":       "HUP",
+	} {
+		got, err := specfile.Parse[swarm.ServiceSpec]([]byte(text))
+		require.NoError(t, err, text)
+		assert.Equal(t, swarm.ServiceSpec{StopSignal: want}, got, text)
+	}
 }
 
 func badFiles() map[string]string {
 	return map[string]string{
-		"":                                       "the file is empty",
-		"[a]":                                    "expected a mapping, found a list",
-		"service:\n  name: a\n  replica: 2":      `line 3: service: unknown key "replica"; the nearest known one is "replicas"`,
-		"service: {name: a, Name: b}":            `"Name" repeats "name"`,
+		"":                                  "the file is empty",
+		"[a]":                               "expected a mapping, found a list",
+		"service:\n  name: a\n  replica: 2": `line 3: service: unknown key "replica"; the nearest known one is "replicas"`,
+		"service: {name: a, Name: b}":       `"Name" repeats "name"`,
+		"service: {<<: {name: a, Name: b}}": `"Name" repeats "name"`,
+		"wrapped: a+":                       "comes from an embedded pointer",
+		`levels: {"": 1}`:                   "a level needs a name",
+		"deploy: {service: {deploymentConfiguration: {alarms: {<<: {enable: true}, Enable: null}}}}": "enable is required",
 		"service: {stopGracePeriod: 30}":         `"30" is not a duration with a unit`,
 		"service: {secrets: [{mode: 440}]}":      `secrets[0].mode: "440" is not a mode in octal`,
 		"service: {secrets: [{mode: 0999}]}":     "is not a mode in octal",

@@ -1,6 +1,8 @@
 package datafile
 
 import (
+	"cmp"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -113,7 +115,9 @@ func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 		v.Set(reflect.MakeMap(v.Type()))
 		for _, entry := range n.Children {
 			key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
-			d.decodeScalar(&Node{Kind: Scalar, Line: entry.Line, Text: entry.Key}, key, path)
+			if !d.decodeKey(entry, key, path) {
+				continue
+			}
 			if v.MapIndex(key).IsValid() { // a key's own UnmarshalText can fold two into one
 				d.Faultf(entry, path, "the key %q repeats an earlier one", entry.Key)
 			}
@@ -121,6 +125,14 @@ func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 			v.SetMapIndex(key, value)
 		}
 	}
+}
+
+func (d *Decoder) decodeKey(entry *Node, key reflect.Value, path string) bool {
+	if target, ok := reflect.TypeAssert[encoding.TextUnmarshaler](key.Addr()); ok {
+		return d.decodeText(&Node{Line: entry.Line, Text: entry.Key}, target, path)
+	}
+	key.SetString(entry.Key)
+	return true
 }
 
 // isIntrinsic reports whether n is a call to CloudFormation, whose keys start with a capital.
@@ -156,7 +168,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		}
 	}
 	keys := d.keysOf(v.Type())
-	given, mentioned := map[string]*Node{}, map[string]bool{}
+	given, mentioned := map[string]*Node{}, map[string]*Node{}
 	for _, entry := range n.Children {
 		key, ok := keys[fold(entry.Key)]
 		switch first := given[key.field]; {
@@ -168,14 +180,14 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 			d.Faultf(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
 		case key.field == ambiguous:
 			d.Faultf(entry, path, "the key %q fits several fields of %s, whose names differ only in case or underscores", entry.Key, v.Type())
-		case entry.Kind == Null, entry.inherited && mentioned[key.field]: // overridden in another spelling
+		case entry.Kind == Null, mentioned[key.field].overrides(entry):
 		case first != nil:
 			d.Faultf(entry, path, "the key %q repeats %q from line %d", entry.Key, first.Key, first.Line)
 		default:
 			given[key.field] = entry
 			d.decode(entry, v.FieldByName(key.field), join(path, entry.Key))
 		}
-		mentioned[key.field] = true
+		mentioned[key.field] = cmp.Or(mentioned[key.field], entry)
 	}
 }
 

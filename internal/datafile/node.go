@@ -39,21 +39,31 @@ type Node struct {
 	// Children are a list's items or a mapping's entries, in the file's order.
 	Children []*Node
 
-	inherited bool // by a merge key; such entries follow the mapping's own
+	// layer is 0 for a mapping's own entries, and counts up through those that merge keys bring,
+	// which follow them. An entry overrides those of later layers, however it spells the key.
+	layer int
 }
 
 // Get returns a mapping's entry for key in any of its spellings, or nil if that is absent or null.
 // Like the other methods, it accepts a nil Node.
 func (n *Node) Get(key string) *Node {
-	if n.Is(Mapping) {
-		for _, entry := range n.Children {
-			if entry.Kind != Null && fold(entry.Key) == fold(key) {
-				return entry
-			}
+	if !n.Is(Mapping) {
+		return nil
+	}
+	var null *Node
+	for _, entry := range n.Children {
+		switch {
+		case fold(entry.Key) != fold(key), null.overrides(entry):
+		case entry.Kind == Null:
+			null = entry
+		default:
+			return entry
 		}
 	}
 	return nil
 }
+
+func (n *Node) overrides(entry *Node) bool { return n != nil && n.layer < entry.layer }
 
 // Drop removes a mapping's entries for the keys.
 func (n *Node) Drop(keys ...string) {

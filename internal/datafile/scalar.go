@@ -28,10 +28,7 @@ func isScalar(t reflect.Type) bool {
 func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 	switch target := v.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
-		allocateEmbedded(v)
-		if err := target.UnmarshalText([]byte(n.Text)); err != nil {
-			d.Faultf(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
-		}
+		d.decodeText(n, target, path)
 	case *time.Duration:
 		var err error
 		if *target, err = time.ParseDuration(n.Text); err != nil {
@@ -48,16 +45,18 @@ func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 	}
 }
 
-// allocateEmbedded gives a method that is promoted from a pointer something to fill.
-func allocateEmbedded(v reflect.Value) {
-	if v.Kind() != reflect.Struct {
-		return
-	}
-	for field, value := range v.Fields() {
-		if field.Anonymous && value.Kind() == reflect.Pointer && value.CanSet() {
-			value.Set(reflect.New(field.Type.Elem()))
+func (d *Decoder) decodeText(n *Node, target encoding.TextUnmarshaler, path string) (ok bool) {
+	// Reflection cannot tell a type's own method from one that is promoted from a nil field.
+	defer func() {
+		if recover() != nil {
+			d.Faultf(n, path, "UnmarshalText of %T panics, as when it comes from an embedded pointer; use a field that is not embedded", target)
 		}
+	}()
+	err := target.UnmarshalText([]byte(n.Text))
+	if err != nil {
+		d.Faultf(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
 	}
+	return err == nil
 }
 
 func (d *Decoder) decodeByKind(n *Node, v reflect.Value, path string) {

@@ -143,9 +143,13 @@ func inherit(mapping *Node, bases []*Node) error {
 		if base.Kind != Mapping {
 			return errorAt(base.Line, "<< needs a mapping, not %s", base.Kind)
 		}
+		first := 1
+		if last := len(mapping.Children) - 1; last >= 0 {
+			first += mapping.Children[last].layer
+		}
 		for _, entry := range base.Children {
 			if !has[entry.Key] {
-				has[entry.Key], entry.inherited = true, true
+				has[entry.Key], entry.layer = true, first+entry.layer
 				mapping.Children = append(mapping.Children, entry)
 			}
 		}
