@@ -29,7 +29,7 @@ func (c command) converge(ctx context.Context, verb, path string) (changed bool,
 	case "apply":
 		// A mistake in the last resource should stop the run before the first is changed.
 		for _, resource := range resources {
-			if _, err := act(ctx, resource, &ensure.Options{DryRun: true}); errors.Is(err, ensure.ErrInvalid) {
+			if _, err := act(ctx, resource, &ensure.Options{DryRun: true, Logger: opts.Logger}); errors.Is(err, ensure.ErrInvalid) {
 				return false, err
 			}
 		}
