@@ -200,7 +200,7 @@ func TestTerminatingNamespaceIsAwaited(t *testing.T) {
 		c.addPod("web")
 		c.do(http.MethodDelete, "/api/v1/namespaces/"+c.namespace(), "")
 		c.until("the namespace terminate", func() bool { return c.try(http.MethodPost, c.podPath(""), "{}").Code == http.StatusForbidden })
-		_, err := openshift.EnsureDrained(c.within(5*time.Second), c.client, openshift.DrainSpec{Node: c.name}, nil)
+		_, err := openshift.EnsureDrained(c.within(untilStuck), c.client, openshift.DrainSpec{Node: c.name}, nil)
 		require.ErrorContains(c, err, "1 going with their namespace")
 	})
 }

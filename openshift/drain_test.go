@@ -76,7 +76,7 @@ func TestDrainWaitsForABudget(t *testing.T) {
 		spec := openshift.DrainSpec{Node: c.name}
 
 		var log bytes.Buffer
-		result, err := openshift.EnsureDrained(c.within(8*time.Second), c.client, spec, &ensure.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		result, err := openshift.EnsureDrained(c.within(untilStuck), c.client, spec, &ensure.Options{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 		assert.Contains(c, c.short(err.Error()), "1 held by the disruption budget web: web-0")
 		assert.Contains(c, c.short(log.String()), "held by the disruption budget web")
@@ -146,7 +146,7 @@ func TestDrainWaitsForEachPodToGo(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.addPod("web-0", lingering, func(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(77)) })
 		c.report(corev1.ConditionUnknown, "1")
-		result, err := openshift.EnsureDrained(c.within(5*time.Second), c.client, openshift.DrainSpec{Node: c.name}, nil)
+		result, err := openshift.EnsureDrained(c.within(untilStuck), c.client, openshift.DrainSpec{Node: c.name}, nil)
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 		assert.Contains(c, c.short(err.Error()), "1 terminating: web-0")
 		assert.Contains(c, result.Warnings[0], "no kubelet is reporting")
@@ -251,7 +251,7 @@ func TestRemoveNode(t *testing.T) {
 func TestRemovalWaitsForFinalizers(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.do(http.MethodPatch, c.nodePath(), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
-		result, err := openshift.RemoveNode(c.within(3*time.Second), c.client, openshift.NodeRemoval{Name: c.name}, nil)
+		result, err := openshift.RemoveNode(c.within(untilStuck), c.client, openshift.NodeRemoval{Name: c.name}, nil)
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 		require.ErrorContains(c, err, "example.com/hold")
 		assert.Equal(c, ensure.Removed, result.Action)

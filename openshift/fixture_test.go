@@ -197,6 +197,9 @@ func (c *cluster) until(what string, holds func() bool) {
 	}
 }
 
+// untilStuck lets a call reach the state that it cannot get past, also on a real server under load.
+const untilStuck = 12 * time.Second
+
 func (c *cluster) within(limit time.Duration) context.Context {
 	ctx, cancel := context.WithTimeout(c.Context(), limit)
 	c.Cleanup(cancel)

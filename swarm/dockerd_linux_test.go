@@ -132,9 +132,9 @@ func TestTaskThatStartsAndThenFailsIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	h := realHost(t, dockerd.NewNetwork(t), "node-1").readyForTasks()
 	spec := web()
-	spec.Args = []string{"exit", "3"}
+	spec.Args, spec.Update.Monitor = []string{"exit", "3"}, 10*time.Second
 	once(h, swarm.EnsureService, spec, ensure.Created)
-	_, err := swarm.WaitForService(t.Context(), h.client, swarm.ServiceWait{Name: "web", Timeout: 15 * time.Second}, nil)
+	_, err := swarm.WaitForService(t.Context(), h.client, swarm.ServiceWait{Name: "web", Timeout: 25 * time.Second}, nil)
 	require.ErrorContains(t, err, "non-zero exit (3)")
 }
 

@@ -201,7 +201,7 @@ func (h *host) ensureCluster(spec swarm.ClusterSpec) swarm.ClusterResult {
 }
 
 // quick lets a real swarm notice within seconds that a node is gone.
-var quick = swarm.ClusterSpec{DispatcherHeartbeatPeriod: time.Second}
+var quick = swarm.ClusterSpec{DispatcherHeartbeatPeriod: 2 * time.Second}
 
 // join returns the host's node ID.
 func (h *host) join(manager *host, role swarm.Role) string {

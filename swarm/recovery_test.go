@@ -19,7 +19,7 @@ var anyUnlockKey = ensure.NewSecret("SWMKEY-1-" + strings.Repeat("A", 43))
 // lock restarts managers under autolock.
 func lock(hosts ...*host) swarm.Cluster {
 	cluster := hosts[0].ensureCluster(swarm.ClusterSpec{AutolockManagers: new(true)}).Cluster
-	time.Sleep(2 * time.Second) // for each to encrypt its keys, which no request shows
+	time.Sleep(5 * time.Second) // for each to encrypt its keys, which no request shows
 	for _, h := range hosts {
 		h.Restart()
 		require.Equal(h.t, engine.LocalNodeStateLocked, h.info().LocalNodeState)

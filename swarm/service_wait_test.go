@@ -39,7 +39,7 @@ func TestBadUpdates(t *testing.T) {
 
 func TestNewServiceThatNeverRunsTimesOutWithItsErrors(t *testing.T) {
 	withSwarm(t, func(t *testing.T, h *host) {
-		wait := swarm.ServiceWait{Name: "web", Timeout: 8 * time.Second}
+		wait := swarm.ServiceWait{Name: "web", Timeout: 20 * time.Second}
 		refused(h, swarm.WaitForService, wait, ensure.ErrNotFound, "no such service")
 		spec := web()
 		spec.Image = absentImage

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
 	"github.com/stretchr/testify/assert"
@@ -183,7 +182,7 @@ func TestNetworks(t *testing.T) {
 		// Another writer takes the subnet between the check and the write.
 		h.on("/networks/create", func(w http.ResponseWriter, r *http.Request) {
 			h.raw(r.Method, "/networks/create", `{"Name": "rival", "Driver": "overlay", "IPAM": {"Config": [{"Subnet": "10.7.0.0/24"}]}}`)
-			time.Sleep(time.Second)
+			h.until("done with the rival", func() bool { return get[struct{ Driver string }](h, "/networks/rival").Driver != "" })
 			h.daemon.ServeHTTP(w, r)
 		})
 		_, err := swarm.EnsureNetwork(t.Context(), h.client, subnet("late", "10.7.0.0/24"), nil)
