@@ -41,12 +41,9 @@ func EnsureLeft(ctx context.Context, c *Client, spec LeaveSpec, opts *ensure.Opt
 	return membershipResult(report, call.member), err
 }
 
-const (
-	// demotionLag is how long a demoted daemon may go on acting as a manager.
-	demotionLag = 15 * time.Second
-	// shutdownLag is how long its manager may then take to stop, while the swarm cannot be read through it.
-	shutdownLag = 10 * time.Second
-)
+// demotionLag is how long a demoted daemon may go on acting as a manager, and then how long it may
+// look like one without quorum. Docker allows its manager 8 seconds to stop.
+const demotionLag = 15 * time.Second
 
 type leaveCall struct {
 	client *Client
@@ -156,7 +153,7 @@ func (l *leaveCall) planUnreadable() ([]converge.Step, error) {
 	switch {
 	case l.spec.EraseSwarm && l.spec.BreakQuorum:
 		return l.leaving(l.member.state, true, risk), nil
-	case (l.member.role() == RoleManager || l.member.state == leaderless) && (l.demoted || l.stopping.Lasts(shutdownLag)):
+	case (l.member.role() == RoleManager || l.member.state == leaderless) && (l.demoted || l.stopping.Lasts(demotionLag)):
 		return nil, retry.Pending("the swarm cannot be read through the daemon")
 	default:
 		return nil, fault.New(ensure.ErrRefused, "%s; to leave all the same, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())

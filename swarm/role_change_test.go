@@ -15,7 +15,11 @@ import (
 	"github.com/ensure/ensure/swarm"
 )
 
-const moment, forever = 3 * time.Second, 24 * time.Hour
+const (
+	moment   = 3 * time.Second
+	slowStop = 11 * time.Second // as seen of a real daemon under load
+	forever  = 24 * time.Hour
+)
 
 // betweenRoles has the daemon act for a while like one whose manager runs but does not answer yet.
 func (h *host) betweenRoles(lasts time.Duration) {
@@ -96,7 +100,18 @@ func TestDemotedDaemonIsGivenTimeToStopItsManager(t *testing.T) {
 		})
 		once(h, swarm.EnsureJoined, swarm.JoinSpec{Manager: first.client, Role: swarm.RoleWorker}, ensure.Unchanged)
 
-		h.betweenRoles(moment)
+		end = time.Now().Add(slowStop)
+		h.on("/info", func(w http.ResponseWriter, _ *http.Request) {
+			info := h.info()
+			if time.Now().Before(end) {
+				info.ControlAvailable, info.Error = true, "rpc error: code = Unavailable"
+			}
+			writeInfo(w, info)
+		})
+		once(h, swarm.EnsureLeft, swarm.LeaveSpec{}, ensure.Removed)
+
+		h.join(first, swarm.RoleWorker)
+		h.betweenRoles(slowStop)
 		result, err := swarm.EnsureLeft(t.Context(), h.client, swarm.LeaveSpec{}, nil)
 		require.NoError(t, err)
 		assert.Contains(t, result.Diff(), `"worker" -> "inactive"`)
