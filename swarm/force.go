@@ -92,10 +92,7 @@ func (f *forceCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 
 // look reads the manager, and all of the swarm that can be read.
 func (f *forceCall) look(ctx context.Context) (err error) {
-	if f.local, err = f.client.local(ctx); err == nil && f.local.state == worker {
-		f.local, err = f.client.confirmWorker(ctx)
-	}
-	if err != nil {
+	if f.local, err = f.client.confirmedLocal(ctx); err != nil {
 		return err
 	}
 	if f.local.role() != RoleManager || f.local.state == changing {
@@ -115,9 +112,10 @@ func (f *forceCall) look(ctx context.Context) (err error) {
 	}
 	others := map[string]string{}
 	for _, peer := range managers {
-		others["managers["+peer.NodeID+"]"] = peer.Addr
+		if peer.NodeID != f.local.NodeID {
+			others["managers["+peer.NodeID+"]"] = peer.Addr
+		}
 	}
-	delete(others, "managers["+f.local.NodeID+"]")
 	f.others = diff.Texts(others, nil)
 	return nil
 }

@@ -64,10 +64,7 @@ func (l *leaveCall) Validate(context.Context) error {
 }
 
 func (l *leaveCall) Plan(ctx context.Context) (converge.Plan, error) {
-	local, err := l.client.local(ctx)
-	if err == nil && local.state == worker {
-		local, err = l.client.confirmWorker(ctx)
-	}
+	local, err := l.client.confirmedLocal(ctx)
 	if err != nil || local.state == inactive {
 		return converge.Plan{}, err
 	}

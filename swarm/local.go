@@ -50,9 +50,13 @@ func (c *Client) local(ctx context.Context) (localNode, error) {
 	return localNode{Info: info.Swarm, state: stateOf(info.Swarm)}, nil
 }
 
-// confirmWorker finds the state of a daemon that has just called itself a worker.
-func (c *Client) confirmWorker(ctx context.Context) (localNode, error) {
-	_, err := inspectSwarm(ctx, c)
+// confirmedLocal is local, with the further reads that it takes to be sure of a worker.
+func (c *Client) confirmedLocal(ctx context.Context) (localNode, error) {
+	local, err := c.local(ctx)
+	if err != nil || local.state != worker {
+		return local, err
+	}
+	_, err = inspectSwarm(ctx, c)
 	if refusal, ok := errors.AsType[*stateError](err); ok {
 		return refusal.local, nil
 	}
