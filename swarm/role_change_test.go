@@ -25,12 +25,10 @@ const (
 func (h *host) betweenRoles(lasts time.Duration) {
 	info := engine.Info{NodeID: h.info().NodeID, LocalNodeState: engine.LocalNodeStateActive}
 	end := time.Now().Add(lasts)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.intercept = func(w http.ResponseWriter, r *http.Request) bool {
+	h.on("", func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case time.Now().After(end), r.URL.Query().Has("force"):
-			return false
+			h.daemon.ServeHTTP(w, r)
 		case strings.HasSuffix(r.URL.Path, "/info"):
 			writeInfo(w, info)
 		case strings.HasSuffix(r.URL.Path, "/leave"):
@@ -38,8 +36,7 @@ func (h *host) betweenRoles(lasts time.Duration) {
 		default:
 			http.Error(w, "This node is not a swarm manager. Manager is being prepared.", http.StatusServiceUnavailable)
 		}
-		return true
-	}
+	})
 }
 
 func writeInfo(w http.ResponseWriter, info engine.Info) {
