@@ -19,8 +19,9 @@ import (
 // joined is [ensure.ErrNotFound]. A host name that several nodes have, and a demotion that would cost
 // the swarm its quorum, are [ensure.ErrRefused].
 //
-// When the spec gives a role, it waits for that to take effect, until the context's deadline or else
-// 10 minutes. A node that is down becomes a manager only on its return, and the report warns of that.
+// When the spec gives a role, it waits for the swarm to count the node in that role, until the context's
+// deadline or else 10 minutes. The node's own daemon can follow some seconds later. A node that is down
+// becomes a manager only on its return, and the report warns of that.
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
 	call := nodeCall{client: c, spec: spec}
 	report, err := converge.Run(ctx, nodeResource(spec.Node), &call, opts)
