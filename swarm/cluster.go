@@ -113,6 +113,9 @@ func (c *clusterCall) initStep() converge.Step {
 			c.outdated = true
 			err := c.client.write(ctx, func(docker *client.Client) error {
 				_, err := docker.SwarmInit(ctx, request)
+				if says(err, "error updating cluster settings") {
+					return nil // the swarm exists, and the request had none: another writer was first
+				}
 				return err
 			})
 			c.created = c.created || err == nil || converge.IsUnclear(err)

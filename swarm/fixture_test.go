@@ -187,7 +187,9 @@ func (h *host) until(what string, holds func() bool) {
 	}
 }
 
-func (h *host) untilNoQuorum() { h.until("leaderless", func() bool { return h.info().Error != "" }) }
+func (h *host) untilNoQuorum() {
+	h.until("leaderless", func() bool { return strings.Contains(h.info().Error, "does not have a leader") })
+}
 
 func (h *host) untilDown(id string) {
 	h.until("aware of a down node", func() bool { return h.node(id).Status.State == engine.NodeStateDown })

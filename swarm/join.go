@@ -96,7 +96,7 @@ func (j *joinCall) Validate(context.Context) error {
 }
 
 func (j *joinCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	if j.local, err = j.client.local(ctx); err != nil {
+	if err := j.look(ctx, j.spec.Role == RoleManager); err != nil {
 		return plan, err
 	}
 	if j.local.state == pending && (j.local.NodeID == "" || j.sent) && j.waiting.Lasts(joinLimit) {
@@ -129,6 +129,16 @@ func (j *joinCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	}
 	plan.Steps = append(plan.Steps, j.joinStep())
 	return plan, nil
+}
+
+// look reads the daemon. One that may be a manager is not taken at its word that it is a worker.
+func (j *joinCall) look(ctx context.Context, mayBeManager bool) (err error) {
+	if mayBeManager {
+		j.local, err = j.client.confirmedLocal(ctx)
+	} else {
+		j.local, err = j.client.local(ctx)
+	}
+	return err
 }
 
 func (j *joinCall) joinStep() converge.Step {
@@ -232,14 +242,14 @@ func (j *joinCall) awaitJoin(ctx context.Context, addr address) error {
 }
 
 // Settle learns the new member's ID and role.
-func (j *joinCall) Settle(ctx context.Context) (err error) {
+func (j *joinCall) Settle(ctx context.Context) error {
 	if !j.sent {
 		return nil
 	}
-	switch j.local, err = j.client.local(ctx); {
+	switch err := j.look(ctx, j.target.role != RoleWorker); {
 	case err != nil:
 		return err
-	case j.local.role() == "":
+	case j.local.role() == "", j.local.state == changing:
 		return j.local.refusal()
 	default:
 		return j.checkRole(j.target.role)

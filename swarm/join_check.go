@@ -92,6 +92,8 @@ func (t joinTarget) hasAddr(addr address) bool { return slices.Contains(t.addrs,
 func (j *joinCall) checkMember(ctx context.Context) (warnings []string, err error) {
 	role := j.target.role
 	switch {
+	case j.local.state == changing:
+		return nil, j.local.refusal()
 	case j.spec.Manager != nil:
 		warnings, err = j.checkWithManager()
 	case j.local.state == manager:

@@ -28,7 +28,7 @@ const (
 	locked     state = "locked"
 )
 
-// localNode is what a daemon says of itself. It answers in every state, but calls itself a worker
+// localNode is what a daemon says of itself. It answers in every state, but may call itself a worker
 // while it is changing: only a read that needs a manager tells those apart.
 type localNode struct {
 	engine.Info
@@ -68,6 +68,8 @@ func (c *Client) confirmedLocal(ctx context.Context) (localNode, error) {
 
 func stateOf(info engine.Info) state {
 	switch {
+	case info.ControlAvailable && info.NodeID != "" && inTransit(info.Error):
+		return changing
 	// A manager that starts without quorum calls itself pending.
 	case info.ControlAvailable && info.Error != "":
 		return leaderless
@@ -81,6 +83,12 @@ func stateOf(info engine.Info) state {
 	default:
 		return state(info.LocalNodeState)
 	}
+}
+
+// inTransit tells a manager's passing troubles from a lack of quorum: it has yet to create its
+// swarm, or a connection to itself or to the leader has closed.
+func inTransit(trouble string) bool {
+	return containsAny(trouble, "not part of a swarm", "code = Unavailable", "code = Canceled")
 }
 
 // role is empty unless the daemon is known to be a member.
@@ -151,11 +159,12 @@ func (l localNode) advice() string {
 
 // refusal is the error for a call that the daemon's state rules out.
 func (l localNode) refusal() error {
-	switch err := fault.New(ensure.ErrRefused, "%w", &stateError{l}); l.state {
-	case pending:
-		return retry.Because(retry.Fresh, err) // it may be just starting
-	case changing:
+	switch err := fault.New(ensure.ErrRefused, "%w", &stateError{l}); {
+	// A daemon that knows of no manager is starting its own.
+	case l.state == changing, l.state == pending && len(l.RemoteManagers) == 0:
 		return retry.Because(retry.Passing, err)
+	case l.state == pending, l.state == leaderless && l.NodeID == "":
+		return retry.Because(retry.Fresh, err) // it may be just starting, or leaving
 	default:
 		return err
 	}

@@ -39,7 +39,7 @@ func ask[T any](ctx context.Context, c *Client, read func(*client.Client, contex
 		if localErr != nil {
 			return none, localErr
 		}
-		if local.state == worker && says(err, "Manager is being prepared") {
+		if (local.state == worker || local.state == pending) && says(err, "Manager is being prepared") {
 			local.state = changing
 		}
 		if local.state != manager {
@@ -136,5 +136,9 @@ func ended(err error) bool {
 
 // says reports whether the text of err has one of the fragments. The daemon has no error codes.
 func says(err error, fragments ...string) bool {
-	return err != nil && slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(err.Error(), f) })
+	return err != nil && containsAny(err.Error(), fragments...)
+}
+
+func containsAny(text string, fragments ...string) bool {
+	return slices.ContainsFunc(fragments, func(f string) bool { return strings.Contains(text, f) })
 }

@@ -67,7 +67,11 @@ func (u *unlockCall) Plan(ctx context.Context) (converge.Plan, error) {
 }
 
 func (u *unlockCall) look(ctx context.Context) error {
-	local, err := u.client.local(ctx)
+	read := u.client.local
+	if u.wasLocked {
+		read = u.client.confirmedLocal // its manager may be starting
+	}
+	local, err := read(ctx)
 	if err != nil {
 		return err
 	}
