@@ -64,7 +64,9 @@ type joinCall struct {
 	target  joinTarget
 	local   localNode
 	waiting retry.Patience
-	sent    bool
+
+	sent     bool // by this call
+	underWay bool // by anyone
 }
 
 func (j *joinCall) endpoints() endpoints {
@@ -99,7 +101,9 @@ func (j *joinCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	if err := j.look(ctx, j.spec.Role == RoleManager); err != nil {
 		return plan, err
 	}
-	if j.local.state == pending && (j.local.NodeID == "" || j.sent) && j.waiting.Lasts(joinLimit) {
+	// Once it has an ID, a daemon that is joining looks like a member that cannot reach its managers.
+	j.underWay = j.underWay || j.sent || j.local.state == pending && j.local.NodeID == ""
+	if j.local.state == pending && j.underWay && j.waiting.Lasts(joinLimit) {
 		return plan, retry.Pending("a join is under way")
 	}
 	if j.local.role() == "" && j.local.state != inactive && !j.local.joinFailed() {

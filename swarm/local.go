@@ -29,7 +29,7 @@ const (
 )
 
 // localNode is what a daemon says of itself. It answers in every state, but may call itself a worker
-// while it is changing: only a read that needs a manager tells those apart.
+// or pending while it is changing: only a read that needs a manager tells those apart.
 type localNode struct {
 	engine.Info
 	state state
@@ -50,10 +50,10 @@ func (c *Client) local(ctx context.Context) (localNode, error) {
 	return localNode{Info: info.Swarm, state: stateOf(info.Swarm)}, nil
 }
 
-// confirmedLocal is local, with the further reads that it takes to be sure of a worker.
+// confirmedLocal is local, with the further reads that it takes to be sure that no manager is starting.
 func (c *Client) confirmedLocal(ctx context.Context) (localNode, error) {
 	local, err := c.local(ctx)
-	if err != nil || local.state != worker {
+	if err != nil || !local.mayBeChanging() {
 		return local, err
 	}
 	_, err = inspectSwarm(ctx, c)
@@ -90,6 +90,8 @@ func stateOf(info engine.Info) state {
 func inTransit(trouble string) bool {
 	return containsAny(trouble, "not part of a swarm", "code = Unavailable", "code = Canceled")
 }
+
+func (l localNode) mayBeChanging() bool { return l.state == worker || l.state == pending }
 
 // role is empty unless the daemon is known to be a member.
 func (l localNode) role() Role {

@@ -39,7 +39,7 @@ func ask[T any](ctx context.Context, c *Client, read func(*client.Client, contex
 		if localErr != nil {
 			return none, localErr
 		}
-		if (local.state == worker || local.state == pending) && says(err, "Manager is being prepared") {
+		if local.mayBeChanging() && says(err, "Manager is being prepared") {
 			local.state = changing
 		}
 		if local.state != manager {

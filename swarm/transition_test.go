@@ -19,6 +19,7 @@ import (
 const (
 	moment   = 3 * time.Second
 	slowStop = 11 * time.Second // as seen of a real daemon under load
+	election = 20 * time.Second // the longest that a follower stays with a dead leader
 	forever  = 24 * time.Hour
 )
 
@@ -120,17 +121,45 @@ func TestManagerInTransitIsWaitedFor(t *testing.T) {
 			onFakes(t, 1, func(t *testing.T, hosts []*host) {
 				h := hosts[0]
 				h.ensureCluster(swarm.ClusterSpec{})
-				h.actAs(slowStop, c.info, c.refusal)
+				h.actAs(election, c.info, c.refusal)
 				once(h, swarm.EnsureCluster, swarm.ClusterSpec{}, ensure.Unchanged)
+				h.actAs(election, c.info, c.refusal)
+				once(h, swarm.ForceNewCluster, anyForce, ensure.Updated)
 
 				h.actAs(forever, c.info, c.refusal)
 				_, err := swarm.InspectCluster(t.Context(), h.client)
 				require.ErrorIs(t, err, ensure.ErrRefused)
 				assert.NotContains(t, err.Error(), "ForceNewCluster")
-				refused(h, swarm.ForceNewCluster, anyForce, ensure.ErrRefused, "wait, ")
+				refused(h, swarm.ForceNewCluster, anyForce, ensure.ErrRefused, "restore its network")
 			})
 		})
 	}
+}
+
+func TestJoinIsAwaitedThroughItsLastStage(t *testing.T) {
+	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+		first, h := hosts[0], hosts[1]
+		token := first.ensureCluster(swarm.ClusterSpec{}).Cluster.WorkerToken
+		id := h.join(first, swarm.RoleWorker)
+		info := engine.Info{LocalNodeState: engine.LocalNodeStatePending, RemoteManagers: h.info().RemoteManagers}
+		h.on("/info", func(w http.ResponseWriter, _ *http.Request) {
+			writeInfo(w, info)
+			info.NodeID = id
+			h.actAs(moment, info, notAManager)
+		})
+		once(h, swarm.EnsureJoined, through(token, first.addr), ensure.Unchanged)
+	})
+}
+
+func TestDaemonThatJoinsAsManagerNeedsConsentToLeave(t *testing.T) {
+	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+		first, h := hosts[0], hosts[1]
+		first.ensureCluster(swarm.ClusterSpec{})
+		info := engine.Info{LocalNodeState: engine.LocalNodeStatePending, RemoteManagers: first.info().RemoteManagers}
+		info.NodeID = h.join(first, swarm.RoleManager)
+		h.actAs(moment, info, beingPrepared)
+		refused(h, swarm.EnsureLeft, swarm.LeaveSpec{}, ensure.ErrRefused, "1 of 2 managers")
+	})
 }
 
 // A daemon can answer a join or an unlock just before its manager does.

@@ -25,7 +25,7 @@ const (
 	Conflict
 	// Fresh is a prerequisite that may have been created just now. It gets about a second.
 	Fresh
-	// Passing is a refusal by a server that is starting or stopping some part of itself. It gets about twenty seconds.
+	// Passing is a refusal by a server that is starting or stopping some part of itself. It gets about half a minute.
 	Passing
 	// Lag is eventual consistency. It is retried for about two minutes.
 	Lag
@@ -70,9 +70,7 @@ func (r Reason) budget() (attempts int, firstPause time.Duration) {
 		return 5, soon
 	case Fresh:
 		return 6, soon
-	case Passing:
-		return 10, soon
-	case Conflict:
+	case Passing, Conflict:
 		return 12, soon
 	case Lag:
 		return 25, soon

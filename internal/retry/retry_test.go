@@ -28,7 +28,7 @@ func TestBudgets(t *testing.T) {
 	}{
 		retry.Fault:          {5, time.Second},
 		retry.Fresh:          {6, 2 * time.Second},
-		retry.Passing:        {10, 25 * time.Second},
+		retry.Passing:        {12, 45 * time.Second},
 		retry.Conflict:       {12, 45 * time.Second},
 		retry.ReadThrottled:  {20, 3 * time.Minute},
 		retry.WriteThrottled: {28, 5 * time.Minute},
