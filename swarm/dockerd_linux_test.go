@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	engine "github.com/docker/docker/api/types/swarm"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -52,7 +53,10 @@ func TestFaultsOnARealDaemon(t *testing.T) {
 	sample.Stage = func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 		h := &host{machine: shared.machine, t: t, name: shared.name, addr: shared.addr, daemon: shared.daemon}
 		h.client = h.newClient()
-		h.raw(http.MethodPost, "/swarm/leave?force=1", "")
+		h.until("inactive", func() bool {
+			h.raw(http.MethodPost, "/swarm/leave?force=1", "")
+			return h.info().LocalNodeState == engine.LocalNodeStateInactive
+		})
 		test(t, newWorld([]*host{h}, proxy))
 	}
 	sample.Run(t)
@@ -138,8 +142,8 @@ func TestTaskThatStartsAndThenFailsIsNoSuccess(t *testing.T) {
 	require.ErrorContains(t, err, "non-zero exit (3)")
 }
 
+// It runs alone, since Docker allows an attachment only 20 seconds.
 func TestNetworkOfAPlainContainerIsInUse(t *testing.T) {
-	t.Parallel()
 	h := realHost(t, dockerd.NewNetwork(t), "node-1").readyForTasks()
 	daemon := h.machine.(*dockerd.Daemon)
 	once(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "net", Attachable: new(true)}, ensure.Created)

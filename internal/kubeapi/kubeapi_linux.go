@@ -24,6 +24,9 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
+// host is a loopback address that other servers do not use, so none takes a port between its choice and its use.
+const host = "127.0.0.2"
+
 // Cluster is a running control plane.
 type Cluster struct {
 	// Config is for a user who may do anything.
@@ -63,13 +66,13 @@ func (c *Cluster) start() error {
 	if err != nil {
 		return err
 	}
-	etcd := "http://127.0.0.1:" + ports[0]
-	c.Config = &rest.Config{Host: "https://127.0.0.1:" + ports[2], BearerToken: rand.Text()}
+	etcd := "http://" + net.JoinHostPort(host, ports[0])
+	c.Config = &rest.Config{Host: "https://" + net.JoinHostPort(host, ports[2]), BearerToken: rand.Text()}
 	err = errors.Join(
 		c.writeCredentials(),
-		c.run("etcd --data-dir etcd --listen-client-urls "+etcd+" --advertise-client-urls "+etcd+" --listen-peer-urls http://127.0.0.1:"+ports[1]),
-		c.run("kube-apiserver --etcd-servers "+etcd+" --secure-port "+ports[2]+`
-			--bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none
+		c.run("etcd --data-dir etcd --listen-client-urls "+etcd+" --advertise-client-urls "+etcd+" --listen-peer-urls http://"+net.JoinHostPort(host, ports[1])),
+		c.run("kube-apiserver --etcd-servers "+etcd+" --secure-port "+ports[2]+" --bind-address "+host+" --advertise-address "+host+`
+			--endpoint-reconciler-type none
 			--tls-cert-file server.crt --tls-private-key-file server.key --token-auth-file tokens.csv --authorization-mode RBAC
 			--service-account-issuer https://localhost --service-account-key-file ca.key --service-account-signing-key-file ca.key
 			--service-cluster-ip-range 198.51.100.0/24 --disable-admission-plugins ServiceAccount`))
@@ -79,13 +82,14 @@ func (c *Cluster) start() error {
 	if err := c.awaitReady(); err != nil {
 		return err
 	}
+	// With no kubelet, a node reports only when a test says so, and must not be given up for that.
 	return c.run(`kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0
 		--controllers nodelifecycle,disruption,csrsigning --cluster-signing-cert-file ca.crt --cluster-signing-key-file ca.key
-		--kube-api-qps 500 --kube-api-burst 500`)
+		--kube-api-qps 500 --kube-api-burst 500 --node-monitor-grace-period 1h --node-startup-grace-period 1h`)
 }
 
 func (c *Cluster) writeCredentials() error {
-	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
 	if err != nil {
 		return err
 	}
@@ -159,7 +163,7 @@ func (c *Cluster) awaitReady() error {
 
 func freePorts(count int) (ports []string, _ error) {
 	for range count {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(host)})
 		if err != nil {
 			return nil, err
 		}
