@@ -137,7 +137,7 @@ func TestManagerInTransitIsWaitedFor(t *testing.T) {
 }
 
 func TestJoinIsAwaitedThroughItsLastStage(t *testing.T) {
-	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+	onFakes(t, 2, func(_ *testing.T, hosts []*host) {
 		first, h := hosts[0], hosts[1]
 		token := first.ensureCluster(swarm.ClusterSpec{}).Cluster.WorkerToken
 		id := h.join(first, swarm.RoleWorker)
@@ -152,7 +152,7 @@ func TestJoinIsAwaitedThroughItsLastStage(t *testing.T) {
 }
 
 func TestDaemonThatJoinsAsManagerNeedsConsentToLeave(t *testing.T) {
-	onFakes(t, 2, func(t *testing.T, hosts []*host) {
+	onFakes(t, 2, func(_ *testing.T, hosts []*host) {
 		first, h := hosts[0], hosts[1]
 		first.ensureCluster(swarm.ClusterSpec{})
 		info := engine.Info{LocalNodeState: engine.LocalNodeStatePending, RemoteManagers: first.info().RemoteManagers}
