@@ -35,7 +35,17 @@ type localNode struct {
 	state state
 }
 
+// local reads the daemon's state. A daemon can begin to stop between accepting a connection and answering
+// on it, so a state that stopping passes through is read twice: the second connection is then refused.
 func (c *Client) local(ctx context.Context) (localNode, error) {
+	local, err := c.readLocal(ctx)
+	if err != nil || local.state != inactive && local.state != failed {
+		return local, err
+	}
+	return c.readLocal(ctx)
+}
+
+func (c *Client) readLocal(ctx context.Context) (localNode, error) {
 	docker, err := c.api(ctx)
 	if err != nil {
 		return localNode{}, err

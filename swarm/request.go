@@ -35,7 +35,11 @@ func ask[T any](ctx context.Context, c *Client, read func(*client.Client, contex
 		return reply, nil
 	}
 	if errdefs.IsUnavailable(err) || errdefs.IsInternal(err) {
-		local, localErr := c.local(ctx)
+		readState := c.local
+		if says(err, `Use "docker swarm init"`) {
+			readState = c.readLocal // the refusal was the first of the two reads
+		}
+		local, localErr := readState(ctx)
 		if localErr != nil {
 			return none, localErr
 		}

@@ -28,7 +28,8 @@ type Daemon struct {
 	port         string // on the bridge
 	flags        []string
 	listener     *os.File
-	process      *exec.Cmd
+	process      *os.Process
+	exited       chan struct{}
 }
 
 // Start runs the dockerd on PATH until the test ends. The test fails if there is none.
@@ -84,7 +85,7 @@ LISTEN_PID=$$ exec dockerd --config-file daemon.json --data-root "$PWD/data" --h
 	--storage-driver vfs --iptables=false --bridge none "$@"
 `
 
-// Start starts a daemon that was killed, with the state that it had, and waits until it answers.
+// Start starts a daemon that has exited, with the state that it had, and waits until it answers.
 func (d *Daemon) Start() {
 	d.tb.Helper()
 	log, err := os.OpenFile(filepath.Join(d.dir, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -103,17 +104,28 @@ func (d *Daemon) Start() {
 		Pdeathsig:  syscall.SIGKILL,
 	}
 	require.NoError(d.tb, cmd.Start())
-	d.process = cmd
+	exited := make(chan struct{})
+	d.process, d.exited = cmd.Process, exited
+	go func() {
+		_ = cmd.Wait()
+		close(exited)
+	}()
 	require.Eventually(d.tb, d.answers, 2*time.Minute, 20*time.Millisecond, "dockerd did not start")
 }
 
 // Kill ends the daemon as a power cut would.
 func (d *Daemon) Kill() {
 	if d.process != nil {
-		_ = d.process.Process.Kill()
-		_ = d.process.Wait()
-		d.process = nil
+		_ = d.process.Kill()
+		<-d.exited
 	}
+}
+
+// Stop asks the daemon to shut down, as a service manager does. The channel closes once it has exited.
+func (d *Daemon) Stop() <-chan struct{} {
+	d.tb.Helper()
+	require.NoError(d.tb, d.process.Signal(syscall.SIGTERM))
+	return d.exited
 }
 
 // Restart kills the daemon and starts it again.
