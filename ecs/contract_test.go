@@ -15,7 +15,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
-	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/internal/testbed/contract"
 )
 
 // backend is an ECS that the shared tests run on.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs"
-	"github.com/ensure/ensure/internal/contract"
-	"github.com/ensure/ensure/internal/moto"
+	"github.com/ensure/ensure/internal/testbed/contract"
+	"github.com/ensure/ensure/internal/testbed/moto"
 )
 
 func motoClient(server *moto.Server) *awsecs.Client {

@@ -21,7 +21,7 @@ import (
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/property"
+	"github.com/ensure/ensure/internal/testbed/property"
 )
 
 // generate sets v to an arbitrary value. The words include ECS's defaults, and repeat, so that

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/property"
+	"github.com/ensure/ensure/internal/testbed/property"
 )
 
 // These tests fail when an upgrade of the SDK brings a field that has not been thought about.

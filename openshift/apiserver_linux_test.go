@@ -23,7 +23,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/kubeapi"
+	"github.com/ensure/ensure/internal/testbed/kubeapi"
 	"github.com/ensure/ensure/openshift"
 )
 

@@ -19,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/internal/testbed/contract"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/openshift/openshifttest"
 )

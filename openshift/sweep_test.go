@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/internal/testbed/contract"
 	"github.com/ensure/ensure/openshift"
 )
 

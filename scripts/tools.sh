@@ -28,20 +28,25 @@ conda_tool() {
   PATH=$dir/bin:$PATH
 }
 
-# docker_daemon installs Debian's Docker if there is no dockerd. The tests run their own daemons.
-docker_daemon() {
+# debian_packages NAME... installs those that are missing.
+debian_packages() {
   PATH=$PATH:/usr/sbin
+  local name missing=()
+  for name; do
+    [ "$(dpkg-query --show --showformat '${db:Status-Status}' "$name" 2>/dev/null)" = installed ] || missing+=("$name")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
   if [ "$(id -u)" != 0 ]; then
-    echo "Real Docker daemons cannot start without root. Run this as root, or name packages other than ./swarm." >&2
+    echo "Debian's ${missing[*]} must be installed, which needs root." >&2
     return 1
   fi
-  if ! command -v dockerd >/dev/null || ! command -v ip >/dev/null || ! command -v curl >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends docker.io iproute2 curl >/dev/null
-  fi
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-kubernetes() {
-  conda_tool kubernetes-server=1.34.3
-  conda_tool etcd=3.4.16
+# docker_daemons installs Debian's Docker. The tests run their own daemons.
+docker_daemons() {
+  debian_packages docker.io iproute2 curl
 }
+
+. scripts/tools-kubernetes.sh

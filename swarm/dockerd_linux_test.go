@@ -19,8 +19,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
-	"github.com/ensure/ensure/internal/dockerd"
+	"github.com/ensure/ensure/internal/testbed/contract"
+	"github.com/ensure/ensure/internal/testbed/dockerd"
 	"github.com/ensure/ensure/swarm"
 )
 

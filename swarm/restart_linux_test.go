@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/dockerd"
+	"github.com/ensure/ensure/internal/testbed/dockerd"
 	"github.com/ensure/ensure/swarm"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/property"
+	"github.com/ensure/ensure/internal/testbed/property"
 	"github.com/ensure/ensure/swarm"
 )
 

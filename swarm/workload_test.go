@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/contract"
+	"github.com/ensure/ensure/internal/testbed/contract"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )

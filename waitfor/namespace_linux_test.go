@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/netns"
+	"github.com/ensure/ensure/internal/testbed/netns"
 	"github.com/ensure/ensure/waitfor"
 )
 

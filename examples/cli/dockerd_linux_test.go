@@ -5,8 +5,8 @@ package main
 import (
 	"testing"
 
-	"github.com/ensure/ensure/internal/dockerd"
-	"github.com/ensure/ensure/internal/environment"
+	"github.com/ensure/ensure/internal/testbed/dockerd"
+	"github.com/ensure/ensure/internal/testbed/environment"
 )
 
 func TestWholeLifeOnARealDaemon(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs/ecstest"
-	"github.com/ensure/ensure/internal/environment"
+	"github.com/ensure/ensure/internal/testbed/environment"
 	"github.com/ensure/ensure/openshift/openshifttest"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"

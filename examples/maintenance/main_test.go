@@ -14,7 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/environment"
+	"github.com/ensure/ensure/internal/testbed/environment"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/openshift/openshifttest"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs/ecstest"
-	"github.com/ensure/ensure/internal/environment"
+	"github.com/ensure/ensure/internal/testbed/environment"
 )
 
 func output(t *testing.T, f flags) string {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/ensure/ensure/internal/dockerd"
+	"github.com/ensure/ensure/internal/testbed/dockerd"
 )
 
 func TestOnRealDaemons(t *testing.T) {

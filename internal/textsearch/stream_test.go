@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/ensure/ensure/internal/property"
+	"github.com/ensure/ensure/internal/testbed/property"
 )
 
 func stream(t require.TestingT, expr string, size int) *Stream {

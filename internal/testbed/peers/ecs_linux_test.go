@@ -9,7 +9,7 @@ import (
 
 	_ "github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
-	"github.com/ensure/ensure/internal/environment"
+	"github.com/ensure/ensure/internal/testbed/environment"
 )
 
 // BenchmarkUnchangedTaskDefinition times whole processes that find the newest of 100 revisions as they want it.

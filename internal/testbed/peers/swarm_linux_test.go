@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/dockerd"
+	"github.com/ensure/ensure/internal/testbed/dockerd"
 	_ "github.com/ensure/ensure/swarm" // keeps what testdata needs in go.mod
 )
 

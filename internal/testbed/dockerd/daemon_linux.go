@@ -1,3 +1,5 @@
+// Package dockerd runs real Docker daemons for integration tests. Each has network, mount and process
+// namespaces of its own, so the machine's own Docker is never touched.
 package dockerd
 
 import (
@@ -12,7 +14,18 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure/internal/testbed/hosts"
 )
+
+// Network joins daemons to one another, and to nothing else.
+type Network struct{ hosts *hosts.Network }
+
+// NewNetwork makes a network that lasts until the test ends.
+func NewNetwork(tb testing.TB) *Network {
+	tb.Helper()
+	return &Network{hosts.NewNetwork(tb)}
+}
 
 // Daemon is a dockerd on a host of its own.
 type Daemon struct {
@@ -21,15 +34,14 @@ type Daemon struct {
 	// Addr is its address on the network, on the interface eth0.
 	Addr string
 
-	tb           testing.TB
-	hostname     string
-	dir          string
-	host, bridge namespace
-	port         string // on the bridge
-	flags        []string
-	listener     *os.File
-	process      *os.Process
-	exited       chan struct{}
+	tb       testing.TB
+	hostname string
+	dir      string
+	host     *hosts.Host
+	flags    []string
+	listener *os.File
+	process  *os.Process
+	exited   chan struct{}
 }
 
 // Start runs the dockerd on PATH until the test ends. The test fails if there is none.
@@ -59,8 +71,8 @@ func (n *Network) prepare(tb testing.TB, hostname string) *Daemon {
 	dir, err := os.MkdirTemp("", "dockerd") //nolint:usetesting // TempDir is too long for a socket's path
 	require.NoError(tb, err)
 
-	d := &Daemon{Socket: filepath.Join(dir, "docker.sock"), tb: tb, hostname: hostname, dir: dir, bridge: n.bridge}
-	d.host, d.Addr, d.port = n.plug(tb)
+	d := &Daemon{Socket: filepath.Join(dir, "docker.sock"), tb: tb, hostname: hostname, dir: dir, host: n.hosts.NewHost(tb)}
+	d.Addr = d.host.Addr
 	tb.Cleanup(func() {
 		d.Kill()
 		if tb.Failed() {
@@ -92,7 +104,7 @@ func (d *Daemon) Start() {
 	require.NoError(d.tb, err)
 	defer func() { _ = log.Close() }()
 
-	cmd := d.host.shell(boot, append([]string{d.hostname}, d.flags...)...)
+	cmd := d.host.Shell(boot, append([]string{d.hostname}, d.flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, log, log
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
 	if d.listener != nil {
@@ -136,15 +148,15 @@ func (d *Daemon) Restart() {
 }
 
 // Disconnect drops all packets to and from the daemon's host. Its API stays in reach.
-func (d *Daemon) Disconnect() { d.bridge.run(d.tb, "ip link set "+d.port+" nomaster") }
+func (d *Daemon) Disconnect() { d.host.Disconnect(d.tb) }
 
 // Reconnect undoes Disconnect.
-func (d *Daemon) Reconnect() { d.bridge.run(d.tb, "ip link set "+d.port+" master bridge0") }
+func (d *Daemon) Reconnect() { d.host.Reconnect(d.tb) }
 
 // Run runs a shell script in the daemon's network namespace.
 func (d *Daemon) Run(script string) {
 	d.tb.Helper()
-	d.host.run(d.tb, script)
+	d.host.Run(d.tb, script)
 }
 
 // Dial connects to the daemon's API. It suits [http.Transport.DialContext].

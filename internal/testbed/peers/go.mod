@@ -1,4 +1,4 @@
-module github.com/ensure/ensure/internal/peers
+module github.com/ensure/ensure/internal/testbed/peers
 
 go 1.26.0
 
@@ -93,4 +93,4 @@ require (
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
-replace github.com/ensure/ensure => ../..
+replace github.com/ensure/ensure => ../../..

@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/netns"
+	"github.com/ensure/ensure/internal/testbed/netns"
 )
 
 const role = "ENSURE_PEERS_ROLE"
