@@ -19,8 +19,14 @@ import (
 type Reason int
 
 const (
-	// Fault is a failure of the server or the network. It is retried for under a second.
+	// Fault is a write's failure in the server or the network. It is retried for under a second.
 	Fault Reason = iota
+	// Unavailable is a read's failure in the server or the network. It is retried for under a second,
+	// except in a wait that is under way, which goes on until its deadline.
+	Unavailable
+	// Denied is a read that was not authorized. It is final, except in a wait that is under way, which
+	// retries for about half a minute: a server that is starting denies everyone for a moment.
+	Denied
 	// Conflict is a race with another writer. After about half a minute it is ensure.ErrConflict.
 	Conflict
 	// Fresh is a prerequisite that may have been created just now. It gets about a second.
@@ -29,7 +35,7 @@ const (
 	Passing
 	// Lag is eventual consistency. It is retried for about two minutes.
 	Lag
-	// ReadThrottled is retried for about two minutes on end.
+	// ReadThrottled is retried for about two minutes in a row, or until the deadline of a wait that is under way.
 	ReadThrottled
 	// WriteThrottled is retried for about three minutes, as writes have far lower rates.
 	WriteThrottled
@@ -54,8 +60,9 @@ func WithTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 }
 
 const (
-	maxPause     = 10 * time.Second
-	maxPollPause = time.Second / 2
+	maxPause            = 10 * time.Second
+	maxPollPause        = time.Second / 2
+	maxUnavailablePause = 2 * time.Second
 
 	// quietLimit is how long a wait that sees nothing new goes without a line in the log.
 	quietLimit = 30 * time.Second
@@ -66,11 +73,11 @@ func (r Reason) waits() bool { return r == Wait || r == Poll }
 func (r Reason) budget() (attempts int, firstPause time.Duration) {
 	const soon = 50 * time.Millisecond
 	switch r {
-	case Fault:
+	case Fault, Unavailable:
 		return 5, soon
 	case Fresh:
 		return 6, soon
-	case Passing, Conflict:
+	case Passing, Conflict, Denied:
 		return 12, soon
 	case Lag:
 		return 25, soon
@@ -123,88 +130,131 @@ func (m *marked) Unwrap() error { return m.error }
 
 // Do calls attempt until it returns nil or an error not marked by Because, the reason's budget
 // is spent, or ctx ends. It starts no attempt after ctx has ended.
+//
+// A wait is under way once an attempt has ended in Wait or Poll, or as AsWait and UnderWay say.
 func Do(ctx context.Context, log *slog.Logger, attempt func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	start := time.Now()
-	failures := map[Reason]int{}
-	var previous error
-	var logged time.Time
+	l := loop{log: log, start: time.Now(), failures: map[Reason]int{}}
 	for {
 		err := attempt()
-		reason, again := ReasonOf(err)
-		if previous != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		if l.latest != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 			// What was seen before says more than a request that was cut short.
-			return Because(spent, cutShort(err, previous))
+			return Because(spent, l.cutShort(err))
 		}
+		reason, again := ReasonOf(err)
 		if !again {
 			return err
 		}
-		news := previous == nil || previous.Error() != err.Error()
-		previous = err
-		forgive(failures, reason, err)
-		failures[reason]++
-		count := failures[reason]
-		if err := giveUp(ctx, reason, count, time.Since(start), err); err != nil {
+		l.record(reason, err)
+		if err := l.giveUp(ctx, reason); err != nil {
 			return Because(spent, err)
 		}
-
-		if ctx.Err() == nil {
-			pause := backoff(reason, count)
-			if !reason.waits() {
-				log.InfoContext(ctx, "trying again", "attempt", count, "pause", pause, "cause", err.Error())
-			} else if news || time.Since(logged) >= quietLimit {
-				logged = time.Now()
-				log.InfoContext(ctx, "waiting", "seen", err.Error())
-			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(pause):
-			}
-		}
-		if ctx.Err() != nil {
-			return Because(spent, cutShort(ctx.Err(), err))
+		if l.pause(ctx, reason); ctx.Err() != nil {
+			return Because(spent, l.cutShort(ctx.Err()))
 		}
 	}
 }
 
-// cutShort only quotes what was last seen. That was no verdict yet, so its kind must not show through.
-func cutShort(end, seen error) error { return fmt.Errorf("%w; last seen: %s", end, seen.Error()) }
+// loop is what one call of Do remembers between attempts.
+type loop struct {
+	log      *slog.Logger
+	start    time.Time
+	failures map[Reason]int
 
-// forgive renews the budgets that count failures on end, once another outcome comes between.
-func forgive(failures map[Reason]int, latest Reason, err error) {
-	if latest != ReadThrottled {
-		delete(failures, ReadThrottled)
+	latest   error // of any attempt
+	progress error // of the latest attempt that ended in Wait or Poll
+
+	logged     time.Time
+	loggedText string
+}
+
+func (l *loop) record(reason Reason, err error) {
+	// These budgets count failures in a row.
+	for _, other := range []Reason{ReadThrottled, Denied} {
+		if other != reason {
+			delete(l.failures, other)
+		}
 	}
-	if _, ok := errors.AsType[*progressed](err); ok || latest.waits() {
-		delete(failures, Fault)
+	if _, ok := errors.AsType[*progressed](err); ok || reason.waits() {
+		delete(l.failures, Fault)
+		delete(l.failures, Unavailable)
 	}
+	l.failures[reason]++
+	if l.latest = err; reason.waits() {
+		l.progress = err
+	}
+}
+
+func (l *loop) underWay(ctx context.Context) bool { return l.progress != nil || underWay(ctx) }
+
+// untilDeadline reports whether the reason is retried for as long as the wait may last.
+func (l *loop) untilDeadline(ctx context.Context, reason Reason) bool {
+	return reason.waits() || l.underWay(ctx) && (reason == Unavailable || reason == ReadThrottled)
 }
 
 // giveUp returns the final error once the reason's budget is spent.
-func giveUp(ctx context.Context, reason Reason, count int, elapsed time.Duration, cause error) error {
-	_, hasDeadline := ctx.Deadline()
+func (l *loop) giveUp(ctx context.Context, reason Reason) error {
+	if l.untilDeadline(ctx, reason) {
+		if _, hasDeadline := ctx.Deadline(); hasDeadline || time.Since(l.start) < WaitLimit {
+			return nil
+		}
+		return l.cutShort(fmt.Errorf("%w after %s", context.DeadlineExceeded, WaitLimit))
+	}
+	count := l.failures[reason]
 	switch attempts, _ := reason.budget(); {
-	case reason.waits() && !hasDeadline && elapsed >= WaitLimit:
-		return cutShort(fmt.Errorf("%w after %s", context.DeadlineExceeded, WaitLimit), cause)
+	case reason == Denied && !l.underWay(ctx):
+		return l.latest
 	case count < attempts:
 		return nil
-	case reason == Fresh, reason == Passing:
-		return cause
+	case reason == Fresh, reason == Passing, reason == Denied:
+		return l.latest
 	case reason == Conflict:
-		return fault.New(ensure.ErrConflict, "gave up after %d attempts: %w", count, cause)
+		return fault.New(ensure.ErrConflict, "gave up after %d attempts: %w", count, l.latest)
 	default:
-		return fmt.Errorf("gave up after %d attempts: %w", count, cause)
+		return fmt.Errorf("gave up after %d attempts: %w", count, l.latest)
 	}
+}
+
+func (l *loop) pause(ctx context.Context, reason Reason) {
+	if ctx.Err() != nil {
+		return
+	}
+	count, seen := l.failures[reason], l.latest.Error()
+	pause := backoff(reason, count)
+	switch {
+	case !l.untilDeadline(ctx, reason):
+		l.loggedText = ""
+		l.log.InfoContext(ctx, "trying again", "attempt", count, "pause", pause, "cause", seen)
+	case seen != l.loggedText || time.Since(l.logged) >= quietLimit:
+		l.logged, l.loggedText = time.Now(), seen
+		l.log.InfoContext(ctx, "waiting", "seen", seen)
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+}
+
+// cutShort only quotes what was last seen. An attempt that would have been repeated is no verdict,
+// so its sentinel must not show through.
+func (l *loop) cutShort(end error) error {
+	if reason, _ := ReasonOf(l.latest); l.progress != nil && !reason.waits() {
+		return fmt.Errorf("%w; last seen: %s; and then: %s", end, l.progress.Error(), l.latest.Error())
+	}
+	return fmt.Errorf("%w; last seen: %s", end, l.latest.Error())
 }
 
 // backoff doubles with each failure. Half of it is random, so that rivals spread out.
 func backoff(reason Reason, failures int) time.Duration {
 	_, first := reason.budget()
 	ceiling := min(first<<min(failures-1, 16), maxPause)
-	if reason == Poll {
+	switch reason {
+	case Poll:
 		ceiling = min(ceiling, maxPollPause)
+	case Unavailable:
+		ceiling = min(ceiling, maxUnavailablePause)
 	}
 	return ceiling/2 + rand.N(ceiling/2) //nolint:gosec // jitter is no secret
 }

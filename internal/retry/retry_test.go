@@ -27,6 +27,7 @@ func TestBudgets(t *testing.T) {
 		within   time.Duration
 	}{
 		retry.Fault:          {5, time.Second},
+		retry.Unavailable:    {5, time.Second},
 		retry.Fresh:          {6, 2 * time.Second},
 		retry.Passing:        {12, 45 * time.Second},
 		retry.Conflict:       {12, 45 * time.Second},
