@@ -6,12 +6,22 @@
 // that is written to the object itself, fills in allocatable once, respells quantities, taints a new
 // node, and approves whatever it is asked to. The same tests run on both.
 //
-// It plays two other parts. A budget is worked out from the pods that it selects, at each eviction. A pod
-// that is terminating on a Ready node is gone at the second request after. It does not model:
+// It also plays a little of the rest of a cluster:
+//
+//   - a budget is worked out from the pods that it selects, at each eviction;
+//   - a pod that is terminating on a Ready node is gone two requests later;
+//   - once a node has a kubelet version, a change to its kubernetes.io/hostname, os or arch label is undone
+//     at once (a real kubelet takes seconds, and for the host name waits until it restarts);
+//   - a beta.kubernetes.io/os or arch label follows the label without "beta";
+//   - [Server.Restart] and [Server.DenyEviction] play a restart and an admission webhook.
+//
+// It does not model:
 //
 //   - authorization: every request is allowed, and Impersonate headers name the requester;
 //   - the scheduler, other controllers and signers: no pod is replaced, and no certificate is issued;
+//   - a kubelet's certificate requests, or their purge: give [Server.Put] requests with their creation times;
+//   - OpenShift's controllers: give a node their annotations;
 //   - watches, paging, label selectors, dry runs, protobuf, and patches other than JSON merge patches;
 //   - most validation, and its exact wording;
-//   - other resources, which fail with 404.
+//   - other resources and API groups, which fail with 404. A pod may name an owner of any kind.
 package openshifttest

@@ -14,10 +14,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// DenyEviction makes an admission webhook deny each eviction of the named pod, with an HTTP status such
+// as 400, 403 or 500. Operators do so for pods that they move themselves. A status of zero ends the denial.
+func (s *Server) DenyEviction(namespace, pod string, status int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.store.guarded[key{resource: "pods", namespace: cmp.Or(namespace, metav1.NamespaceDefault), name: pod}] = status
+}
+
 func (s *store) evict(r request, pod *corev1.Pod) (any, *apierrors.StatusError) {
 	eviction := policyv1.Eviction{DeleteOptions: new(metav1.DeleteOptions)}
 	if failure := decode(r.body, &eviction); failure != nil {
 		return nil, failure
+	}
+	if status := s.guarded[r.key]; status != 0 {
+		return nil, refusal(status, `admission webhook "evictions.example.com" denied the request: its operator will move the pod`)
 	}
 	if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
 		if failure := s.checkBudgets(pod); failure != nil {

@@ -12,17 +12,18 @@ import (
 type request struct {
 	*http.Request
 	key
+	group       string
 	subresource string
 	body        []byte
 	reply       http.Header
 }
 
-var apiPath = regexp.MustCompile(`^/(?:api/v1|apis/[^/]+/v1)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)
+var apiPath = regexp.MustCompile(`^/(?:api/v1|apis/([^/]+)/v1)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)
 
 func parseRequest(r *http.Request, body []byte, reply http.Header) request {
 	parsed := request{Request: r, body: body, reply: reply}
 	if parts := apiPath.FindStringSubmatch(r.URL.Path); parts != nil {
-		parsed.key, parsed.subresource = key{resource: parts[2], namespace: parts[1], name: parts[3]}, parts[4]
+		parsed.group, parsed.key, parsed.subresource = parts[1], key{namespace: parts[2], resource: parts[3], name: parts[4]}, parts[5]
 	}
 	return parsed
 }

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,10 +28,11 @@ type Server struct {
 	http  *httptest.Server
 	pipes fake.Pipes
 
-	mu     sync.Mutex
-	store  store
-	calls  []Call
-	faults fake.Faults[Fault]
+	mu       sync.Mutex
+	store    store
+	calls    []Call
+	faults   fake.Faults[Fault]
+	startsAt time.Time // after the latest Restart
 }
 
 // Call is a request that the server received, whether or not it succeeded.
@@ -45,7 +47,7 @@ type Call struct {
 
 // NewServer starts a server that holds nothing. The caller must close it.
 func NewServer() *Server {
-	s := &Server{store: store{objects: map[key]object{}, terminating: map[key]int{}}}
+	s := &Server{store: store{objects: map[key]object{}, terminating: map[key]int{}, guarded: map[key]int{}}}
 	s.pipes.Handler = s
 	s.http = httptest.NewServer(s)
 	s.URL = s.http.URL
@@ -123,14 +125,8 @@ func (s *Server) answer(r request) (status int, reply []byte) {
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, Call{Operation: r.operation(), Write: r.Method != http.MethodGet, Input: r.body})
 
-	var output any
-	var failure *apierrors.StatusError
-	injected := s.faults.Take(r.operation())
-	if injected == nil || injected.AfterActing {
-		s.store.finishTerminations()
-		output, failure = s.store.handle(r)
-	}
-	if failure = cmp.Or(injected.failure(), failure); failure != nil {
+	output, failure := s.carryOut(r)
+	if failure != nil {
 		failure.ErrStatus.Kind, failure.ErrStatus.APIVersion = "Status", "v1"
 		return int(failure.ErrStatus.Code), encode(failure.ErrStatus)
 	}
@@ -138,6 +134,18 @@ func (s *Server) answer(r request) (status int, reply []byte) {
 		return http.StatusCreated, encode(output)
 	}
 	return http.StatusOK, encode(output)
+}
+
+func (s *Server) carryOut(r request) (output any, failure *apierrors.StatusError) {
+	if failure := s.restartFailure(r); failure != nil {
+		return nil, failure
+	}
+	injected := s.faults.Take(r.operation())
+	if injected == nil || injected.AfterActing {
+		s.store.finishTerminations()
+		output, failure = s.store.handle(r)
+	}
+	return output, cmp.Or(injected.failure(), failure)
 }
 
 func encode(value any) []byte {

@@ -51,6 +51,7 @@ type store struct {
 	objects     map[key]object
 	revision    int
 	terminating map[key]int // the requests since each pod began to
+	guarded     map[key]int // the status with which a webhook denies each pod's eviction
 }
 
 // save gives the object its next version, or lets it go once nothing holds it.

@@ -18,10 +18,10 @@ import (
 )
 
 func (s *store) handle(r request) (any, *apierrors.StatusError) {
-	_, modelled := kinds[r.resource]
+	kind, modelled := kinds[r.resource]
 	stored := s.objects[r.key]
 	switch verb := r.verb(); {
-	case !modelled || !slices.Contains([]string{"", "status", "approval", "eviction"}, r.subresource):
+	case !modelled || r.group != kind.version.Group || !slices.Contains([]string{"", "status", "approval", "eviction"}, r.subresource):
 		return nil, refusal(http.StatusNotFound, "the server could not find the requested resource")
 	case r.URL.Query().Has("dryRun") || r.URL.Query().Has("watch") || r.URL.Query().Has("labelSelector"):
 		return nil, apierrors.NewBadRequest("openshifttest does not model dry runs, watches or label selectors")
@@ -120,6 +120,9 @@ func (s *store) update(r request, stored object) (any, *apierrors.StatusError) {
 	}
 	if !bytes.Equal(encode(next), encode(stored)) {
 		s.save(r.key, next)
+	}
+	if node, ok := s.objects[r.key].(*corev1.Node); ok {
+		s.restoreLabels(r.key, stored.(*corev1.Node), node)
 	}
 	return next, nil
 }
