@@ -1,0 +1,126 @@
+// Package kube sends requests to a Kubernetes API server, and marks each failure with whether and for
+// how long to retry it.
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+)
+
+// errEmptyReply is a success that lacks its subject, which proves neither presence nor absence.
+var errEmptyReply = errors.New("the API server's reply is incomplete")
+
+// Target names an object, or without a Name a collection.
+type Target struct {
+	// API is the path of the group and version. Empty means the core API.
+	API string
+
+	Namespace, Resource, Name, Subresource string
+}
+
+// Session sends the requests of one call. It is safe for concurrent use.
+type Session struct {
+	client *rest.RESTClient
+	rights rights
+
+	mu       sync.Mutex
+	warnings []string
+}
+
+// NewSession returns a session that sends by client.
+func NewSession(client *rest.RESTClient) *Session { return &Session{client: client} }
+
+// Warnings returns the warnings that the server has sent, each once.
+func (s *Session) Warnings() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.warnings)
+}
+
+// Get decodes an object, and also returns it as it was sent. The Object is nil if the target does not exist.
+func (s *Session) Get(ctx context.Context, target Target, into runtime.Object) (Object, error) {
+	raw, err := s.send(ctx, s.request(http.MethodGet, target), into)
+	if Absent(err, target) {
+		err = nil
+	}
+	return raw, s.rights.judge(operation{http.MethodGet, target}, readFailure(err))
+}
+
+// List decodes a collection, and also returns it as it was sent. The field selector may be empty.
+func (s *Session) List(ctx context.Context, target Target, fieldSelector string, into runtime.Object) (Object, error) {
+	request := s.request(http.MethodGet, target)
+	if fieldSelector != "" {
+		request.Param("fieldSelector", fieldSelector)
+	}
+	raw, err := s.send(ctx, request, into)
+	return raw, s.rights.judge(operation{http.MethodGet, target}, readFailure(err))
+}
+
+// Write sends body as JSON, or for PATCH as a JSON merge patch. It decodes the response unless into is nil.
+func (s *Session) Write(ctx context.Context, method string, target Target, body any, into runtime.Object) error {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	contentType := runtime.ContentTypeJSON
+	if method == http.MethodPatch {
+		contentType = string(types.MergePatchType)
+	}
+	_, err = s.send(ctx, s.request(method, target).SetHeader("Content-Type", contentType).Body(encoded), into)
+	return s.rights.judge(operation{method, target}, writeFailure(err, target))
+}
+
+func (s *Session) request(method string, target Target) *rest.Request {
+	request := s.client.Verb(method).AbsPath("/api/v1").Resource(target.Resource)
+	if target.API != "" {
+		request.AbsPath(target.API)
+	}
+	if target.Namespace != "" {
+		request.Namespace(target.Namespace)
+	}
+	if target.Name != "" {
+		request.Name(target.Name)
+	}
+	if target.Subresource != "" {
+		request.SubResource(target.Subresource)
+	}
+	return request
+}
+
+// send sends a request once. Left to itself, client-go would repeat a refused request for up to 100 seconds,
+// and log to standard error.
+func (s *Session) send(ctx context.Context, request *rest.Request, into runtime.Object) (Object, error) {
+	result := request.MaxRetries(0).Do(logr.NewContext(ctx, logr.Discard()))
+	s.mu.Lock()
+	for _, warning := range result.Warnings() {
+		if text := "the server says: " + warning.Text; !slices.Contains(s.warnings, text) {
+			s.warnings = append(s.warnings, text)
+		}
+	}
+	s.mu.Unlock()
+
+	if err := result.Error(); err != nil || into == nil {
+		return nil, err
+	}
+	if err := result.Into(into); err != nil {
+		return nil, err
+	}
+	if stored, ok := into.(interface{ GetResourceVersion() string }); ok && stored.GetResourceVersion() == "" {
+		return nil, errEmptyReply
+	}
+	body, _ := result.Raw()
+	var object Object
+	if err := json.Unmarshal(body, &object); err != nil {
+		return nil, err
+	}
+	return object, nil
+}
