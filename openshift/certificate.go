@@ -3,6 +3,7 @@ package openshift
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // CertificateSpec names a node whose kubelet should get its certificates.
@@ -34,7 +36,8 @@ type CertificateSpec struct {
 	TrustedRequest string
 
 	// WaitForServing makes the call go on until the serving certificate is approved too, which a kubelet
-	// asks for only once it has joined. That lasts until the context's deadline, or else 10 minutes.
+	// asks for only once it has joined. That lasts until the context's deadline, or else 10 minutes, and
+	// outlasts an API server that is away.
 	WaitForServing bool
 }
 
@@ -50,17 +53,25 @@ type CertificateResult struct {
 // If that leaves the node without a certificate that was asked for, the result has those that were approved,
 // beside [ensure.ErrRefused]. A node that has neither joined nor asked to is [ensure.ErrNotFound].
 //
+// A kubelet that has waited 15 minutes for its first certificate asks again with a new key. The request that it
+// has abandoned draws a warning, and is neither approved nor taken for another host's.
+//
 // Every host shares the credential that asks for a first certificate, so a lone request does not prove
 // who sent it. Call this while you expect that host to join.
 func EnsureCertificatesApproved(ctx context.Context, c *Client, spec CertificateSpec, opts *ensure.Options) (CertificateResult, error) {
 	spec.Node = strings.ToLower(spec.Node)
-	call := certificateCall{session: &session{Client: c}, spec: spec, wait: spec.WaitForServing && (opts == nil || !opts.DryRun)}
+	call := certificateCall{session: newSession(c), spec: spec, wait: spec.WaitForServing && !isDryRun(opts)}
+	if call.wait {
+		ctx = asWait(ctx, opts)
+	}
 	name := "certificates of " + nodeResource(spec.Node)
 	report, err := call.run(ctx, name, &call, opts)
 	return CertificateResult{Report: report}, cmp.Or(err, fault.In(name, call.refusal))
 }
 
-const requestsPath = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+func requestTarget(name, subresource string) kube.Target {
+	return kube.Target{API: "/apis/certificates.k8s.io/v1", Resource: "certificatesigningrequests", Name: name, Subresource: subresource}
+}
 
 type certificateCall struct {
 	*session
@@ -76,7 +87,9 @@ func (c *certificateCall) Validate(context.Context) error {
 	c.validate(&faults)
 	validateNodeName(&faults, "Node", c.spec.Node)
 	for _, host := range c.spec.Addresses {
-		if _, isIP := parseIP(host); !isIP && len(validation.IsDNS1123Subdomain(canonicalHost(host))) > 0 {
+		// Host names with underscores exist, and the signer takes them.
+		name := strings.ReplaceAll(canonicalHost(host), "_", "x")
+		if _, isIP := parseIP(host); !isIP && len(validation.IsDNS1123Subdomain(name)) > 0 {
 			faults.Addf("Addresses %q is neither an IP address nor a DNS name", host)
 		}
 	}
@@ -85,10 +98,8 @@ func (c *certificateCall) Validate(context.Context) error {
 
 func (c *certificateCall) Plan(ctx context.Context) (converge.Plan, error) {
 	review, err := c.review(ctx)
-	if err != nil && c.wait {
-		err = outlast(err)
-	}
 	if err != nil {
+		kube.AwaitServer(ctx, err)
 		return converge.Plan{}, err
 	}
 	c.latest = review
@@ -111,16 +122,22 @@ func (c *certificateCall) Plan(ctx context.Context) (converge.Plan, error) {
 func (c *certificateCall) review(ctx context.Context) (review, error) {
 	// The node's name is only inside the PEM, so no selector can narrow this.
 	var list certificatesv1.CertificateSigningRequestList
-	if err := c.read(ctx, &list, requestsPath); err != nil {
+	raw, err := c.api.List(ctx, requestTarget("", ""), "", &list)
+	if err != nil {
 		return review{}, err
 	}
 	// Read second, so that a kubelet that reports in between is not missed.
 	node, err := c.node(ctx, c.spec.Node)
 
-	v := review{spec: c.spec, joined: hasKubelet(node), admitted: c.latest.admitted}
+	v := review{spec: c.spec, joined: hasKubelet(node), reported: lastReport(node), admitted: c.latest.admitted}
+	sent := raw.Items("items")
+	if len(sent) != len(list.Items) {
+		return review{}, errors.New("the API server's list of certificate requests is malformed")
+	}
 	for i := range list.Items {
 		switch request, ok := parseRequest(&list.Items[i]); {
 		case ok && request.node == c.spec.Node:
+			request.sent = sent[i]
 			v.requests = append(v.requests, request)
 		case ok && request.pending():
 			v.others = append(v.others, request.node)
@@ -150,14 +167,26 @@ func (c *certificateCall) approval(request certificateRequest) converge.Step {
 		if request.bootstrap() {
 			c.latest.admitted = request.key()
 		}
-		// It carries the version that was checked, so a request swapped in under its name is a conflict.
-		approved := request.DeepCopy()
-		approved.Status.Conditions = append(approved.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
-			Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(),
-			Reason: "NodeVerified", Message: "Approved for the node " + request.node + " by ensure.",
-		})
-		put := c.withJSON(http.MethodPut, requestsPath, request.Name, "approval")
-		return writeFailure(c.submit(ctx, put, approved, new(certificatesv1.CertificateSigningRequest)))
+		err := c.api.Write(ctx, http.MethodPut, requestTarget(request.Name, "approval"), request.withApproval(), new(certificatesv1.CertificateSigningRequest))
+		if c.wait {
+			return kube.Outlast(err)
+		}
+		return err
 	}
 	return step
+}
+
+// withApproval returns the request as the server sent it, with one more condition. It carries the version
+// that was checked, so a request swapped in under its name is a conflict.
+func (r certificateRequest) withApproval() kube.Object {
+	var conditions []any
+	status := r.sent.Member("status")
+	for _, condition := range status.Items("conditions") {
+		conditions = append(conditions, condition)
+	}
+	conditions = append(conditions, certificatesv1.CertificateSigningRequestCondition{
+		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(),
+		Reason: "NodeVerified", Message: "Approved for the node " + r.node + " by ensure.",
+	})
+	return r.sent.With("status", status.With("conditions", conditions))
 }

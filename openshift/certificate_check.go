@@ -9,6 +9,8 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 const (
@@ -25,6 +27,7 @@ type certificateRequest struct {
 	*certificatesv1.CertificateSigningRequest
 	content *x509.CertificateRequest
 	node    string
+	sent    kube.Object // as the server sent it
 }
 
 // parseRequest is false for a request that names no node.
@@ -38,7 +41,7 @@ func parseRequest(csr *certificatesv1.CertificateSigningRequest) (certificateReq
 		return certificateRequest{}, false
 	}
 	node, ok := strings.CutPrefix(content.Subject.CommonName, nodeUserPrefix)
-	return certificateRequest{csr, content, node}, ok
+	return certificateRequest{CertificateSigningRequest: csr, content: content, node: node}, ok
 }
 
 func (r certificateRequest) has(kind certificatesv1.RequestConditionType) bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
@@ -17,6 +18,7 @@ type review struct {
 	requests []certificateRequest // in the node's name, oldest first
 	others   []string             // the other node names that have a pending request
 	joined   bool                 // its kubelet has reported
+	reported time.Time            // when its kubelet last did
 	admitted string               // the key, if any, that this call has already chosen for a first certificate
 }
 
@@ -38,9 +40,12 @@ func (v review) decide() verdict {
 	unconsented := false
 	for _, r := range v.where(certificateRequest.pending) {
 		reason := r.flaw(allowed)
-		if reason != "" {
+		switch abandoned := v.abandonment(r); {
+		case reason != "":
 			flawed = append(flawed, r)
-		} else if r.bootstrap() {
+		case abandoned != "":
+			reason = abandoned
+		case r.bootstrap():
 			var needsConsent bool
 			reason, needsConsent = v.doubt(r)
 			unconsented = unconsented || needsConsent
@@ -54,7 +59,7 @@ func (v review) decide() verdict {
 
 	lacking := func(r certificateRequest) bool {
 		if r.serving() {
-			return !v.served() && !slices.ContainsFunc(result.approve, certificateRequest.serving)
+			return !v.served() && !slices.ContainsFunc(result.approve, v.serves)
 		}
 		return !v.joined && !slices.ContainsFunc(slices.Concat(result.approve, v.where(certificateRequest.approved)), certificateRequest.client)
 	}
@@ -73,7 +78,9 @@ func (v review) where(holds func(certificateRequest) bool) []certificateRequest 
 func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
 	sameKey := func(other certificateRequest) bool { return other.key() == r.key() }
 	approved := v.where(func(other certificateRequest) bool { return other.bootstrap() && other.approved() })
-	rivals := v.where(func(other certificateRequest) bool { return other.bootstrap() && other.pending() && !sameKey(other) })
+	rivals := v.where(func(other certificateRequest) bool {
+		return other.bootstrap() && other.pending() && !sameKey(other) && other.flaw(nil) == "" && v.abandonment(other) == ""
+	})
 	denied := v.where(func(other certificateRequest) bool {
 		return other.has(certificatesv1.CertificateDenied) && sameKey(other)
 	})
@@ -82,7 +89,8 @@ func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
 
 	switch {
 	case v.spec.TrustedRequest != "" && !slices.ContainsFunc(trusted, sameKey):
-		return "its key is not that of TrustedRequest", len(trusted) == 0 && (!v.joined || v.spec.Rejoin)
+		unusable := len(trusted) == 0 || v.abandonment(trusted[0]) != ""
+		return "its key is not that of TrustedRequest", unusable && (!v.joined || v.spec.Rejoin)
 	case v.admitted != "" && v.admitted != r.key():
 		return "this call has already chosen another key for the node", true
 	case v.joined && repeat:
@@ -92,12 +100,12 @@ func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
 	case len(approved) > 0 && !repeat && !v.spec.Rejoin:
 		return approved[0].Name + " was approved for the same name with another key; set Rejoin if the host was reinstalled", true
 	default:
-		return v.contest(rivals, denied, repeat)
+		return v.contest(r, rivals, denied, repeat)
 	}
 }
 
 // contest says why only the caller can tell whether a key is the host's.
-func (v review) contest(rivals, denied []certificateRequest, approvedBefore bool) (reason string, needsConsent bool) {
+func (v review) contest(r certificateRequest, rivals, denied []certificateRequest, approvedBefore bool) (reason string, needsConsent bool) {
 	const wayOut = "; find out which request is the host's, and give it as TrustedRequest"
 	switch {
 	case v.spec.TrustedRequest != "", approvedBefore:
@@ -105,16 +113,23 @@ func (v review) contest(rivals, denied []certificateRequest, approvedBefore bool
 	case len(denied) > 0:
 		return denied[0].Name + " was denied, and has the same key" + wayOut, true
 	case len(rivals) > 0:
-		return rivals[0].Name + " asks for the same name with another key" + wayOut, true
+		hint := "; a kubelet that was restarted uses only its newest request"
+		if r.CreationTimestamp.After(rivals[len(rivals)-1].CreationTimestamp.Time) {
+			hint += ", which is " + r.Name
+		}
+		return rivals[0].Name + " asks for the same name with another key" + wayOut + hint, true
 	default:
 		return "", false
 	}
 }
 
+// serves reports whether r is for a serving certificate that the kubelet can still use.
+func (v review) serves(r certificateRequest) bool { return r.serving() && !v.outdated(r) }
+
 // served reports whether a serving certificate has been approved since the host last joined.
 func (v review) served() (served bool) {
 	for _, r := range v.where(certificateRequest.approved) {
-		served = r.serving() || served && !r.bootstrap()
+		served = v.serves(r) || served && !r.bootstrap()
 	}
 	return served
 }

@@ -173,9 +173,3 @@ func kubeconfigFailure(where string, err error) error {
 	}
 	return fmt.Errorf("%s: %w", where, err)
 }
-
-func (c *Client) validate(faults *fault.List) {
-	if c == nil || c.rest == nil {
-		faults.Addf("the client must come from NewClient")
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +17,8 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // DrainSpec names a node to empty, with the consents of `oc adm drain`.
@@ -50,14 +53,15 @@ type DrainResult struct {
 
 // EnsureDrained cordons a node, evicts its pods, and waits until they are gone. It honours disruption
 // budgets and each pod's grace period, until the context's deadline or else for 10 minutes. Its error
-// then names each pod that is left, and its budget.
+// then names each pod that is left, and what holds it. A pod whose eviction a webhook denies is asked for
+// again until then, and holds up no other. Once begun, the drain also outlasts a restart of the API server.
 //
 // Pods that lack a consent are [ensure.ErrRefused], all listed, before anything is changed.
 // A dry run returns its plan at once. The node stays cordoned until [EnsureNode] undoes that.
 func EnsureDrained(ctx context.Context, c *Client, spec DrainSpec, opts *ensure.Options) (DrainResult, error) {
 	spec.Node = strings.ToLower(spec.Node)
-	call := newDrain(&session{Client: c}, spec)
-	report, err := call.run(ctx, nodeResource(spec.Node), call, opts)
+	call := newDrain(ctx, newSession(c), spec)
+	report, err := call.run(asWait(ctx, opts), nodeResource(spec.Node), call, opts)
 	return DrainResult{Report: report, Skipped: call.skipped, Arrived: call.latecomers}, call.conclude(report, err)
 }
 
@@ -67,18 +71,26 @@ type drain struct {
 	spec    DrainSpec
 	evictor evictor
 
-	daemonSets map[string]bool    // whether each exists
-	begun      bool               // a plan has been made
-	cordoned   bool               // by this call or before it
-	targets    map[types.UID]bool // the pods to evict; nil until a look after the cordon
-	lateOwners map[types.UID]bool // the controllers of those that came after that look
+	limit time.Duration // of the whole call
+
+	daemonSets map[kube.Target]bool // whether each exists
+	cordoned   bool                 // by this call or before it
+	targets    map[types.UID]bool   // the pods to evict; nil until a look after the cordon
+	lateOwners map[types.UID]bool   // the controllers of those that came after that look
 	left       []*corev1.Pod
 	skipped    []string
 	latecomers []string
 }
 
-func newDrain(s *session, spec DrainSpec) *drain {
-	return &drain{session: s, spec: spec, daemonSets: map[string]bool{}, lateOwners: map[types.UID]bool{}, evictor: evictor{session: s, holds: map[types.UID]hold{}}}
+func newDrain(ctx context.Context, s *session, spec DrainSpec) *drain {
+	d := &drain{
+		session: s, spec: spec, limit: retry.WaitLimit, evictor: evictor{api: s.api, attempts: map[types.UID]attempt{}},
+		daemonSets: map[kube.Target]bool{}, lateOwners: map[types.UID]bool{},
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		d.limit = time.Until(deadline)
+	}
+	return d
 }
 
 func (d *drain) Validate(context.Context) error {
@@ -99,20 +111,13 @@ func (d *drain) Plan(ctx context.Context) (converge.Plan, error) {
 	node, err := d.node(ctx, d.spec.Node)
 	switch {
 	case err != nil:
-		return converge.Plan{}, d.readFailure(err)
+		return converge.Plan{}, err
 	case node == nil:
 		return converge.Plan{Steps: d.cordon(&corev1.Node{}), Missing: errNoNode()}, nil
 	default:
+		d.controllerWarnings = drainHazards.on(node)
 		return d.plan(ctx, node)
 	}
-}
-
-// readFailure lets a drain that is under way outlast the API server, which may be among its pods.
-func (d *drain) readFailure(err error) error {
-	if d.begun {
-		return outlast(err)
-	}
-	return err
 }
 
 // plan returns one round of the drain. It has no Remaining once that is over.
@@ -124,21 +129,23 @@ func (d *drain) plan(ctx context.Context, node *corev1.Node) (converge.Plan, err
 	}
 	pods, err := d.pods(ctx, node.Name)
 	if err != nil {
-		return plan, d.readFailure(err)
+		return plan, err
 	}
 	t, err := d.triage(ctx, d.withoutLatecomers(pods, node.Spec.Unschedulable))
 	if err != nil {
-		return plan, d.readFailure(err)
+		return plan, err
 	}
 	if err := t.refusal(); err != nil {
 		return plan, err
 	}
-	d.begun, d.skipped = true, t.skipped
+	d.skipped, d.left = t.skipped, slices.Concat(t.evict, t.leaving)
+	if err := d.evictor.deadlock(t.evict); err != nil {
+		return plan, err
+	}
 
-	d.left = slices.Concat(t.evict, t.leaving)
 	// Evictions wait for a look after the cordon, which is the first to show every pod.
 	plan.Steps = append(d.cordon(node), d.evictor.steps(t.evict, node.Spec.Unschedulable)...)
-	plan.Warnings = d.warnings(node, len(d.left))
+	plan.Warnings = d.warnings(node)
 	if !node.Spec.Unschedulable {
 		plan.Remaining = func() string { return "the node has just been cordoned" }
 	} else if len(d.left) > 0 {
@@ -161,7 +168,7 @@ func (d *drain) withoutLatecomers(pods []corev1.Pod, cordoned bool) []corev1.Pod
 	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 		owner := cmp.Or(metav1.GetControllerOf(&pod), &metav1.OwnerReference{UID: pod.UID}).UID
 		switch {
-		case first, d.targets[pod.UID], isMirror(&pod), daemonSetOf(&pod) != "":
+		case first, d.targets[pod.UID], isMirror(&pod), daemonSetOf(&pod) != nil:
 		case toleratesCordon(&pod) || suspects[owner]:
 			if !finished(&pod) {
 				d.latecomers = append(d.latecomers, podName(&pod))
@@ -175,28 +182,40 @@ func (d *drain) withoutLatecomers(pods []corev1.Pod, cordoned bool) []corev1.Pod
 	})
 }
 
-func (d *drain) warnings(node *corev1.Node, left int) (warnings []string) {
+func (d *drain) warnings(node *corev1.Node) (warnings []string) {
 	if len(d.latecomers) > 0 {
 		warnings = append(warnings, "these pods arrived in spite of the cordon, and stay: "+strings.Join(d.latecomers, ", "))
 	}
-	if left > 0 && readyCondition(node).Status == corev1.ConditionUnknown {
+	if len(d.left) > 0 && readyCondition(node).Status == corev1.ConditionUnknown {
 		warnings = append(warnings, "no kubelet is reporting for the node, so its pods cannot finish terminating")
+	}
+	var slow []string
+	for _, pod := range d.left {
+		if grace := gracePeriod(pod); grace > d.limit {
+			slow = append(slow, fmt.Sprintf("%s (%s)", podName(pod), grace))
+		}
+	}
+	if len(slow) > 0 {
+		warnings = append(warnings, "these pods may take longer to stop than the call waits; give its context a later deadline: "+strings.Join(slow, ", "))
 	}
 	return warnings
 }
 
-// cordon returns the step for that, unless it is done.
+// cordon returns the step that cordons the node, unless it is cordoned.
 func (d *drain) cordon(node *corev1.Node) []converge.Step {
 	if node.Spec.Unschedulable {
 		return nil
 	}
 	next := node.DeepCopy()
 	next.Spec.Unschedulable = true
-	return []converge.Step{{Name: "cordon", Action: ensure.Updated, Changes: specChanges(node, next), Write: func(ctx context.Context) error {
-		_, err := d.patchNode(ctx, node, "", specPatch(node, next))
-		d.cordoned = err == nil
-		return err
-	}}}
+	return []converge.Step{{
+		Name: "cordon", Action: ensure.Updated, Changes: specChanges(node, next), Confirm: func() bool { return d.cordoned },
+		Write: func(ctx context.Context) error {
+			_, err := d.patchNode(ctx, node, "", specPatch(node, next, nil))
+			d.cordoned = err == nil
+			return kube.Outlast(err)
+		},
+	}}
 }
 
 // conclude sorts the report's pods, which went in no set order, and has a timeout name those that are left.

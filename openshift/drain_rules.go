@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // The reasons that a pod blocks a drain, each with its way out.
@@ -35,7 +36,7 @@ func (d *drain) triage(ctx context.Context, pods []corev1.Pod) (triage, error) {
 			return t, err
 		}
 		block := func(reason string) { t.blocked[reason] = append(t.blocked[reason], podName(pod)) }
-		switch ofDaemonSet := managed && daemonSetOf(pod) != "" && !finished(pod); {
+		switch ofDaemonSet := managed && daemonSetOf(pod) != nil && !finished(pod); {
 		case isMirror(pod), ofDaemonSet && (d.spec.IgnoreDaemonSets || pod.DeletionTimestamp != nil):
 			t.skipped = append(t.skipped, podName(pod))
 		case ofDaemonSet:
@@ -66,23 +67,23 @@ func (s DrainSpec) objections(pod *corev1.Pod, managed bool) (reasons []string) 
 	return reasons
 }
 
-// hasController is false for a pod whose DaemonSet is gone, too.
+// hasController is false for a pod whose DaemonSet is gone, too. An add-on's DaemonSet is taken to exist,
+// since reading it would need a further right.
 func (d *drain) hasController(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	name := daemonSetOf(pod)
-	if name == "" || finished(pod) {
+	owner := daemonSetOf(pod)
+	if owner == nil || owner.APIVersion != "apps/v1" || finished(pod) {
 		return metav1.GetControllerOf(pod) != nil, nil
 	}
-	key := pod.Namespace + "/" + name
-	if exists, known := d.daemonSets[key]; known {
+	target := kube.Target{API: "/apis/apps/v1", Namespace: pod.Namespace, Resource: "daemonsets", Name: owner.Name}
+	if exists, known := d.daemonSets[target]; known {
 		return exists, nil
 	}
-	request := d.rest.Get().AbsPath("/apis/apps/v1").Namespace(pod.Namespace).Resource("daemonsets").Name(name)
-	err := d.send(ctx, request, new(appsv1.DaemonSet))
-	if err != nil && !absent(err) {
-		return false, readFailure(err)
+	found, err := d.api.Get(ctx, target, new(appsv1.DaemonSet))
+	if err != nil {
+		return false, err
 	}
-	d.daemonSets[key] = err == nil
-	return err == nil, nil
+	d.daemonSets[target] = found != nil
+	return found != nil, nil
 }
 
 // refusal lists every pod that blocks the drain. It is nil if none does.

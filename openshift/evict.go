@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,29 +20,35 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // retryEvery is kubectl's pause between evictions of one pod.
 const retryEvery = 5 * time.Second
 
+const podsPath = "pods["
+
 // evictor evicts pods, and remembers what holds each one back.
 type evictor struct {
-	*session
+	api     *kube.Session
+	planned []*corev1.Pod // the pods of the latest steps
 
-	holdsMu sync.Mutex
-	holds   map[types.UID]hold
+	mu       sync.Mutex
+	attempts map[types.UID]attempt
 }
 
-// hold is the latest refusal to evict a pod.
-type hold struct {
-	reason string
-	at     time.Time
+// attempt is the latest request to evict a pod.
+type attempt struct {
+	at      time.Time
+	err     error  // nil if the pod was evicted
+	reason  string // what holds the pod back, in words that the pods it holds share
+	unclear bool   // the server may have evicted the pod all the same
 }
 
-func (e *evictor) holdOn(pod *corev1.Pod) hold {
-	e.holdsMu.Lock()
-	defer e.holdsMu.Unlock()
-	return e.holds[pod.UID]
+func (e *evictor) latest(pod *corev1.Pod) attempt {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.attempts[pod.UID]
 }
 
 // queue lines up the pods that one thing holds back, for one round. Once it has refused one, the
@@ -57,17 +64,30 @@ func newQueue() queue {
 
 // steps returns the evictions. Unless they are due, they are only for the plan to show.
 func (e *evictor) steps(pods []*corev1.Pod, due bool) []converge.Step {
+	// An unclear outcome ends the round, so a pod that had one goes last and cannot starve the others.
+	failedAt := func(pod *corev1.Pod) (at time.Time) {
+		if latest := e.latest(pod); latest.unclear {
+			return latest.at
+		}
+		return at
+	}
+	e.planned = slices.SortedStableFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return failedAt(a).Compare(failedAt(b)) })
+
 	var steps []converge.Step
 	queues := map[string]queue{}
-	for _, pod := range pods {
-		held, q := e.holdOn(pod), newQueue()
-		if held.reason != "" && time.Since(held.at) < retryEvery {
-			queues[held.reason] = cmp.Or(queues[held.reason], q)
-			q = queues[held.reason]
+	for _, pod := range e.planned {
+		latest, q := e.latest(pod), newQueue()
+		if latest.err != nil && !latest.unclear && time.Since(latest.at) < retryEvery {
+			queues[latest.reason] = cmp.Or(queues[latest.reason], q)
+			q = queues[latest.reason]
 		}
 		steps = append(steps, converge.Step{
 			Name: "evict " + podName(pod) + " " + string(pod.UID), Action: ensure.Updated, Concurrent: true,
 			Changes: []ensure.Change{{Path: podsPath + podName(pod) + "]", Action: ensure.Removed}},
+			// If a later eviction was refused, the unclear one had failed, and someone else has removed the pod.
+			Confirm: func() bool {
+				return e.latest(pod).unclear && !slices.ContainsFunc(e.planned, func(p *corev1.Pod) bool { return p.UID == pod.UID })
+			},
 			Write: func(ctx context.Context) error {
 				err := converge.ErrPostponed
 				if refused := <-q; due && !refused {
@@ -81,54 +101,79 @@ func (e *evictor) steps(pods []*corev1.Pod, due bool) []converge.Step {
 	return steps
 }
 
-const podsPath = "pods["
-
-var budgetInMessage = regexp.MustCompile(`disruption budget (\S+)`)
-
-// evict asks once. It sets no grace period, so the pod's own applies.
+// evict asks once. It sets no grace period, so the pod's own applies. Only a denial of the caller ends the drain.
 func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) error {
-	request := e.withJSON(http.MethodPost, "/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction")
-	err := e.submit(ctx, request, policyv1.Eviction{
+	target := kube.Target{Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "eviction"}
+	err := e.api.Write(ctx, http.MethodPost, target, policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// A StatefulSet may by now have a pod of this name on another node.
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	}, nil)
 
-	var reason string
-	switch cause, budgeted := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
-	case budgeted:
-		reason = "held by a disruption budget"
-		if name := budgetInMessage.FindStringSubmatch(cause.Message); name != nil {
-			reason = "held by the disruption budget " + pod.Namespace + "/" + name[1]
-		}
-	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		reason = "going with their namespace"
-	case apierrors.IsTooManyRequests(err): // an admission webhook's way to say "not yet", as well as throttling
-		reason = "held by the server (" + err.Error() + ")"
-	case absent(err), apierrors.IsConflict(err):
-		reason = "gone or changed as they were evicted"
-	case err != nil && strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
-		return fault.New(ensure.ErrRefused, "pod %s can never be evicted until only one disruption budget selects it: %w", podName(pod), err)
-	case err != nil:
-		return writeFailure(fmt.Errorf("evicting %s: %w", podName(pod), err))
+	unclear := converge.IsUnclear(err) && !hasTwoBudgets(err)
+	denied := kube.Denied(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	if ctx.Err() == nil || err == nil { // a request that was cut short says less than the one before it
+		e.mu.Lock()
+		e.attempts[pod.UID] = attempt{at: time.Now(), err: err, reason: holdingReason(err, target), unclear: unclear}
+		e.mu.Unlock()
 	}
-
-	e.holdsMu.Lock()
-	defer e.holdsMu.Unlock()
-	if e.holds[pod.UID] = (hold{reason, time.Now()}); reason != "" {
+	switch {
+	case err == nil:
+		return nil
+	case unclear, denied:
+		return kube.Outlast(fmt.Errorf("evicting %s: %w", podName(pod), err))
+	default:
 		return converge.ErrPostponed
 	}
-	return nil
+}
+
+var budgetInMessage = regexp.MustCompile(`disruption budget (\S+)`)
+
+// holdingReason words the outcome of an eviction for the list of pods that are left.
+func holdingReason(err error, target kube.Target) string {
+	switch cause, budgeted := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
+	case err == nil:
+		return "terminating"
+	case budgeted:
+		if name := budgetInMessage.FindStringSubmatch(cause.Message); name != nil {
+			return "held by the disruption budget " + target.Namespace + "/" + name[1]
+		}
+		return "held by a disruption budget"
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return "going with their namespace"
+	case kube.Absent(err, target), kube.Status(err).Reason == metav1.StatusReasonConflict:
+		return "gone or changed as they were evicted"
+	case kube.Status(err).Code == 0:
+		return "whose eviction got no clear reply"
+	default:
+		return "held by the server (" + kube.Status(err).Message + ")"
+	}
+}
+
+func hasTwoBudgets(err error) bool {
+	return strings.Contains(kube.Status(err).Message, "more than one PodDisruptionBudget")
+}
+
+// deadlock returns an error once the only pods left to evict are ones that the server will never evict.
+func (e *evictor) deadlock(pods []*corev1.Pod) error {
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasTwoBudgets(e.latest(pod).err) }) {
+		return nil
+	}
+	var names []string
+	for _, pod := range pods {
+		names = append(names, podName(pod))
+	}
+	return fault.New(ensure.ErrRefused, "%s can never be evicted until only one disruption budget selects each pod: %w",
+		strings.Join(names, ", "), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
 }
 
 // standing says what each of the pods is waiting for.
 func (e *evictor) standing(pods []*corev1.Pod) string {
 	groups := map[string][]string{}
 	for _, pod := range pods {
-		held := e.holdOn(pod)
-		reason := cmp.Or(held.reason, "yet to be evicted")
-		if held.reason == "" && !held.at.IsZero() || pod.DeletionTimestamp != nil {
+		reason := cmp.Or(e.latest(pod).reason, "yet to be evicted")
+		if pod.DeletionTimestamp != nil {
 			reason = "terminating"
 		}
 		groups[reason] = append(groups[reason], podName(pod))

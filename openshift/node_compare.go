@@ -2,12 +2,12 @@ package openshift
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
@@ -26,6 +26,9 @@ func edited(live *corev1.Node, spec NodeSpec, r resources) (*corev1.Node, error)
 	}
 	next.Status.Addresses = spec.mergeAddresses(next.Status.Addresses)
 	r.apply(&next.Status)
+	if err := apivalidation.ValidateAnnotationsSize(next.Annotations); err != nil {
+		return next, fault.New(ensure.ErrInvalid, "Annotations, together with those that the node has: %w", err)
+	}
 	return next, setOnce(&next.Spec, spec)
 }
 
@@ -105,74 +108,59 @@ func (s NodeSpec) mergeAddresses(addresses []corev1.NodeAddress) []corev1.NodeAd
 	return addresses
 }
 
-// yieldToKubelet takes back from next all that a kubelet would undo within seconds, and warns of each.
-func yieldToKubelet(live, next *corev1.Node, want resources) (warnings []string) {
-	asked := next.DeepCopy()
-	asked.Status.Allocatable = overlaid(live.Status.Allocatable, differing(live.Status.Allocatable, want.allocatable))
-
-	next.Status.Addresses, next.Status.Allocatable = live.Status.Addresses, live.Status.Allocatable
-	for name := range overlaid(live.Status.Capacity, next.Status.Capacity) {
-		if !extended(name) {
-			restore(next.Status.Capacity, live.Status.Capacity, name)
-		}
-	}
-	restore(next.Labels, live.Labels, corev1.LabelOSStable)
-	restore(next.Labels, live.Labels, corev1.LabelArchStable)
-
-	for _, change := range append(specChanges(next, asked), statusChanges(next, asked)...) {
-		warnings = append(warnings, fmt.Sprintf("the kubelet owns %s, so it stays %s instead of %s; change the kubelet's configuration",
-			change.Path, cmp.Or(change.Before, "unset"), cmp.Or(change.After, "unset")))
-	}
-	return warnings
-}
-
-func restore[K comparable, V any](edited, live map[K]V, key K) {
-	if value, had := live[key]; had {
-		edited[key] = value
-	} else {
-		delete(edited, key)
-	}
-}
-
 // specChanges returns what a write to the node itself changes.
 func specChanges(live, next *corev1.Node) []ensure.Change {
-	texts := func(node *corev1.Node) map[string]string {
-		texts := map[string]string{"unschedulable": strconv.FormatBool(node.Spec.Unschedulable)}
-		addAll(texts, "labels", node.Labels)
-		addAll(texts, "annotations", node.Annotations)
-		for _, taint := range node.Spec.Taints {
-			texts["taints["+taintName(taint)+"]"] = taint.Value
-		}
-		if len(node.Spec.PodCIDRs) > 0 {
-			texts["podCIDRs"] = diff.List(node.Spec.PodCIDRs)
-		}
-		if node.Spec.ProviderID != "" {
-			texts["providerID"] = node.Spec.ProviderID
-		}
-		return texts
-	}
-	return diff.Texts(texts(live), texts(next))
+	return diff.Texts(specTexts(live), specTexts(next))
 }
 
 // statusChanges returns what a write to the node's status changes.
 func statusChanges(live, next *corev1.Node) []ensure.Change {
-	texts := func(node *corev1.Node) map[string]string {
-		texts := map[string]string{}
-		addAll(texts, "capacity", quantityTexts(node.Status.Capacity))
-		addAll(texts, "allocatable", quantityTexts(node.Status.Allocatable))
-		var addresses []string
-		for _, address := range node.Status.Addresses {
-			addresses = append(addresses, string(address.Type)+" "+address.Address)
+	return diff.Texts(statusTexts(live), statusTexts(next))
+}
+
+// unmet returns the changes that the node does not show, each with the node's own value as Before.
+func unmet(node *corev1.Node, changes []ensure.Change) (missing []ensure.Change) {
+	texts := diff.Overlay(specTexts(node), statusTexts(node))
+	for _, change := range changes {
+		if text, has := texts[change.Path]; has == (change.Action == ensure.Removed) || text != change.After {
+			change.Before = text
+			missing = append(missing, change)
 		}
-		if len(addresses) > 0 {
-			texts["addresses"] = diff.List(addresses)
-		}
-		for _, condition := range node.Status.Conditions {
-			texts["conditions["+string(condition.Type)+"]"] = string(condition.Status)
-		}
-		return texts
 	}
-	return diff.Texts(texts(live), texts(next))
+	return missing
+}
+
+func specTexts(node *corev1.Node) map[string]string {
+	texts := map[string]string{"unschedulable": strconv.FormatBool(node.Spec.Unschedulable)}
+	addAll(texts, "labels", node.Labels)
+	addAll(texts, "annotations", node.Annotations)
+	for _, taint := range node.Spec.Taints {
+		texts["taints["+taintName(taint)+"]"] = taint.Value
+	}
+	if len(node.Spec.PodCIDRs) > 0 {
+		texts["podCIDRs"] = diff.List(node.Spec.PodCIDRs)
+	}
+	if node.Spec.ProviderID != "" {
+		texts["providerID"] = node.Spec.ProviderID
+	}
+	return texts
+}
+
+func statusTexts(node *corev1.Node) map[string]string {
+	texts := map[string]string{}
+	addAll(texts, "capacity", quantityTexts(node.Status.Capacity))
+	addAll(texts, "allocatable", quantityTexts(node.Status.Allocatable))
+	var addresses []string
+	for _, address := range node.Status.Addresses {
+		addresses = append(addresses, string(address.Type)+" "+address.Address)
+	}
+	if len(addresses) > 0 {
+		texts["addresses"] = diff.List(addresses)
+	}
+	for _, condition := range node.Status.Conditions {
+		texts["conditions["+string(condition.Type)+"]"] = string(condition.Status)
+	}
+	return texts
 }
 
 func addAll(texts map[string]string, path string, entries map[string]string) {

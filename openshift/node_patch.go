@@ -2,13 +2,14 @@ package openshift
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // nodePatch is a JSON merge patch. It is the one kind that replaces a list as it is given, and with a
@@ -20,16 +21,16 @@ type nodePatch struct {
 		Annotations     mapPatch `json:"annotations,omitempty"`
 	} `json:"metadata"`
 	Spec struct {
-		Taints        *[]corev1.Taint `json:"taints,omitempty"`
-		Unschedulable *bool           `json:"unschedulable,omitempty"`
-		PodCIDR       string          `json:"podCIDR,omitempty"`
-		PodCIDRs      []string        `json:"podCIDRs,omitempty"`
-		ProviderID    string          `json:"providerID,omitempty"`
+		Taints        []any    `json:"taints,omitzero"`
+		Unschedulable *bool    `json:"unschedulable,omitempty"`
+		PodCIDR       string   `json:"podCIDR,omitempty"`
+		PodCIDRs      []string `json:"podCIDRs,omitempty"`
+		ProviderID    string   `json:"providerID,omitempty"`
 	} `json:"spec,omitzero"`
 	Status struct {
-		Addresses   *[]corev1.NodeAddress `json:"addresses,omitempty"`
-		Capacity    mapPatch              `json:"capacity,omitempty"`
-		Allocatable mapPatch              `json:"allocatable,omitempty"`
+		Addresses   []any    `json:"addresses,omitzero"`
+		Capacity    mapPatch `json:"capacity,omitempty"`
+		Allocatable mapPatch `json:"allocatable,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -46,11 +47,36 @@ func newMapPatch(live, next map[string]string) mapPatch {
 	return patch
 }
 
-func specPatch(live, next *corev1.Node) (patch nodePatch) {
+// listPatch returns the whole of a list. Where an item is in live too, edit makes it from the item as the
+// server sent it, which keeps any fields that the Go type lacks.
+func listPatch[T any](live, next []T, sent []kube.Object, same func(a, b T) bool, edit func(kube.Object, T) kube.Object) []any {
+	items := make([]any, len(next))
+	for i, item := range next {
+		items[i] = item
+		if at := slices.IndexFunc(live, func(other T) bool { return same(item, other) }); at >= 0 && at < len(sent) {
+			items[i] = edit(sent[at], item)
+		}
+	}
+	return items
+}
+
+func sameTaints(a, b []corev1.Taint) bool {
+	return slices.EqualFunc(a, b, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() })
+}
+
+// specPatch returns the patch for the node itself. The JSON of live is needed only if the taints change.
+func specPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
 	patch.Metadata.Labels = newMapPatch(live.Labels, next.Labels)
 	patch.Metadata.Annotations = newMapPatch(live.Annotations, next.Annotations)
-	if !slices.EqualFunc(live.Spec.Taints, next.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) {
-		patch.Spec.Taints = &next.Spec.Taints
+	if !sameTaints(live.Spec.Taints, next.Spec.Taints) {
+		patch.Spec.Taints = listPatch(live.Spec.Taints, next.Spec.Taints, sent.Member("spec").Items("taints"),
+			func(a, b corev1.Taint) bool { return a.MatchTaint(&b) },
+			func(stored kube.Object, taint corev1.Taint) kube.Object {
+				if taint.Value == "" {
+					return stored.Without("value")
+				}
+				return stored.With("value", taint.Value)
+			})
 	}
 	if live.Spec.Unschedulable != next.Spec.Unschedulable {
 		patch.Spec.Unschedulable = &next.Spec.Unschedulable
@@ -64,9 +90,11 @@ func specPatch(live, next *corev1.Node) (patch nodePatch) {
 	return patch
 }
 
-func statusPatch(live, next *corev1.Node) (patch nodePatch) {
+func statusPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
 	if !slices.Equal(live.Status.Addresses, next.Status.Addresses) {
-		patch.Status.Addresses = &next.Status.Addresses
+		patch.Status.Addresses = listPatch(live.Status.Addresses, next.Status.Addresses, sent.Member("status").Items("addresses"),
+			func(a, b corev1.NodeAddress) bool { return a == b },
+			func(stored kube.Object, _ corev1.NodeAddress) kube.Object { return stored })
 	}
 	patch.Status.Capacity = newMapPatch(quantityTexts(live.Status.Capacity), quantityTexts(next.Status.Capacity))
 	patch.Status.Allocatable = newMapPatch(quantityTexts(live.Status.Allocatable), quantityTexts(next.Status.Allocatable))
@@ -76,9 +104,10 @@ func statusPatch(live, next *corev1.Node) (patch nodePatch) {
 // patchNode writes to the node as it was read, or to a subresource, and returns the node as stored.
 func (s *session) patchNode(ctx context.Context, live *corev1.Node, subresource string, patch nodePatch) (*corev1.Node, error) {
 	patch.Metadata.ResourceVersion = live.ResourceVersion
-	stored := new(corev1.Node)
-	if err := s.submit(ctx, s.rest.Patch(types.MergePatchType).AbsPath(nodesPath, live.Name, subresource), patch, stored); err != nil {
-		return live, writeFailure(err)
+	stored, target := new(corev1.Node), nodeTarget(live.Name)
+	target.Subresource = subresource
+	if err := s.api.Write(ctx, http.MethodPatch, target, patch, stored); err != nil {
+		return live, err
 	}
 	return stored, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // NodeResult is the outcome of a call on a node.
@@ -21,7 +22,7 @@ type NodeResult struct {
 	Node *corev1.Node `json:"-"`
 }
 
-const nodesPath = "/api/v1/nodes"
+func nodeTarget(name string) kube.Target { return kube.Target{Resource: "nodes", Name: name} }
 
 func nodeResource(name string) string { return strings.TrimSpace("openshift node " + name) }
 
@@ -33,15 +34,18 @@ func validateNodeName(faults *fault.List, field, name string) {
 
 // node returns nil if there is none.
 func (s *session) node(ctx context.Context, name string) (*corev1.Node, error) {
+	node, _, err := s.nodeAsSent(ctx, name)
+	return node, err
+}
+
+// nodeAsSent also returns the node's JSON, which may have fields that the Go type lacks.
+func (s *session) nodeAsSent(ctx context.Context, name string) (*corev1.Node, kube.Object, error) {
 	node := new(corev1.Node)
-	switch err := s.read(ctx, node, nodesPath, name); {
-	case absent(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	default:
-		return node, nil
+	raw, err := s.api.Get(ctx, nodeTarget(name), node)
+	if raw == nil {
+		return nil, nil, err
 	}
+	return node, raw, nil
 }
 
 func errNoNode() error {

@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // NodeRemoval names a node to delete.
@@ -34,19 +35,19 @@ type NodeRemoval struct {
 // [ensure.ErrRefused] unless the removal sets Drain or Force. A node that is missing is [ensure.Unchanged].
 // Only Drain cordons the node, and so rules out a pod that is bound just as it is deleted.
 //
-// It waits for any finalizers, until the context's deadline or else for 10 minutes. A kubelet that is
-// still running registers again only when it is restarted.
+// It waits for any finalizers, and for an API server that goes away meanwhile, until the context's deadline
+// or else for 10 minutes. A kubelet that is still running registers again only when it is restarted.
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	removal.Name = strings.ToLower(removal.Name)
-	call := nodeRemovalCall{session: &session{Client: c}, removal: removal}
+	call := nodeRemovalCall{session: newSession(c), removal: removal}
 	if removal.Drain != nil {
-		call.drain = newDrain(call.session, *removal.Drain)
+		call.drain = newDrain(ctx, call.session, *removal.Drain)
 	}
-	report, err := call.run(ctx, nodeResource(removal.Name), &call, opts)
+	report, err := call.run(asWait(ctx, opts), nodeResource(removal.Name), &call, opts)
 	if call.drain != nil {
 		err = call.drain.conclude(report, err)
 	}
-	return NodeResult{Report: report, Node: call.doomed}, err
+	return NodeResult{Report: report, Node: call.target}, err
 }
 
 type nodeRemovalCall struct {
@@ -54,7 +55,7 @@ type nodeRemovalCall struct {
 	removal NodeRemoval
 	drain   *drain // nil unless asked for
 
-	doomed  *corev1.Node
+	target  *corev1.Node
 	deleted bool // by this call, as far as it can tell
 }
 
@@ -77,14 +78,12 @@ func (r *nodeRemovalCall) Validate(context.Context) error {
 func (r *nodeRemovalCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	node, err := r.node(ctx, r.removal.Name)
 	switch {
-	case err != nil && r.drain != nil:
-		return plan, r.drain.readFailure(err)
 	case err != nil, node == nil:
 		return plan, err
-	case r.doomed != nil && node.UID != r.doomed.UID:
+	case r.target != nil && node.UID != r.target.UID:
 		return r.planReplaced()
 	}
-	r.doomed = node
+	r.target, r.controllerWarnings = node, removalHazards.on(node)
 	if node.DeletionTimestamp != nil {
 		held := fmt.Sprintf("the node is being deleted, and is held by the finalizers %v", node.Finalizers)
 		return converge.Plan{Warnings: []string{held}, Remaining: func() string { return held }}, nil
@@ -124,7 +123,7 @@ func (r *nodeRemovalCall) checkEmpty(ctx context.Context, node *corev1.Node) err
 		return err
 	}
 	// With every consent, a drain would evict just the pods that are at stake.
-	t, err := newDrain(r.session, DrainSpec{IgnoreDaemonSets: true, DeleteEmptyDirData: true, Force: true}).triage(ctx, pods)
+	t, err := newDrain(ctx, r.session, DrainSpec{IgnoreDaemonSets: true, DeleteEmptyDirData: true, Force: true}).triage(ctx, pods)
 	var running []string
 	for _, pod := range slices.Concat(t.evict, t.leaving) {
 		if !finished(pod) {
@@ -146,9 +145,11 @@ func (r *nodeRemovalCall) withDeletion(plan converge.Plan, node *corev1.Node) co
 			if draining {
 				return converge.ErrPostponed
 			}
-			request := r.withJSON(http.MethodDelete, nodesPath, node.Name)
-			err := writeFailure(r.submit(ctx, request, metav1.NewPreconditionDeleteOptions(string(node.UID)), nil))
+			err := r.api.Write(ctx, http.MethodDelete, nodeTarget(node.Name), metav1.NewPreconditionDeleteOptions(string(node.UID)), nil)
 			r.deleted = r.deleted || err == nil || converge.IsUnclear(err)
+			if r.drain != nil { // a webhook that guards nodes may have been among the evicted pods
+				return kube.Outlast(err)
+			}
 			return err
 		},
 	}

@@ -5,8 +5,8 @@ import corev1 "k8s.io/api/core/v1"
 // NodeSpec is the wanted state of a node. What is unset is left alone.
 //
 // Once a kubelet has reported, it owns the addresses, all of Allocatable, the capacity of every
-// resource without a domain, and the labels kubernetes.io/os and kubernetes.io/arch. A difference in
-// those is then a warning, not a change.
+// resource without a domain, the labels kubernetes.io/hostname, os and arch with their beta copies, and
+// its own annotations. A difference in those is then a warning, not a change.
 type NodeSpec struct {
 	// Name is required, and is usually the host's full name.
 	Name string

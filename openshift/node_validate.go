@@ -30,6 +30,9 @@ func (s NodeSpec) validate(faults *fault.List) {
 	s.validateMetadata(faults)
 	s.validateTaints(faults)
 	s.validatePodCIDRs(faults)
+	if !utf8.ValidString(s.ProviderID) {
+		faults.Addf("ProviderID is not valid UTF-8, so it would be stored altered, and for good")
+	}
 }
 
 // parseIP refuses a zone, which means nothing on another host.
@@ -51,7 +54,11 @@ func (s NodeSpec) validateAddresses(faults *fault.List) {
 	seen := map[corev1.NodeAddress]bool{}
 	for i, address := range s.Addresses {
 		_, isIP := parseIP(address.Address)
-		switch key := canonicalAddress(address); {
+		key := address
+		if isIP {
+			key = canonicalAddress(address)
+		}
+		switch {
 		case address.Type == "" || address.Address == "":
 			faults.Addf("Addresses[%d] needs a Type and an Address", i)
 		case !isIP && (address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP):
@@ -100,25 +107,17 @@ func (s NodeSpec) validateMetadata(faults *fault.List) {
 	}
 }
 
-// controllersTaint reports whether a controller sets and clears the taint, and so would undo our write.
-func controllersTaint(key string) bool {
-	return slices.Contains([]string{
-		corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeMemoryPressure,
-		corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeNetworkUnavailable,
-	}, key)
-}
-
 func (s NodeSpec) validateTaints(faults *fault.List) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
-	check := func(field string, taint corev1.Taint, needsEffect bool) {
+	check := func(field string, taint corev1.Taint, adding bool) {
 		switch {
 		case !validKey(taint.Key):
 			faults.Addf("%s key %q must be %s", field, taint.Key, keyForm)
-		case controllersTaint(taint.Key):
+		case controllersTaint(taint):
 			faults.Addf("%s %s belongs to the node controller; to cordon or uncordon, use Unschedulable", field, taint.Key)
-		case !validValue(taint.Value):
+		case adding && !validValue(taint.Value):
 			faults.Addf("%s[%s] value %q must be empty, or %s", field, taint.Key, taint.Value, valueForm)
-		case !slices.Contains(effects, taint.Effect) && (needsEffect || taint.Effect != ""):
+		case !slices.Contains(effects, taint.Effect) && (adding || taint.Effect != ""):
 			faults.Addf("%s[%s] effect %q must be one of %v", field, taint.Key, taint.Effect, effects)
 		}
 	}
@@ -143,10 +142,10 @@ func (s NodeSpec) validatePodCIDRs(faults *fault.List) {
 		switch {
 		case err != nil:
 			faults.Addf("PodCIDRs %q is not a CIDR prefix such as 10.128.0.0/23", text)
-		case versions[prefix.Addr().Is4()]:
+		case versions[prefix.Addr().Unmap().Is4()]:
 			faults.Addf("PodCIDRs may have one prefix for each IP version, and %s is a second", text)
 		default:
-			versions[prefix.Addr().Is4()] = true
+			versions[prefix.Addr().Unmap().Is4()] = true
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // NodeWait says what to wait for. By default that is a node that is Ready.
@@ -33,14 +34,14 @@ type NodeWait struct {
 	Timeout time.Duration
 }
 
-// WaitForNode waits for a node. It outlasts an API server that is away meanwhile, and changes nothing.
-// A dry run looks once, and warns if it would wait.
+// WaitForNode waits for a node, and changes nothing. It outlasts an API server that is away or restarts,
+// even from the start of the call, since the server may run on the node. A dry run looks once, and warns if it would wait.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
 	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
 	defer cancel()
 	wait.Name = strings.ToLower(wait.Name)
-	call := nodeWaitCall{session: &session{Client: c}, wait: wait, dry: opts != nil && opts.DryRun}
-	report, err := call.run(ctx, nodeResource(wait.Name), &call, opts)
+	call := nodeWaitCall{session: newSession(c), wait: wait, dry: isDryRun(opts)}
+	report, err := call.run(asWait(ctx, opts), nodeResource(wait.Name), &call, opts)
 	return NodeResult{Report: report, Node: call.seen}, err
 }
 
@@ -65,13 +66,13 @@ func (w *nodeWaitCall) Validate(context.Context) error {
 
 func (w *nodeWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
 	node, err := w.node(ctx, w.wait.Name)
-	switch {
-	case err != nil && w.dry:
+	if err != nil {
+		kube.AwaitServer(ctx, err)
 		return converge.Plan{}, err
-	case err != nil:
-		return converge.Plan{}, outlast(err)
 	}
-	w.seen = node
+	if w.seen, w.controllerWarnings = node, nil; node != nil {
+		w.controllerWarnings = waitHazards(w.lacking() == "").on(node)
+	}
 	if w.dry {
 		return converge.Plan{WaitFor: w.lacking()}, nil
 	}

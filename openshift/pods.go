@@ -3,17 +3,22 @@ package openshift
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // pods returns those bound to a node, by namespace and name.
 func (s *session) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	var list corev1.PodList
-	if err := s.send(ctx, s.rest.Get().AbsPath("/api/v1/pods").Param("fieldSelector", "spec.nodeName="+node), &list); err != nil {
-		return nil, readFailure(err)
+	if _, err := s.api.List(ctx, kube.Target{Resource: "pods"}, "spec.nodeName="+node, &list); err != nil {
+		return nil, err
 	}
 	// Were the selector ever lost on the way, every pod of the cluster would be evicted.
 	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != node })
@@ -33,12 +38,22 @@ func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// daemonSetOf returns the name of the DaemonSet that controls the pod, if one does.
-func daemonSetOf(pod *corev1.Pod) string {
-	if owner := metav1.GetControllerOf(pod); owner != nil && owner.Kind == "DaemonSet" && owner.APIVersion == "apps/v1" {
-		return owner.Name
+// daemonSetOf returns the DaemonSet that controls the pod, or nil. Add-ons have their own kinds, such as
+// OpenKruise's DaemonSet and Datadog's ExtendedDaemonSetReplicaSet, which also put an evicted pod back.
+func daemonSetOf(pod *corev1.Pod) *metav1.OwnerReference {
+	if owner := metav1.GetControllerOf(pod); owner != nil && strings.Contains(owner.Kind, "DaemonSet") {
+		return owner
 	}
-	return ""
+	return nil
+}
+
+// gracePeriod is how long the pod may take to stop.
+func gracePeriod(pod *corev1.Pod) time.Duration {
+	seconds := cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds)
+	if seconds == nil || finished(pod) {
+		return 0
+	}
+	return time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 }
 
 func hasEmptyDir(pod *corev1.Pod) bool {

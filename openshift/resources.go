@@ -89,7 +89,8 @@ func parseQuantity(name, text string) (quantity resource.Quantity, problem strin
 		return quantity, notQuantity
 	case quantity.Sign() < 0:
 		return quantity, "is negative"
-	case inBytes && strings.HasSuffix(text, "m"):
+	// The server itself spells a fraction of a byte so: 0.1Gi is 107374182400m.
+	case inBytes && strings.HasSuffix(text, "m") && quantity.Sign() > 0 && quantity.CmpInt64(1<<20) < 0:
 		return quantity, "is in thousandths of a byte; did you mean " + strings.TrimSuffix(text, "m") + "Mi?"
 	case (name == "pods" || extended(corev1.ResourceName(name))) && !whole.RoundUp(0):
 		return quantity, "must be a whole number"
@@ -100,7 +101,9 @@ func parseQuantity(name, text string) (quantity resource.Quantity, problem strin
 
 // extended reports whether a resource is someone's own, and so not the kubelet's to count.
 func extended(name corev1.ResourceName) bool {
-	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+	text := string(name)
+	return strings.Contains(text, "/") && !strings.Contains(text, corev1.ResourceDefaultNamespacePrefix) &&
+		!strings.HasPrefix(text, corev1.DefaultResourceRequestsPrefix)
 }
 
 // apply edits status. A quantity that is only spelled differently stays as it is.

@@ -1,6 +1,7 @@
 package openshift_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,7 +23,6 @@ func invalid[Spec, Result any](c *cluster, f function[Spec, Result], specs map[s
 }
 
 func TestInvalidNodeSpecs(t *testing.T) {
-	type texts = map[string]string
 	specs := map[string]openshift.NodeSpec{
 		`HostIP "192.0.2.256"`:           {HostIP: "192.0.2.256"},
 		`HostIP "0.0.0.0"`:               {HostIP: "0.0.0.0"},
@@ -56,6 +56,8 @@ func TestInvalidNodeSpecs(t *testing.T) {
 		"belongs to the node controller": {RemoveTaints: []corev1.Taint{{Key: corev1.TaintNodeNotReady}}},
 		`RemoveTaints key ""`:            {RemoveTaints: []corev1.Taint{{}}},
 		"not a CIDR prefix":              {PodCIDRs: []string{"10.0.0.0"}},
+		"10.1.0.0/120 is a second":       {PodCIDRs: []string{"10.0.0.0/24", "::ffff:10.1.0.0/120"}},
+		"ProviderID is not valid UTF-8":  {ProviderID: "\xff"},
 		"is a second":                    {PodCIDRs: []string{"10.0.0.0/24", "10.1.0.0/24"}},
 	}
 	for text, spec := range specs {
@@ -67,6 +69,51 @@ func TestInvalidNodeSpecs(t *testing.T) {
 	}
 	specs[`final dot; HostIP "x"`] = openshift.NodeSpec{HostIP: "x"}
 	onFake(t, func(c *cluster) { invalid(c, openshift.EnsureNode, specs) })
+}
+
+func TestWhatTheServerTakesIsNotRefused(t *testing.T) {
+	for name, spec := range map[string]openshift.NodeSpec{
+		"the server's spelling of 0.1Gi": {Memory: "107374182400m"},
+		"no memory":                      {Memory: "0m"},
+		"a fraction of a quota's name":   {Capacity: texts{"requests.example.com/a": "0.5"}},
+		"two spellings of a host name": {Addresses: []corev1.NodeAddress{
+			{Type: corev1.NodeInternalDNS, Address: "a.example.com"}, {Type: corev1.NodeInternalDNS, Address: "A.example.com."},
+		}},
+		"effects that the node controller leaves alone": {Taints: []corev1.Taint{
+			{Key: corev1.TaintNodeDiskPressure, Effect: corev1.TaintEffectNoExecute}, {Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectPreferNoSchedule},
+		}},
+		"a value on a taint to remove": {RemoveTaints: []corev1.Taint{{Key: "a", Value: "*"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			everywhere(t, func(c *cluster) {
+				spec := spec
+				spec.Name = c.name
+				once(c, openshift.EnsureNode, spec, ensure.Created)
+				c.report(corev1.ConditionTrue, "1")
+				c.until("the node controller act", func() bool {
+					return c.fake != nil || !slices.Contains(c.node().Spec.Taints, noSchedule(corev1.TaintNodeNotReady))
+				})
+				once(c, openshift.EnsureNode, spec, ensure.Unchanged)
+			})
+		})
+	}
+}
+
+func TestServingCertificateForANameWithAnUnderscore(t *testing.T) {
+	withNode(t, func(c *cluster) {
+		r := c.servingRequest("a")
+		r.DNSNames, r.IPAddresses = []string{"rack_1.example.com"}, nil
+		c.ask(r)
+		twice(c, openshift.EnsureCertificatesApproved, openshift.CertificateSpec{Node: c.name, Addresses: r.DNSNames}, ensure.Updated)
+	})
+}
+
+func TestAnnotationsTooLargeTogetherWithTheNodes(t *testing.T) {
+	withNode(t, func(c *cluster) {
+		large := strings.Repeat("x", 150<<10)
+		c.mark(nil, texts{"theirs": large})
+		refused(c, openshift.EnsureNode, openshift.NodeSpec{Name: c.name, Annotations: texts{"mine": large}}, ensure.ErrInvalid, "larger than limit")
+	})
 }
 
 func TestInvalidSpecs(t *testing.T) {

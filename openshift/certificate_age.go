@@ -1,0 +1,57 @@
+package openshift
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// kubeletGivesUpAfter is a little under the 15 minutes that a kubelet waits for a certificate. It then
+	// throws the key away, and asks again with a new one.
+	kubeletGivesUpAfter = 14*time.Minute + 30*time.Second
+
+	// issuedPurgedAfter is how long the server keeps a request that was issued. It keeps a pending one for a day.
+	issuedPurgedAfter = time.Hour
+)
+
+// abandonment says why no kubelet holds the key of a pending request for a first certificate, or returns "".
+// It compares only the cluster's own times, never this machine's clock.
+func (v review) abandonment(r certificateRequest) string {
+	if !r.bootstrap() || !r.pending() {
+		return ""
+	}
+	for _, later := range v.requests {
+		if later.bootstrap() && later.flaw(nil) == "" && later.replaces(r) {
+			return fmt.Sprintf("it is abandoned, since a kubelet asks again with a new key after 15 minutes, and %s came %s later",
+				later.Name, later.CreationTimestamp.Sub(r.CreationTimestamp.Time))
+		}
+	}
+	// The request that replaced this one may have been issued and purged.
+	if v.reported.Sub(r.CreationTimestamp.Time) >= issuedPurgedAfter {
+		return "it is abandoned, since a kubelet waits 15 minutes for a certificate, and the node's kubelet has reported over an hour later"
+	}
+	return ""
+}
+
+// replaces reports whether r came after a kubelet would have given up on the earlier request.
+func (r certificateRequest) replaces(earlier certificateRequest) bool {
+	return r.CreationTimestamp.Sub(earlier.CreationTimestamp.Time) >= kubeletGivesUpAfter
+}
+
+// outdated reports whether the kubelet has since asked for another serving certificate, and still waits for it.
+func (v review) outdated(serving certificateRequest) bool {
+	return slices.ContainsFunc(v.requests, func(r certificateRequest) bool {
+		return r.serving() && r.fromNode() && r.pending() && r.replaces(serving)
+	})
+}
+
+// lastReport returns when a kubelet last reported for the node, which may be nil, or else the zero time.
+func lastReport(node *corev1.Node) time.Time {
+	if !hasKubelet(node) {
+		return time.Time{}
+	}
+	return readyCondition(node).LastHeartbeatTime.Time
+}

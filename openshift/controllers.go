@@ -1,0 +1,111 @@
+package openshift
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// OpenShift's controllers mark the nodes that they manage, so a warning needs no further request or right.
+const (
+	machineAnnotation    = "machine.openshift.io/machine"
+	clusterAPIAnnotation = "cluster.x-k8s.io/machine" // hosted control planes use Cluster API's Machines
+	machineConfigPrefix  = "machineconfiguration.openshift.io/"
+)
+
+// hazards says what a call risks on a node that OpenShift's controllers manage. An empty text draws no warning.
+type hazards struct{ machine, update, controlPlane, singleNode string }
+
+const (
+	hazardOfHealthCheck = "a MachineHealthCheck may replace the host if the node stays down"
+	hazardOfLockOut     = "without its pods the OAuth server stops, which can lock you out; use a kubeconfig with a client certificate"
+	hazardOfUncordon    = "the operator reboots the node, and at the end uncordons it whoever cordoned it"
+)
+
+var (
+	drainHazards = hazards{
+		machine:      hazardOfHealthCheck,
+		update:       hazardOfUncordon,
+		controlPlane: "drain those one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
+		singleNode:   hazardOfLockOut + ", and set Force for its guard pods",
+	}
+	removalHazards = hazards{
+		machine:      "deleting the node leaves the host running, and a MachineHealthCheck takes it for unhealthy; scale its MachineSet or delete the Machine instead",
+		update:       "the operator may reboot the host, whose kubelet then registers the node again",
+		controlPlane: "deleting the node does not remove its etcd member, so check the quorum first; a drain needs Force for its guard pods",
+		singleNode:   hazardOfLockOut,
+	}
+)
+
+// waitHazards are those of WaitForNode, whose wait may be over.
+func waitHazards(over bool) hazards {
+	h := hazards{update: "the operator may still reboot the node, even if it is Ready now"}
+	if !over {
+		h.machine = hazardOfHealthCheck
+		h.controlPlane = "keep the others up until it is back"
+		h.singleNode = "the API server is away while the node is down"
+	}
+	return h
+}
+
+// editHazards are those of changing a node from live to next.
+func editHazards(live, next *corev1.Node) hazards {
+	h := hazards{update: hazardOfUncordon}
+	if live.Spec.Unschedulable && !next.Spec.Unschedulable {
+		h.update = "the operator does not cordon again, so this uncordon lets pods onto a node that is about to reboot"
+	}
+	if !maps.Equal(live.Labels, next.Labels) || !sameTaints(live.Spec.Taints, next.Spec.Taints) {
+		h.machine = "the Machine's own labels and taints are put back, and a replacement host gets no others; set lasting ones on the MachineSet"
+	}
+	newTaint := slices.ContainsFunc(next.Spec.Taints, func(t corev1.Taint) bool { return !slices.ContainsFunc(live.Spec.Taints, selects(t)) })
+	if newTaint || next.Spec.Unschedulable && !live.Spec.Unschedulable {
+		h.controlPlane = "keep pods off only one of those at a time"
+		h.singleNode = "the pods that it turns away have nowhere else to run"
+	}
+	return h
+}
+
+// on returns a warning for each hazard that applies to the node.
+func (h hazards) on(node *corev1.Node) (warnings []string) {
+	warn := func(fact, hazard string) {
+		if hazard != "" {
+			warnings = append(warnings, fact+": "+hazard)
+		}
+	}
+	if machine := cmp.Or(node.Annotations[machineAnnotation], node.Annotations[clusterAPIAnnotation]); machine != "" {
+		warn("the Machine "+machine+" backs the node", h.machine)
+	}
+	if update := machineConfigUpdate(node); update != "" {
+		warn(update, h.update)
+	}
+	// Workers that were added to a single-node cluster have its topology annotation too.
+	controlPlane := hasRole(node, "control-plane") || hasRole(node, "master")
+	switch {
+	case node.Annotations[machineConfigPrefix+"controlPlaneTopology"] == "SingleReplica" && (controlPlane || !hasRole(node, "worker")):
+		warn("it is the control-plane node of a single-node cluster", h.singleNode)
+	case controlPlane:
+		warn("it is a control-plane node", h.controlPlane)
+	}
+	return warnings
+}
+
+func hasRole(node *corev1.Node, role string) bool {
+	_, has := node.Labels["node-role.kubernetes.io/"+role]
+	return has
+}
+
+// machineConfigUpdate describes the update that the machine-config operator has not finished, or returns "".
+func machineConfigUpdate(node *corev1.Node) string {
+	get := func(name string) string { return node.Annotations[machineConfigPrefix+name] }
+	switch state := cmp.Or(get("state"), "Done"); {
+	case state == "Degraded", state == "Unreconcilable":
+		return "a machine-config update is " + state + " (" + cmp.Or(get("reason"), "no reason given") + ") and may resume"
+	case state != "Done", get("currentConfig") != get("desiredConfig"), get("currentImage") != get("desiredImage"),
+		get("desiredDrain") != get("lastAppliedDrain"):
+		return "a machine-config update is under way"
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,81 @@
+package openshift
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	betaOSLabel   = "beta.kubernetes.io/os"
+	betaArchLabel = "beta.kubernetes.io/arch"
+)
+
+// A kubelet puts these back, within seconds or when it next starts. It does the same for a zone, a region
+// or an instance type only if its own flags name one, which the node does not show.
+var (
+	kubeletLabels = []string{
+		corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable, betaOSLabel, betaArchLabel, corev1.LabelWindowsBuild,
+	}
+	kubeletAnnotations = []string{"volumes.kubernetes.io/controller-managed-attach-detach", "alpha.kubernetes.io/provided-node-ip"}
+)
+
+// yieldToKubelet takes back from next all that a kubelet would undo, and warns of each.
+func yieldToKubelet(live, next *corev1.Node, want resources) (warnings []string) {
+	asked := next.DeepCopy()
+	asked.Status.Allocatable = overlaid(live.Status.Allocatable, differing(live.Status.Allocatable, want.allocatable))
+
+	next.Status.Addresses, next.Status.Allocatable = live.Status.Addresses, live.Status.Allocatable
+	for name := range overlaid(live.Status.Capacity, next.Status.Capacity) {
+		if !extended(name) {
+			restore(next.Status.Capacity, live.Status.Capacity, name)
+		}
+	}
+	restore(next.Labels, live.Labels, kubeletLabels...)
+	restore(next.Annotations, live.Annotations, kubeletAnnotations...)
+
+	for _, change := range append(specChanges(next, asked), statusChanges(next, asked)...) {
+		warnings = append(warnings, fmt.Sprintf("the kubelet owns %s, so it stays %s instead of %s; change the kubelet's configuration",
+			change.Path, cmp.Or(change.Before, "unset"), cmp.Or(change.After, "unset")))
+	}
+	return warnings
+}
+
+// yieldToNodeController takes back from next the beta labels that the node controller would overwrite, and warns of each.
+func yieldToNodeController(live, next *corev1.Node, spec NodeSpec) (warnings []string) {
+	for _, pair := range [][2]string{{corev1.LabelArchStable, betaArchLabel}, {corev1.LabelOSStable, betaOSLabel}} {
+		stable, beta := pair[0], pair[1]
+		copied, copies := next.Labels[stable]
+		if wanted, set := spec.Labels[beta]; copies && (set && wanted != copied || slices.Contains(spec.RemoveLabels, beta)) {
+			restore(next.Labels, live.Labels, beta)
+			warnings = append(warnings, fmt.Sprintf("the node controller copies labels[%s] to labels[%s], so that stays %s", stable, beta, copied))
+		}
+	}
+	return warnings
+}
+
+func restore[K comparable, V any](edited, live map[K]V, keys ...K) {
+	for _, key := range keys {
+		if value, had := live[key]; had {
+			edited[key] = value
+		} else {
+			delete(edited, key)
+		}
+	}
+}
+
+// controllersTaint reports whether the node controller sets and clears the taint, and so would undo our write.
+// A taint with no effect stands for every effect.
+func controllersTaint(taint corev1.Taint) bool {
+	switch taint.Key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule
+	case corev1.TaintNodeUnschedulable, corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+		corev1.TaintNodeNetworkUnavailable:
+		return taint.Effect == "" || taint.Effect == corev1.TaintEffectNoSchedule
+	default:
+		return false
+	}
+}
