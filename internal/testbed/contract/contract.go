@@ -1,5 +1,6 @@
 // Package contract holds any resource to the rules that all of them share, on a fake or a real
-// server: a Resource goes through its whole life, and a Sweep breaks each request of a call.
+// server: a Resource goes through its whole life, and a Sweep meets each request of a call with a
+// fault, an outage or a rival.
 package contract
 
 import (

@@ -15,6 +15,9 @@ type fault struct {
 	acts   bool // the server gets the request
 	lasts  bool // every later request goes the same way
 	stalls bool
+	outage bool // the server goes away, and comes back
+
+	before func(exchange) // if set, runs before the server gets this request or any later one
 	answer func(exchange)
 }
 
@@ -49,6 +52,8 @@ type exchange struct {
 	sent    []byte
 	reply   *httptest.ResponseRecorder // nil unless the server has acted
 	cancel  func()
+	proxy   *Proxy
+	server  *server
 }
 
 func (x exchange) pass() { x.instead(x.reply.Body.Bytes()) }
