@@ -37,6 +37,11 @@ func startRealServer() (realServer, error) {
 	if err != nil {
 		return realServer{}, err
 	}
+	return proxyTo(started)
+}
+
+// proxyTo sends requests on to the cluster, as its administrator.
+func proxyTo(started *kubeapi.Cluster) (_ realServer, err error) {
 	target, _ := url.Parse(started.Config.Host)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorLog = log.New(io.Discard, "", 0)
@@ -61,11 +66,16 @@ func init() {
 	onRealServer = func(t *testing.T, test func(*cluster)) {
 		server, err := shared()
 		require.NoError(t, err)
-		c := newCluster(t, server)
-		c.do(http.MethodPost, "/api/v1/namespaces", corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace()}})
-		c.grant(rbacv1.Subject{Kind: "Group", Name: "system:authenticated"}, rule("certificates.k8s.io", "certificatesigningrequests", "create"))
-		test(c)
+		test(newRealCluster(t, server))
 	}
+}
+
+// newRealCluster gives a test its namespace, and lets it ask for certificates as any user.
+func newRealCluster(t *testing.T, server realServer) *cluster {
+	c := newCluster(t, server)
+	c.do(http.MethodPost, "/api/v1/namespaces", corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace()}})
+	c.grant(rbacv1.Subject{Kind: "Group", Name: "system:authenticated"}, rule("certificates.k8s.io", "certificatesigningrequests", "create"))
+	return c
 }
 
 func TestFaultsOnARealServer(t *testing.T) {

@@ -1,10 +1,9 @@
-// Package kubeapi runs a real Kubernetes control plane on loopback, for integration tests: etcd,
-// kube-apiserver, and the controllers for nodes, disruption budgets and certificates. It has no kubelet.
+// Package kubeapi runs a real Kubernetes control plane for integration tests: etcd, kube-apiserver and
+// controllers. Package kubelet gives it nodes.
 package kubeapi
 
 import (
 	"crypto/rand"
-	"crypto/rsa"
 	"errors"
 	"fmt"
 	"net"
@@ -18,14 +17,15 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/cert"
-	"k8s.io/client-go/util/keyutil"
+
+	"github.com/ensure/ensure/internal/testbed/hosts"
 )
 
-// host is a loopback address that other servers do not use, so none takes a port between its choice and its use.
-const host = "127.0.0.2"
+// loopback is an address that other servers do not use, so none takes a port between its choice and its use.
+const loopback = "127.0.0.2"
+
+// User is the name of a user who has no rights until RBAC grants some.
+const User = "user"
 
 // Cluster is a running control plane.
 type Cluster struct {
@@ -33,18 +33,30 @@ type Cluster struct {
 	Config *rest.Config
 	// Kubeconfig is the path of a file that says the same.
 	Kubeconfig string
+	// UserToken is the bearer token of User.
+	UserToken string
+	// SignerCA is the certificate, in PEM, of the authority that signs kubelets' certificates.
+	SignerCA []byte
 
-	dir       string
-	processes []*exec.Cmd
+	dir           string
+	host          *hosts.Host // nil on loopback
+	apiServerLine string
+	apiServer     *exec.Cmd
+	processes     []*exec.Cmd
 }
 
-// Start runs the programs on PATH until Stop, or the end of this process.
-func Start() (*Cluster, error) {
+// Start runs a control plane on loopback until Stop, or the end of this process. It has only the controllers for
+// nodes, disruption budgets and certificates, so tests can make up pods and their owners.
+func Start() (*Cluster, error) { return StartOn(nil) }
+
+// StartOn runs a control plane that kubelets on the host's network can join. It also has a scheduler, and the
+// controllers of workloads.
+func StartOn(host *hosts.Host) (*Cluster, error) {
 	dir, err := os.MkdirTemp("", "kubeapi")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
+	c := &Cluster{dir: dir, host: host, Kubeconfig: filepath.Join(dir, "kubeconfig"), UserToken: rand.Text()}
 	if err := c.start(); err != nil {
 		c.Stop()
 		return nil, fmt.Errorf("starting Kubernetes, which scripts/integration installs: %w", err)
@@ -61,72 +73,63 @@ func (c *Cluster) Stop() {
 	_ = os.RemoveAll(c.dir)
 }
 
+// RestartAPIServer ends the API server with a signal, starts it again, and waits until it is ready.
+func (c *Cluster) RestartAPIServer(signal syscall.Signal) error {
+	if err := c.apiServer.Process.Signal(signal); err != nil {
+		return err
+	}
+	_ = c.apiServer.Wait() // it reports the signal
+	return c.startAPIServer()
+}
+
 func (c *Cluster) start() error {
 	ports, err := freePorts(3)
 	if err != nil {
 		return err
 	}
-	etcd := "http://" + net.JoinHostPort(host, ports[0])
-	c.Config = &rest.Config{Host: "https://" + net.JoinHostPort(host, ports[2]), BearerToken: rand.Text()}
-	err = errors.Join(
-		c.writeCredentials(),
-		c.run("etcd --data-dir etcd --listen-client-urls "+etcd+" --advertise-client-urls "+etcd+" --listen-peer-urls http://"+net.JoinHostPort(host, ports[1])),
-		c.run("kube-apiserver --etcd-servers "+etcd+" --secure-port "+ports[2]+" --bind-address "+host+" --advertise-address "+host+`
-			--endpoint-reconciler-type none
-			--tls-cert-file server.crt --tls-private-key-file server.key --token-auth-file tokens.csv --authorization-mode RBAC
-			--service-account-issuer https://localhost --service-account-key-file ca.key --service-account-signing-key-file ca.key
-			--service-cluster-ip-range 198.51.100.0/24 --disable-admission-plugins ServiceAccount`))
-	if err != nil {
-		return err
+	addr, etcd := loopback, "http://"+net.JoinHostPort(loopback, ports[0])
+	c.Config = &rest.Config{BearerToken: rand.Text()}
+	flags, controllers := "--authorization-mode RBAC", "nodelifecycle,disruption,csrsigning"
+	if c.host != nil {
+		addr, c.Config.Dial = c.host.Addr, c.host.Dial
+		controllers += ",deployment,replicaset,daemonset,garbagecollector"
+		flags = `--authorization-mode Node,RBAC --enable-admission-plugins NodeRestriction --client-ca-file ca.crt
+			--kubelet-certificate-authority ca.crt --kubelet-preferred-address-types InternalIP`
 	}
-	if err := c.awaitReady(); err != nil {
-		return err
-	}
-	// With no kubelet, a node reports only when a test says so, and must not be given up for that.
-	return c.run(`kube-controller-manager --kubeconfig kubeconfig --leader-elect=false --secure-port 0
-		--controllers nodelifecycle,disruption,csrsigning --cluster-signing-cert-file ca.crt --cluster-signing-key-file ca.key
-		--kube-api-qps 500 --kube-api-burst 500 --node-monitor-grace-period 1h --node-startup-grace-period 1h`)
-}
+	c.Config.Host = "https://" + net.JoinHostPort(addr, ports[2])
+	// With Retry-After, as on OpenShift, a graceful stop does not wait a minute for the controllers' watches.
+	c.apiServerLine = "kube-apiserver " + flags + " --etcd-servers " + etcd + " --secure-port " + ports[2] + " --bind-address " + addr + " --advertise-address " + addr + `
+		--endpoint-reconciler-type none --shutdown-send-retry-after
+		--tls-cert-file server.crt --tls-private-key-file server.key --token-auth-file tokens.csv
+		--service-account-issuer https://localhost --service-account-key-file ca.key --service-account-signing-key-file ca.key
+		--service-cluster-ip-range 198.51.100.0/24 --disable-admission-plugins ServiceAccount`
 
-func (c *Cluster) writeCredentials() error {
-	serverCert, serverKey, err := cert.GenerateSelfSignedCertKey(host, nil, nil)
+	err = errors.Join(
+		c.writeCredentials(addr),
+		c.run("etcd --data-dir etcd --listen-client-urls "+etcd+" --advertise-client-urls "+etcd+" --listen-peer-urls http://"+net.JoinHostPort(loopback, ports[1])))
 	if err != nil {
 		return err
 	}
-	c.Config.CAData = serverCert
-	caCert, caKey, err := newCA()
-	if err != nil {
+	if err := c.startAPIServer(); err != nil {
 		return err
 	}
-	for name, content := range map[string][]byte{
-		"server.crt": serverCert, "server.key": serverKey, "ca.crt": caCert, "ca.key": caKey,
-		"tokens.csv": []byte(c.Config.BearerToken + ",admin,1,system:masters\n"),
-	} {
-		if err := os.WriteFile(filepath.Join(c.dir, name), content, 0o600); err != nil {
+	if c.host != nil {
+		if err := c.run("kube-scheduler --kubeconfig kubeconfig --leader-elect=false --secure-port 0"); err != nil {
 			return err
 		}
 	}
-	return clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: c.Config.Host, CertificateAuthorityData: serverCert}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {Token: c.Config.BearerToken}},
-		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "admin"}},
-		CurrentContext: "test",
-	}, c.Kubeconfig)
+	// A node that reports only when a test says so, or that a loaded machine holds up, must not be given up.
+	return c.run("kube-controller-manager --controllers " + controllers + ` --kubeconfig kubeconfig --leader-elect=false --secure-port 0
+		--cluster-signing-cert-file ca.crt --cluster-signing-key-file ca.key
+		--kube-api-qps 500 --kube-api-burst 500 --node-monitor-grace-period 1h --node-startup-grace-period 1h`)
 }
 
-func newCA() (certPEM, keyPEM []byte, err error) {
-	const bits = 2048
-	key, err := rsa.GenerateKey(rand.Reader, bits)
-	if err != nil {
-		return nil, nil, err
+func (c *Cluster) startAPIServer() error {
+	if err := c.run(c.apiServerLine); err != nil {
+		return err
 	}
-	root, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "test"}, key)
-	if err != nil {
-		return nil, nil, err
-	}
-	certPEM, certErr := cert.EncodeCertificates(root)
-	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
-	return certPEM, keyPEM, errors.Join(certErr, keyErr)
+	c.apiServer = c.processes[len(c.processes)-1]
+	return c.awaitReady()
 }
 
 func (c *Cluster) run(commandLine string) error {
@@ -136,7 +139,13 @@ func (c *Cluster) run(commandLine string) error {
 	}
 	defer func() { _ = log.Close() }()
 	words := strings.Fields(commandLine)
+	if words[0], err = exec.LookPath(words[0]); err != nil {
+		return err
+	}
 	cmd := exec.Command(words[0], words[1:]...) //nolint:gosec // the lines above
+	if c.host != nil {
+		cmd = c.host.Shell(`exec "$@"`, words...)
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = c.dir, log, log, []string{"HOME=" + c.dir}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
@@ -163,7 +172,7 @@ func (c *Cluster) awaitReady() error {
 
 func freePorts(count int) (ports []string, _ error) {
 	for range count {
-		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(host)})
+		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.ParseIP(loopback)})
 		if err != nil {
 			return nil, err
 		}

@@ -1,20 +1,25 @@
 // App is what the tests' containers run. With no arguments it serves the container's files on port 8080,
-// with "linger" it also ignores SIGTERM, and with "exit N" it ends with that code.
+// with "linger" it also ignores SIGTERM, with "pause" it only waits, and with "exit N" it ends with that code.
 package main
 
 import (
 	"log"
+	"math"
 	"net/http"
 	"os"
 	"os/signal"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 func main() {
 	if len(os.Args) == 3 && os.Args[1] == "exit" {
 		code, _ := strconv.Atoi(os.Args[2])
 		os.Exit(code)
+	}
+	if len(os.Args) == 2 && os.Args[1] == "pause" {
+		time.Sleep(math.MaxInt64)
 	}
 	if len(os.Args) == 2 && os.Args[1] == "linger" {
 		signal.Ignore(syscall.SIGTERM)
