@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // blob is a secret or a config, which differ in little but whether their data can be read.
@@ -21,8 +21,7 @@ type blob struct {
 	data               []byte // nil for a stored secret
 	driver, templating string
 
-	// relabel sends a stored one back with other labels.
-	relabel func(context.Context, *client.Client, map[string]string) error
+	stored dockerapi.Blob // as it was read
 }
 
 // blobKind is the part of the Engine API for secrets, or that for configs.
@@ -31,9 +30,7 @@ type blobKind struct {
 	maxSize int
 	hidden  bool // its data cannot be read back
 
-	fetch  func(context.Context, *client.Client, filters.Args) ([]blob, error)
-	create func(context.Context, *client.Client, blob) (id string, _ error)
-	delete func(*client.Client, context.Context, string) error
+	api    dockerapi.BlobKind
 	usedBy func(engine.ContainerSpec) (ids []string)
 }
 
@@ -43,13 +40,20 @@ func (k blobKind) resource(name string) string {
 
 // list returns those whose names begin with any of these.
 func (k blobKind) list(ctx context.Context, c *Client, names ...string) ([]blob, error) {
-	blobs, err := list(ctx, c, func(docker *client.Client, ctx context.Context) ([]blob, error) {
-		return k.fetch(ctx, docker, byName(names...))
-	})
-	if slices.ContainsFunc(blobs, func(b blob) bool { return b.id == "" }) {
-		return nil, readFailure(errEmptyReply)
+	stored, err := c.api.Blobs(ctx, k.api, names...)
+	return each(stored, func(b dockerapi.Blob) blob {
+		return blob{
+			id: b.ID, name: b.Spec.Name, labels: b.Spec.Labels, data: b.Spec.Data,
+			driver: ptr.Value(b.Spec.Driver).Name, templating: ptr.Value(b.Spec.Templating).Name, stored: b,
+		}
+	}), c.explain(ctx, err)
+}
+
+func (b blob) forDaemon() engine.SecretSpec {
+	return engine.SecretSpec{
+		Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data,
+		Driver: ptr.IfSet(engine.Driver{Name: b.driver}), Templating: ptr.IfSet(engine.Driver{Name: b.templating}),
 	}
-	return blobs, err
 }
 
 // ids returns the ID of each name that exists. With no names it sends no request.

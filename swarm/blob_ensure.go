@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/docker/docker/client"
-
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
@@ -159,12 +157,9 @@ func (b *blobCall) creation() converge.Step {
 					return err
 				}
 			}
-			return b.claim.check(b.client.write(ctx, func(docker *client.Client) (err error) {
-				if b.found.id, err = b.kind.create(ctx, docker, made); err == nil && b.found.id == "" {
-					return errEmptyReply
-				}
-				return err
-			}, strings.TrimSpace(string(made.data)), base64.StdEncoding.EncodeToString(made.data)))
+			b.found.id, err = b.client.api.CreateBlob(ctx, b.kind.api, made.forDaemon(),
+				strings.TrimSpace(string(made.data)), base64.StdEncoding.EncodeToString(made.data))
+			return b.claim.check(made.name, err)
 		},
 	}
 }
@@ -176,6 +171,6 @@ func (b *blobCall) relabelling() converge.Step {
 	edit.set = diff.Overlay(edit.set, reserved)
 	labels, changes := edit.apply(live.labels)
 	return converge.Step{Name: "update " + live.name, Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
-		return b.client.write(ctx, func(docker *client.Client) error { return live.relabel(ctx, docker, labels) })
+		return b.client.api.RelabelBlob(ctx, b.kind.api, live.stored, labels)
 	}}
 }

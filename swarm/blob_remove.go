@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 type blobRemoval struct {
@@ -101,8 +101,8 @@ func (r *blobRemovalCall) deletion(b blob) converge.Step {
 	return converge.Step{
 		Name: "delete " + b.name, Action: ensure.Removed, Changes: []ensure.Change{{Path: r.kind.name + "s[" + b.name + "]", Action: ensure.Removed}},
 		Write: func(ctx context.Context) error {
-			err := r.client.write(ctx, func(docker *client.Client) error { return r.kind.delete(docker, ctx, b.id) })
-			if says(err, "is in use by") {
+			err := r.client.api.RemoveBlob(ctx, r.kind.api, b.id)
+			if dockerapi.Says(err, "is in use by") {
 				return retry.Because(retry.Conflict, errors.New("a service has begun to use it"))
 			}
 			return err

@@ -139,7 +139,7 @@ func TestAPIVersion(t *testing.T) {
 		h.fake.SetAPIVersion("1.39")
 		refused(h, swarm.EnsureCluster, swarm.ClusterSpec{DataPathPort: 7789}, ensure.ErrRefused, "is 1.39, and 1.40")
 
-		for daemon, used := range map[string]string{"1.40": "/v1.40/", "1.57": "/v1.51/"} {
+		for daemon, used := range map[string]string{"1.40": "/v1.40/", "1.57": "/v1.57/"} {
 			h.fake.SetAPIVersion(daemon)
 			h.client = h.newClient()
 			var path string

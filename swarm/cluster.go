@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // EnsureCluster creates a swarm on a daemon that is in none, or updates the one that it manages.
@@ -111,13 +111,11 @@ func (c *clusterCall) initStep() converge.Step {
 		Changes: append([]ensure.Change{stateChange(inactive, manager)}, spec.endpoints().changes(further)...),
 		Write: func(ctx context.Context) error {
 			c.outdated = true
-			err := c.client.write(ctx, func(docker *client.Client) error {
-				_, err := docker.SwarmInit(ctx, request)
-				if says(err, "error updating cluster settings") {
-					return nil // the swarm exists, and the request had none: another writer was first
-				}
-				return err
-			})
+			err := c.client.api.Init(ctx, request)
+			if dockerapi.Says(err, "error updating cluster settings") {
+				err = nil // the swarm exists, and the request had none: another writer was first
+			}
+			err = dockerapi.WriteFailure(err)
 			c.created = c.created || err == nil || converge.IsUnclear(err)
 			return err
 		},

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // Cluster is a swarm as it is. [ClusterSpec] explains its settings.
@@ -76,7 +76,7 @@ func InspectCluster(ctx context.Context, c *Client) (Cluster, error) {
 type clusterView struct {
 	client *Client
 
-	live      engine.Swarm
+	live      dockerapi.Swarm
 	unlockKey ensure.Secret
 	outdated  bool // a write was sent since
 	stalled   bool // a rotation that this call did not start cannot end
@@ -87,28 +87,22 @@ func (v *clusterView) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var reply engine.UnlockKeyResponse
+	var key string
 	if live.Spec.EncryptionConfig.AutoLockManagers {
-		if reply, err = ask(ctx, v.client, (*client.Client).SwarmGetUnlockKey); err != nil {
-			return err
-		}
-		if reply.UnlockKey == "" {
-			return readFailure(errEmptyReply)
+		if key, err = v.client.api.UnlockKey(ctx); err != nil {
+			return v.client.explain(ctx, err)
 		}
 	}
-	v.live, v.unlockKey, v.outdated = live, ensure.NewSecret(reply.UnlockKey), false
+	v.live, v.unlockKey, v.outdated = live, ensure.NewSecret(key), false
 	return nil
 }
 
-func inspectSwarm(ctx context.Context, c *Client) (engine.Swarm, error) {
-	live, err := ask(ctx, c, (*client.Client).SwarmInspect)
-	if err == nil && live.ID == "" {
-		err = readFailure(errEmptyReply)
-	}
-	return live, err
+func inspectSwarm(ctx context.Context, c *Client) (dockerapi.Swarm, error) {
+	live, err := c.api.Swarm(ctx)
+	return live, c.explain(ctx, err)
 }
 
-// update replaces the spec, unless another writer has got in since the last read.
+// update writes what differs in spec, unless another writer has got in since the last read.
 func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine.UpdateFlags) error {
 	secrets := strings.Split(spec.CAConfig.SigningCAKey, "\n")
 	for _, ca := range spec.CAConfig.ExternalCAs {
@@ -116,9 +110,7 @@ func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine
 		secrets = append(secrets, password)
 	}
 	v.outdated = true
-	return v.client.write(ctx, func(docker *client.Client) error {
-		return docker.SwarmUpdate(ctx, v.live.Version, spec, flags)
-	}, secrets...)
+	return v.client.api.UpdateSwarm(ctx, v.live, spec, flags, secrets...)
 }
 
 // Settle reads the swarm again after a write, and waits for a CA rotation to end, since only then

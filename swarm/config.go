@@ -3,12 +3,11 @@ package swarm
 import (
 	"context"
 
-	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ConfigSpec is the wanted state of a config. Anyone who can list configs can read it.
@@ -72,26 +71,7 @@ func RemoveConfig(ctx context.Context, c *Client, removal ConfigRemoval, opts *e
 }
 
 var configKind = blobKind{
-	name: "config", maxSize: 1000<<10 - 1,
-	fetch: func(ctx context.Context, docker *client.Client, filter filters.Args) ([]blob, error) {
-		configs, err := docker.ConfigList(ctx, engine.ConfigListOptions{Filters: filter})
-		return each(configs, func(c engine.Config) blob {
-			return blob{
-				id: c.ID, name: c.Spec.Name, labels: c.Spec.Labels, data: c.Spec.Data, templating: ptr.Value(c.Spec.Templating).Name,
-				relabel: func(ctx context.Context, docker *client.Client, labels map[string]string) error {
-					c.Spec.Labels = labels
-					return docker.ConfigUpdate(ctx, c.ID, c.Version, c.Spec)
-				},
-			}
-		}), err
-	},
-	create: func(ctx context.Context, docker *client.Client, b blob) (string, error) {
-		reply, err := docker.ConfigCreate(ctx, engine.ConfigSpec{
-			Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data, Templating: ptr.IfSet(engine.Driver{Name: b.templating}),
-		})
-		return reply.ID, err
-	},
-	delete: (*client.Client).ConfigRemove,
+	name: "config", maxSize: 1000<<10 - 1, api: dockerapi.Configs,
 	usedBy: func(c engine.ContainerSpec) []string {
 		return each(c.Configs, func(ref *engine.ConfigReference) string { return ptr.Value(ref).ConfigID })
 	},

@@ -17,8 +17,8 @@ import (
 func TestContract(t *testing.T) {
 	t.Parallel()
 	t.Run("fake", func(t *testing.T) { runContract(t, fakeHosts(t, startFakes(t, 2))) })
-	if onRealDaemons != nil {
-		t.Run("real", func(t *testing.T) { onRealDaemons(t, 2, runContract) })
+	if onEachRelease != nil {
+		onEachRelease(t, 2, runContract)
 	}
 }
 

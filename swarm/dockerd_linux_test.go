@@ -24,15 +24,27 @@ import (
 	"github.com/ensure/ensure/swarm"
 )
 
+// releases are those that the contract and the restarts are tested on. All else runs on the current one.
+var releases = []dockerd.Release{dockerd.Current, dockerd.Oldest}
+
 func init() {
-	onRealDaemons = func(t *testing.T, count int, test scenario) {
-		network := dockerd.NewNetwork(t)
-		var hosts []*host
-		for i := range count {
-			hosts = append(hosts, realHost(t, network, hostname(i)))
+	onRealDaemons = func(t *testing.T, count int, test scenario) { test(t, realHosts(t, dockerd.Current, count)) }
+	onEachRelease = func(t *testing.T, count int, test scenario) {
+		for _, release := range releases {
+			t.Run(release.Name, func(t *testing.T) {
+				t.Parallel()
+				test(t, realHosts(t, release, count))
+			})
 		}
-		test(t, hosts)
 	}
+}
+
+func realHosts(t *testing.T, release dockerd.Release, count int) (hosts []*host) {
+	network := release.NewNetwork(t)
+	for i := range count {
+		hosts = append(hosts, realHost(t, network, hostname(i)))
+	}
+	return hosts
 }
 
 func realHost(t *testing.T, network *dockerd.Network, name string) *host {

@@ -60,8 +60,8 @@ type host struct {
 // scenario is a test of daemons named node-1, node-2 and so on.
 type scenario func(t *testing.T, hosts []*host)
 
-// onRealDaemons is set under the build tag integration.
-var onRealDaemons func(t *testing.T, count int, test scenario)
+// These are set under the build tag integration. The first runs the current Docker, and the second the oldest too.
+var onRealDaemons, onEachRelease func(t *testing.T, count int, test scenario)
 
 // everywhere runs a scenario on the fakes, and on real daemons if there are any.
 func everywhere(t *testing.T, count int, test scenario) {
@@ -159,9 +159,9 @@ func (h *host) writes() (count int) {
 	return count
 }
 
-// raw sends a request behind the library's back.
+// raw sends a request behind the library's back, at the daemon's own API version.
 func (h *host) raw(method, path, body string) *httptest.ResponseRecorder {
-	request := httptest.NewRequestWithContext(h.t.Context(), method, "/v1.41"+path, strings.NewReader(body))
+	request := httptest.NewRequestWithContext(h.t.Context(), method, path, strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
 	reply := httptest.NewRecorder()
 	h.daemon.ServeHTTP(reply, request)

@@ -3,10 +3,10 @@ package swarm
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
-	"github.com/containerd/errdefs"
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
@@ -14,6 +14,7 @@ import (
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ForceNewClusterSpec says how a manager comes back as the only one.
@@ -176,10 +177,6 @@ func (f *forceCall) checkAutolock() error {
 
 func (f *forceCall) force(ctx context.Context, at endpoints) error {
 	const hazard = "until then do not create or join a swarm on it, which can erase this one"
-	docker, err := f.client.api(ctx)
-	if err != nil {
-		return err
-	}
 	request := engine.InitRequest{ForceNewCluster: true, AdvertiseAddr: at.advertise, ListenAddr: at.listen, DataPathAddr: at.dataPath}
 
 	// Once the manager is back, the daemon overwrites the rotation counter with the request's, and a
@@ -187,21 +184,22 @@ func (f *forceCall) force(ctx context.Context, at endpoints) error {
 	// a setting that is sure to be refused, which stops that last step and leaves the spec as it is.
 	request.Spec.CAConfig = engine.CAConfig{NodeCertExpiry: time.Nanosecond, ForceRotate: f.live.Spec.CAConfig.ForceRotate}
 
-	switch _, err = docker.SwarmInit(ctx, request); {
-	case err == nil, says(err, "minimum certificate expiry"):
+	err := f.client.api.Init(ctx, request)
+	switch {
+	case err == nil, dockerapi.Says(err, "minimum certificate expiry"):
 		return nil
-	case says(err, "needs to be unlocked"):
+	case dockerapi.Says(err, "needs to be unlocked"):
 		return fault.New(ensure.ErrRefused, "autolock is on, and the manager has stopped; restart the daemon and call EnsureUnlocked, and %s: %w", hazard, err)
-	case says(err, cannotListen) && f.unbound == "":
+	case dockerapi.Says(err, dockerapi.CannotListen) && f.unbound == "":
 		f.unbound = err.Error()
 		return retry.Because(retry.Fault, err)
-	case says(err, "manager stopped"):
+	case dockerapi.Says(err, "manager stopped"):
 		return fault.New(ensure.ErrRefused, "the manager cannot start, and its daemon reads inactive; "+
 			"mend the cause and run `docker swarm init --force-new-cluster` there, and %s: %w", hazard, err)
-	case errdefs.IsInvalidArgument(err):
+	case dockerapi.Status(err) == http.StatusBadRequest:
 		return fault.New(ensure.ErrInvalid, "%w; the manager has stopped, so restart the daemon before trying again", err)
 	}
-	err = writeFailure(err)
+	err = dockerapi.WriteFailure(err)
 	f.doubted = f.doubted || converge.IsUnclear(err) && len(f.others) > 0
 	return err
 }

@@ -6,16 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"strings"
 	"time"
 
-	"github.com/containerd/errdefs"
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // JoinSpec says which swarm a daemon should be in. It needs RemoteAddrs and Token, or Manager.
@@ -128,7 +129,7 @@ func (j *joinCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
 	if j.local.state == failed {
 		plan.Steps = append(plan.Steps, converge.Step{
 			Name: "SwarmLeave", Action: ensure.Updated, Changes: []ensure.Change{stateChange(failed, inactive)},
-			Write: func(ctx context.Context) error { return leave(ctx, j.client, false) },
+			Write: func(ctx context.Context) error { return j.client.api.Leave(ctx, false) },
 		})
 	}
 	plan.Steps = append(plan.Steps, j.joinStep())
@@ -183,20 +184,16 @@ func (j *joinCall) join(ctx context.Context) error {
 			return fmt.Errorf("%w; last seen: %w", ctx.Err(), failures)
 		}
 	}
-	if says(failures, "does not match fingerprint") {
+	if dockerapi.Says(failures, "does not match fingerprint") {
 		return fault.New(ensure.ErrRefused, "Token is of another swarm, or from before a CA rotation: %w", failures)
 	}
 	return failures
 }
 
 func (j *joinCall) joinThrough(ctx context.Context, addr address) error {
-	docker, err := j.client.api(ctx)
-	if err != nil {
-		return err
-	}
 	at := j.endpoints().forDaemon()
 	j.sent = true
-	err = docker.SwarmJoin(ctx, engine.JoinRequest{
+	err := j.client.api.Join(ctx, engine.JoinRequest{
 		RemoteAddrs:   []string{addr.String()},
 		JoinToken:     j.target.token,
 		AdvertiseAddr: at.advertise,
@@ -208,15 +205,15 @@ func (j *joinCall) joinThrough(ctx context.Context, addr address) error {
 		return nil
 	}
 	switch err = fault.Redact(err, []string{j.target.token}); {
-	case says(err, "Timeout was reached"):
+	case dockerapi.Says(err, "Timeout was reached"):
 		return j.awaitJoin(ctx, addr)
-	case says(err, "valid join token is necessary"):
+	case dockerapi.Says(err, "valid join token is necessary"):
 		return fault.New(ensure.ErrRefused, "the swarm does not accept Token, which may have been rotated: %w", err)
-	case (errdefs.IsInternal(err) || errdefs.IsUnavailable(err)) &&
-		says(err, "rpc error:", "does not match fingerprint", "could not find local IP address"):
+	case dockerapi.Status(err) >= http.StatusInternalServerError &&
+		dockerapi.Says(err, "rpc error:", "does not match fingerprint", "could not find local IP address"):
 		return fmt.Errorf("%w %s: %w", errNotThere, addr, err)
 	default:
-		return writeFailure(err)
+		return dockerapi.WriteFailure(err)
 	}
 }
 
@@ -238,7 +235,7 @@ func (j *joinCall) awaitJoin(ctx context.Context, addr address) error {
 		j.waiting = waiting
 		return converge.Unclear(j.local.refusal())
 	case j.local.state == failed:
-		if err := leave(ctx, j.client, false); err != nil {
+		if err := j.client.api.Leave(ctx, false); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // joinTarget is all that is known of the swarm to join.
@@ -20,7 +21,7 @@ type joinTarget struct {
 	role  Role // empty if it cannot be told
 
 	// These need JoinSpec.Manager.
-	nodes         []engine.Node
+	nodes         []dockerapi.Node
 	outdatedToken bool
 }
 
@@ -60,12 +61,12 @@ func findJoinTarget(ctx context.Context, spec JoinSpec) (joinTarget, error) {
 		target.role = granted
 	}
 	if len(target.addrs) == 0 || target.token == "" {
-		return target, readFailure(errEmptyReply)
+		return target, dockerapi.Incomplete()
 	}
 	return target, nil
 }
 
-func roleOfToken(token string, live engine.Swarm) Role {
+func roleOfToken(token string, live dockerapi.Swarm) Role {
 	switch token {
 	case live.JoinTokens.Worker:
 		return RoleWorker
@@ -76,7 +77,7 @@ func roleOfToken(token string, live engine.Swarm) Role {
 	}
 }
 
-func reachableManagers(nodes []engine.Node) []address {
+func reachableManagers(nodes []dockerapi.Node) []address {
 	var addrs []address
 	for _, node := range nodes {
 		if reachable(node) {
@@ -116,7 +117,7 @@ const outdatedToken = "Token is no longer one of the swarm's, so it could not be
 
 func (j *joinCall) checkWithManager() ([]string, error) {
 	switch {
-	case !slices.ContainsFunc(j.target.nodes, func(n engine.Node) bool { return n.ID == j.local.NodeID }):
+	case !slices.ContainsFunc(j.target.nodes, func(n dockerapi.Node) bool { return n.ID == j.local.NodeID }):
 		return nil, anotherSwarm("Manager does not list it, as is also the case once it has been removed")
 	case j.target.outdatedToken:
 		return []string{outdatedToken}, nil
@@ -137,7 +138,7 @@ func (j *joinCall) checkOwnSwarm(ctx context.Context) (granted Role, warnings []
 	nodes, err := listNodes(ctx, j.client)
 	if len(j.target.addrs) > 1 {
 		// A list of all the wanted managers has this one too, whatever swarm it is in.
-		nodes = slices.DeleteFunc(nodes, func(n engine.Node) bool { return n.ID == j.local.NodeID })
+		nodes = slices.DeleteFunc(nodes, func(n dockerapi.Node) bool { return n.ID == j.local.NodeID })
 	}
 	switch {
 	case err != nil:

@@ -5,13 +5,13 @@ import (
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // LeaveSpec holds the consents that a manager needs in order to leave. A running worker needs none.
@@ -90,7 +90,7 @@ func (l *leaveCall) leaving(from state, force bool, warnings ...string) []conver
 			if from != l.member.state {
 				return errBeingDemoted()
 			}
-			return leave(ctx, l.client, force)
+			return l.client.api.Leave(ctx, force)
 		},
 	}}
 }
@@ -108,7 +108,7 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 	case err != nil:
 		return nil, err
 	case len(self) == 0:
-		return nil, readFailure(errEmptyReply)
+		return nil, dockerapi.Incomplete()
 	case self[0].Spec.Role == engine.NodeRoleWorker && (l.demoted || l.demoting.Lasts(demotionLag)):
 		return nil, errBeingDemoted()
 	}
@@ -134,13 +134,13 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 	}
 }
 
-func (l *leaveCall) demotion(self engine.Node) converge.Step {
+func (l *leaveCall) demotion(self dockerapi.Node) converge.Step {
 	next, _ := compareNode(self.Spec, NodeSpec{Role: RoleWorker})
 	return converge.Step{
 		Name: "NodeUpdate", Action: ensure.Updated, Changes: []ensure.Change{stateChange(manager, worker)},
 		Write: func(ctx context.Context) error {
 			l.demoted = true
-			return updateNode(ctx, l.client, self, next)
+			return l.client.api.UpdateNode(ctx, self, next)
 		},
 	}
 }
@@ -155,8 +155,4 @@ func (l *leaveCall) planUnreadable() ([]converge.Step, error) {
 	default:
 		return nil, fault.New(ensure.ErrRefused, "%s; to leave all the same, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())
 	}
-}
-
-func leave(ctx context.Context, c *Client, force bool) error {
-	return c.write(ctx, func(docker *client.Client) error { return docker.SwarmLeave(ctx, force) })
 }

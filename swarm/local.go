@@ -12,6 +12,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // state is a daemon's standing toward a swarm, as reports spell it.
@@ -46,18 +47,8 @@ func (c *Client) local(ctx context.Context) (localNode, error) {
 }
 
 func (c *Client) readLocal(ctx context.Context) (localNode, error) {
-	docker, err := c.api(ctx)
-	if err != nil {
-		return localNode{}, err
-	}
-	info, err := docker.Info(ctx)
-	if err == nil && info.Swarm.LocalNodeState == "" {
-		err = errEmptyReply
-	}
-	if err != nil {
-		return localNode{}, readFailure(err)
-	}
-	return localNode{Info: info.Swarm, state: stateOf(info.Swarm)}, nil
+	info, err := c.api.Info(ctx)
+	return localNode{Info: info, state: stateOf(info)}, err
 }
 
 // confirmedLocal is local, with the further reads that it takes to be sure that no manager is starting.
@@ -98,7 +89,7 @@ func stateOf(info engine.Info) state {
 // inTransit tells a manager's passing troubles from a lack of quorum: it has yet to create its
 // swarm, or a connection to itself or to the leader has closed.
 func inTransit(trouble string) bool {
-	return containsAny(trouble, "not part of a swarm", "code = Unavailable", "code = Canceled")
+	return dockerapi.Says(errors.New(trouble), "not part of a swarm", "code = Unavailable", "code = Canceled")
 }
 
 func (l localNode) mayBeChanging() bool { return l.state == worker || l.state == pending }

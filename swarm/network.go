@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types/network"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
@@ -56,10 +55,7 @@ func (n *networkCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
 }
 
 func (n *networkCall) create(ctx context.Context) error {
-	return n.claim.check(n.client.write(ctx, func(docker *client.Client) error {
-		_, err := docker.NetworkCreate(ctx, n.spec.Name, n.spec.forDaemon())
-		return err
-	}))
+	return n.claim.check(n.spec.Name, n.client.api.CreateNetwork(ctx, n.spec.Name, n.spec.forDaemon()))
 }
 
 func (n *networkCall) checkRoom(networks []network.Inspect) error {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/docker/docker/api/types/network"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/ptr"
@@ -36,25 +35,13 @@ func subnetsOf(n network.Inspect) []Subnet {
 	})
 }
 
-// listNetworks returns the swarm's and the daemon's own.
-func listNetworks(ctx context.Context, c *Client) ([]network.Inspect, error) {
-	networks, err := list(ctx, c, func(docker *client.Client, ctx context.Context) ([]network.Inspect, error) {
-		return docker.NetworkList(ctx, network.ListOptions{})
-	})
-	// Every daemon has some of its own.
-	if err == nil && (len(networks) == 0 || networks[0].ID == "") {
-		return nil, readFailure(errEmptyReply)
-	}
-	return networks, err
-}
-
 // listSwarmNetworks first makes sure of a manager with quorum. Any other daemon lists just its own
 // networks, and says nothing of the rest.
 func listSwarmNetworks(ctx context.Context, c *Client) ([]network.Inspect, error) {
 	if _, err := inspectSwarm(ctx, c); err != nil {
 		return nil, err
 	}
-	return listNetworks(ctx, c)
+	return c.api.Networks(ctx)
 }
 
 // findNetwork prefers the swarm's to a local one of the same name. It returns nil if there is neither.
@@ -70,7 +57,7 @@ func findNetwork(networks []network.Inspect, name string) *network.Inspect {
 type networkIndex map[string]string
 
 func indexNetworks(ctx context.Context, c *Client, wanted []Attachment) (networkIndex, error) {
-	networks, err := listNetworks(ctx, c)
+	networks, err := c.api.Networks(ctx)
 	index := networkIndex{}
 	for _, n := range where(networks, func(n network.Inspect) bool { return n.Scope == swarmScope }) {
 		index[n.Name] = n.ID
@@ -79,13 +66,11 @@ func indexNetworks(ctx context.Context, c *Client, wanted []Attachment) (network
 	for _, attachment := range wanted {
 		if name := attachment.Name; err == nil && (name == network.NetworkHost || name == network.NetworkBridge) {
 			var standIn network.Inspect
-			standIn, err = ask(ctx, c, func(docker *client.Client, ctx context.Context) (network.Inspect, error) {
-				return docker.NetworkInspect(ctx, name, network.InspectOptions{Scope: swarmScope})
-			})
+			standIn, err = c.api.SwarmNetwork(ctx, name)
 			index[name] = standIn.ID
 		}
 	}
-	return index, err
+	return index, c.explain(ctx, err)
 }
 
 func (index networkIndex) names() map[string]string {

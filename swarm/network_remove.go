@@ -7,13 +7,13 @@ import (
 
 	"github.com/docker/docker/api/types/network"
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // NetworkRemoval names a network of the swarm to delete.
@@ -98,8 +98,8 @@ func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
 }
 
 func (r *networkRemovalCall) delete(ctx context.Context) error {
-	err := r.client.write(ctx, func(docker *client.Client) error { return docker.NetworkRemove(ctx, r.doomed.ID) })
-	if says(err, "is in use by") && r.stopping.Lasts(time.Minute) {
+	err := r.client.api.RemoveNetwork(ctx, r.doomed.ID)
+	if dockerapi.Says(err, "is in use by") && r.stopping.Lasts(time.Minute) {
 		return retry.Pending("its last tasks are stopping")
 	}
 	return err

@@ -6,13 +6,13 @@ import (
 	"errors"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // EnsureNode sets a node's labels, role and availability, through a manager. A node that has not
@@ -35,7 +35,7 @@ type nodeCall struct {
 	client *Client
 	spec   NodeSpec
 
-	node     engine.Node
+	node     dockerapi.Node
 	sent     *engine.NodeSpec
 	outdated bool
 }
@@ -72,7 +72,7 @@ func (n *nodeCall) Plan(ctx context.Context) (converge.Plan, error) {
 		if n.sent != nil {
 			return plan, errRemovedMeanwhile()
 		}
-		n.node = engine.Node{}
+		n.node = dockerapi.Node{}
 		plan.Missing = cmp.Or(plan.Missing, fault.New(ensure.ErrNotFound, "no node has this ID or host name; join it with EnsureJoined"))
 	case 1:
 		n.node = matches[0]
@@ -90,7 +90,7 @@ func (n *nodeCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if len(changes) > 0 {
 		plan.Steps = []converge.Step{{Name: "NodeUpdate", Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
 			n.sent, n.outdated = &next, true
-			return updateNode(ctx, n.client, n.node, next)
+			return n.client.api.UpdateNode(ctx, n.node, next)
 		}}}
 	}
 	return plan, nil
@@ -107,10 +107,6 @@ func compareNode(live engine.NodeSpec, want NodeSpec) (engine.NodeSpec, []ensure
 		return withoutEmpty(map[string]string{"role": string(spec.Role), "availability": string(spec.Availability)})
 	}
 	return next, append(diff.Texts(texts(live), texts(next)), labelChanges...)
-}
-
-func updateNode(ctx context.Context, c *Client, node engine.Node, spec engine.NodeSpec) error {
-	return c.write(ctx, func(docker *client.Client) error { return docker.NodeUpdate(ctx, node.ID, node.Version, spec) })
 }
 
 // Settle reads the node again after a write, and waits until it acts in the wanted role.

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // Node is a swarm's entry for one daemon.
@@ -39,7 +39,7 @@ type NodeResult struct {
 	Node Node `json:"node,omitzero"`
 }
 
-func nodeResult(report ensure.Report, node engine.Node) NodeResult {
+func nodeResult(report ensure.Report, node dockerapi.Node) NodeResult {
 	return NodeResult{Report: report, Node: Node{
 		ID:           node.ID,
 		Hostname:     node.Description.Hostname,
@@ -54,28 +54,24 @@ func nodeResult(report ensure.Report, node engine.Node) NodeResult {
 func nodeResource(name string) string { return strings.TrimSpace("swarm node " + name) }
 
 // listNodes returns every node, oldest first.
-func listNodes(ctx context.Context, c *Client) ([]engine.Node, error) {
-	nodes, err := ask(ctx, c, func(docker *client.Client, ctx context.Context) ([]engine.Node, error) {
-		return docker.NodeList(ctx, engine.NodeListOptions{})
+func listNodes(ctx context.Context, c *Client) ([]dockerapi.Node, error) {
+	nodes, err := c.api.Nodes(ctx)
+	slices.SortFunc(nodes, func(a, b dockerapi.Node) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
 	})
-	// A manager lists at least itself.
-	if err == nil && (len(nodes) == 0 || nodes[0].ID == "") {
-		return nil, readFailure(errEmptyReply)
-	}
-	slices.SortFunc(nodes, func(a, b engine.Node) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
-	return nodes, err
+	return nodes, c.explain(ctx, err)
 }
 
 // named returns the node with that ID, or else those with that host name. The daemon's own lookup
 // would go on to match a prefix of any ID.
-func named(nodes []engine.Node, name string) []engine.Node {
-	if i := slices.IndexFunc(nodes, func(n engine.Node) bool { return n.ID == name }); i >= 0 {
-		return []engine.Node{nodes[i]}
+func named(nodes []dockerapi.Node, name string) []dockerapi.Node {
+	if i := slices.IndexFunc(nodes, func(n dockerapi.Node) bool { return n.ID == name }); i >= 0 {
+		return []dockerapi.Node{nodes[i]}
 	}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n engine.Node) bool { return n.Description.Hostname != name })
+	return slices.DeleteFunc(slices.Clone(nodes), func(n dockerapi.Node) bool { return n.Description.Hostname != name })
 }
 
-func ambiguous(namesakes []engine.Node) error {
+func ambiguous(namesakes []dockerapi.Node) error {
 	var entries []string
 	for _, node := range namesakes {
 		entries = append(entries, fmt.Sprintf("%s is %s", node.ID, node.Status.State))
@@ -90,7 +86,7 @@ func validateNodeName(faults *fault.List, name string) {
 	}
 }
 
-func isDown(node engine.Node) bool { return node.Status.State == engine.NodeStateDown }
+func isDown(node dockerapi.Node) bool { return node.Status.State == engine.NodeStateDown }
 
 // downNodes returns the host name and ID of each node that is down.
 func downNodes(ctx context.Context, c *Client) ([]string, error) {

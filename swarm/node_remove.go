@@ -8,12 +8,12 @@ import (
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // NodeRemoval names a node to take off a swarm's list.
@@ -56,8 +56,8 @@ type nodeRemovalCall struct {
 	client  *Client
 	removal NodeRemoval
 
-	node      engine.Node
-	chosen    []engine.Node // at the first plan, so that a namesake who joins later is safe
+	node      dockerapi.Node
+	chosen    []dockerapi.Node // at the first plan, so that a namesake who joins later is safe
 	heartbeat time.Duration
 	waiting   retry.Patience
 	demoted   bool
@@ -100,16 +100,16 @@ func (r *nodeRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
 }
 
 // choose returns the nodes to remove, once nothing stands in the way.
-func (r *nodeRemovalCall) choose(ctx context.Context, nodes []engine.Node, plan *converge.Plan) ([]engine.Node, error) {
+func (r *nodeRemovalCall) choose(ctx context.Context, nodes []dockerapi.Node, plan *converge.Plan) ([]dockerapi.Node, error) {
 	matches := named(nodes, r.removal.Node)
 	if r.chosen != nil {
-		matches = slices.DeleteFunc(matches, func(n engine.Node) bool { return len(named(r.chosen, n.ID)) == 0 })
+		matches = slices.DeleteFunc(matches, func(n dockerapi.Node) bool { return len(named(r.chosen, n.ID)) == 0 })
 	}
 	up := slices.DeleteFunc(slices.Clone(matches), isDown)
 	allowedUp := 0
 	switch {
 	case r.removal.AllDown:
-		matches = slices.DeleteFunc(matches, func(n engine.Node) bool { return !isDown(n) })
+		matches = slices.DeleteFunc(matches, func(n dockerapi.Node) bool { return !isDown(n) })
 		allowedUp = 1 // the host's present entry
 	case len(matches) > 1:
 		return nil, ambiguous(matches)
@@ -138,7 +138,7 @@ func (r *nodeRemovalCall) choose(ctx context.Context, nodes []engine.Node, plan 
 	}
 }
 
-func (r *nodeRemovalCall) checkManager(ctx context.Context, nodes []engine.Node, node engine.Node) error {
+func (r *nodeRemovalCall) checkManager(ctx context.Context, nodes []dockerapi.Node, node dockerapi.Node) error {
 	if !actingManager(node) {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (r *nodeRemovalCall) checkManager(ctx context.Context, nodes []engine.Node,
 	return err
 }
 
-func (r *nodeRemovalCall) stillWaiting(ctx context.Context, up []engine.Node) (bool, error) {
+func (r *nodeRemovalCall) stillWaiting(ctx context.Context, up []dockerapi.Node) (bool, error) {
 	if r.removal.WaitForDown != 0 {
 		return r.waiting.Lasts(r.removal.WaitForDown), nil
 	}
@@ -168,22 +168,22 @@ func (r *nodeRemovalCall) stillWaiting(ctx context.Context, up []engine.Node) (b
 	}
 	// A node reads down after three heartbeats, each with some leeway. A new leader allows twice that.
 	limit := 4*r.heartbeat + 5*time.Second
-	if slices.ContainsFunc(up, func(n engine.Node) bool { return n.Status.State == engine.NodeStateUnknown }) {
+	if slices.ContainsFunc(up, func(n dockerapi.Node) bool { return n.Status.State == engine.NodeStateUnknown }) {
 		limit *= 2
 	}
 	return r.waiting.Lasts(limit), nil
 }
 
-func (r *nodeRemovalCall) demotion(node engine.Node) converge.Step {
+func (r *nodeRemovalCall) demotion(node dockerapi.Node) converge.Step {
 	next, changes := compareNode(node.Spec, NodeSpec{Role: RoleWorker})
 	changes[0].Path = nodePath(node) + "." + changes[0].Path
 	return converge.Step{Name: "NodeUpdate " + node.ID, Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
 		r.demoted = true
-		return updateNode(ctx, r.client, node, next)
+		return r.client.api.UpdateNode(ctx, node, next)
 	}}
 }
 
-func (r *nodeRemovalCall) deletion(node engine.Node) converge.Step {
+func (r *nodeRemovalCall) deletion(node dockerapi.Node) converge.Step {
 	step := converge.Step{
 		Name: "NodeDelete " + node.ID, Action: ensure.Removed,
 		Changes: []ensure.Change{{Path: nodePath(node), Action: ensure.Removed, Before: node.Description.Hostname}},
@@ -191,9 +191,7 @@ func (r *nodeRemovalCall) deletion(node engine.Node) converge.Step {
 			if inRaft(node) {
 				return retry.Pending("node %s is not yet a worker", node.ID)
 			}
-			return r.client.write(ctx, func(docker *client.Client) error {
-				return docker.NodeRemove(ctx, node.ID, engine.NodeRemoveOptions{Force: r.removal.Force})
-			})
+			return r.client.api.RemoveNode(ctx, node.ID, r.removal.Force)
 		},
 	}
 	if !isDown(node) {
@@ -202,4 +200,4 @@ func (r *nodeRemovalCall) deletion(node engine.Node) converge.Step {
 	return step
 }
 
-func nodePath(node engine.Node) string { return "nodes[" + node.ID + "]" }
+func nodePath(node dockerapi.Node) string { return "nodes[" + node.ID + "]" }

@@ -5,17 +5,18 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // inRaft reports whether the node counts toward quorum. Its spec says only whether it should.
-func inRaft(node engine.Node) bool { return node.ManagerStatus != nil }
+func inRaft(node dockerapi.Node) bool { return node.ManagerStatus != nil }
 
-func reachable(node engine.Node) bool {
+func reachable(node dockerapi.Node) bool {
 	return inRaft(node) && node.ManagerStatus.Reachability == engine.ReachabilityReachable
 }
 
 // actingManager is false for one that ForceNewCluster has dropped, or whose role is changing.
-func actingManager(node engine.Node) bool {
+func actingManager(node dockerapi.Node) bool {
 	return inRaft(node) && node.Spec.Role == engine.NodeRoleManager
 }
 
@@ -23,7 +24,7 @@ func actingManager(node engine.Node) bool {
 type managers struct{ total, reachable int }
 
 // managersBesides leaves out one node, and does not rely on any that is being demoted.
-func managersBesides(nodes []engine.Node, id string) managers {
+func managersBesides(nodes []dockerapi.Node, id string) managers {
 	var m managers
 	for _, node := range nodes {
 		if node.ID == id || !actingManager(node) {
@@ -40,7 +41,7 @@ func managersBesides(nodes []engine.Node, id string) managers {
 func (m managers) quorumOf(members int) bool { return m.reachable > members/2 }
 
 // checkDemotion makes the daemon's own checks, so that a dry run gives the same refusals.
-func checkDemotion(nodes []engine.Node, node engine.Node) error {
+func checkDemotion(nodes []dockerapi.Node, node dockerapi.Node) error {
 	switch rest := managersBesides(nodes, node.ID); {
 	case !inRaft(node):
 		return fault.New(ensure.ErrRefused,

@@ -27,7 +27,7 @@ func TestFakeAnswersAsDockerDoes(t *testing.T) {
 		answers(other, "POST /swarm/leave?force=1", "", 503, "not part of a swarm")
 		answers(other, "POST /swarm/init", "{}", 400, "invalid empty address")
 		answers(other, "POST /swarm/init", `{`+listen+`, "DataPathPort": 80}`, 500, "valid range")
-		answers(other, "POST /swarm/init", `{`+listen+`, "DefaultAddrPool": ["junk"]}`, 500, "invalid base pool")
+		answers(other, "POST /swarm/init", `{`+listen+`, "DefaultAddrPool": ["junk"]}`, 400, "invalid JSON")
 		answers(other, "POST /swarm/join", `{`+listen+`, "RemoteAddrs": ["192.0.2.1"], "JoinToken": "junk"}`, 500, "invalid join token")
 
 		answers(manager, "POST /swarm/init", `{`+listen+`, "Spec": {"CAConfig": {"NodeCertExpiry": 1}}}`, 500, "error updating cluster settings")

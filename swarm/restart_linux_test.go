@@ -28,7 +28,11 @@ func directClient(t *testing.T, daemon *dockerd.Daemon) *swarm.Client {
 // a join then cannot open the locked swarm on disk, and erases it.
 func TestAutolockedSwarmSurvivesAGracefulStop(t *testing.T) {
 	t.Parallel()
-	h := realHost(t, dockerd.NewNetwork(t), "node-1").readyForTasks()
+	onEachRelease(t, 1, survivesAGracefulStop)
+}
+
+func survivesAGracefulStop(t *testing.T, hosts []*host) {
+	h := hosts[0].readyForTasks()
 	daemon := h.machine.(*dockerd.Daemon)
 	spec := swarm.ClusterSpec{AutolockManagers: new(true)}
 	cluster := h.ensureCluster(spec).Cluster

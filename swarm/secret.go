@@ -3,12 +3,11 @@ package swarm
 import (
 	"context"
 
-	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // SecretSpec is the wanted state of a secret.
@@ -83,28 +82,7 @@ func RemoveSecret(ctx context.Context, c *Client, removal SecretRemoval, opts *e
 }
 
 var secretKind = blobKind{
-	name: "secret", maxSize: 500<<10 - 1, hidden: true,
-	fetch: func(ctx context.Context, docker *client.Client, filter filters.Args) ([]blob, error) {
-		secrets, err := docker.SecretList(ctx, engine.SecretListOptions{Filters: filter})
-		return each(secrets, func(s engine.Secret) blob {
-			return blob{
-				id: s.ID, name: s.Spec.Name, labels: s.Spec.Labels,
-				driver: ptr.Value(s.Spec.Driver).Name, templating: ptr.Value(s.Spec.Templating).Name,
-				relabel: func(ctx context.Context, docker *client.Client, labels map[string]string) error {
-					s.Spec.Labels = labels
-					return docker.SecretUpdate(ctx, s.ID, s.Version, s.Spec)
-				},
-			}
-		}), err
-	},
-	create: func(ctx context.Context, docker *client.Client, b blob) (string, error) {
-		reply, err := docker.SecretCreate(ctx, engine.SecretSpec{
-			Annotations: engine.Annotations{Name: b.name, Labels: b.labels}, Data: b.data,
-			Driver: ptr.IfSet(engine.Driver{Name: b.driver}), Templating: ptr.IfSet(engine.Driver{Name: b.templating}),
-		})
-		return reply.ID, err
-	},
-	delete: (*client.Client).SecretRemove,
+	name: "secret", maxSize: 500<<10 - 1, hidden: true, api: dockerapi.Secrets,
 	usedBy: func(c engine.ContainerSpec) []string {
 		return each(c.Secrets, func(ref *engine.SecretReference) string { return ptr.Value(ref).SecretID })
 	},

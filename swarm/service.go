@@ -15,6 +15,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ServiceResult is the outcome of a call on a service. ID and Image are empty if there is no such service.
@@ -36,7 +37,7 @@ type ServiceResult struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-func serviceResult(report ensure.Report, service *engine.Service) ServiceResult {
+func serviceResult(report ensure.Report, service *dockerapi.Service) ServiceResult {
 	live := ptr.Value(service)
 	return ServiceResult{
 		Report: report, ID: live.ID, Image: ptr.Value(live.Spec.TaskTemplate.ContainerSpec).Image, Ports: each(live.Endpoint.Ports, decodePort),
@@ -70,7 +71,7 @@ type serviceCall struct {
 	client *Client
 	spec   ServiceSpec // in normal form once it is validated
 
-	live      *engine.Service
+	live      *dockerapi.Service
 	networks  networkIndex
 	resolved  bool
 	claim     nameClaim
@@ -112,16 +113,16 @@ func (s *serviceCall) Plan(ctx context.Context) (plan converge.Plan, err error) 
 	if err := plan.Note(err); err != nil {
 		return plan, err
 	}
-	plan.Steps = []converge.Step{s.step(update.appliedTo(stored, ids), update.Changes)}
+	plan.Steps = []converge.Step{s.step(serviceWrite(update.baseline(stored, ids), update.appliedTo(stored, ids), s.spec.RegistryAuth), update.Changes)}
 	return plan, nil
 }
 
 func (s *serviceCall) read(ctx context.Context, plan *converge.Plan) (err error) {
-	if err := s.client.needs(ctx, s.spec.newerFeatures()); err != nil {
-		return err
-	}
 	s.live, err = findService(ctx, s.client, s.spec.Name)
 	if err := plan.Note(asPrerequisite(err)); err != nil {
+		return err
+	}
+	if err := s.client.needs(ctx, s.spec.newerFeatures()); err != nil {
 		return err
 	}
 	if len(s.spec.Networks) > 0 && plan.Missing == nil || s.spec.Networks != nil && s.live != nil && len(attachments(s.live.Spec)) > 0 {
@@ -137,18 +138,11 @@ func (s *serviceCall) resolveImage(ctx context.Context) error {
 	if !s.spec.ResolveImage || s.resolved || strings.Contains(s.spec.Image, "@") {
 		return nil
 	}
-	docker, err := s.client.api(ctx)
+	digest, err := s.client.api.Digest(ctx, s.spec.Image, s.spec.RegistryAuth.header())
 	if err != nil {
-		return err
+		return fmt.Errorf("asking the registry for %s: %w", s.spec.Image, fault.Redact(err, s.spec.RegistryAuth.secrets()))
 	}
-	found, err := docker.DistributionInspect(ctx, s.spec.Image, s.spec.RegistryAuth.header())
-	if err == nil && found.Descriptor.Digest == "" {
-		err = errEmptyReply
-	}
-	if err != nil {
-		return readFailure(fmt.Errorf("asking the registry for %s: %w", s.spec.Image, fault.Redact(err, s.spec.RegistryAuth.secrets())))
-	}
-	s.spec.Image, s.resolved = s.spec.Image+"@"+found.Descriptor.Digest.String(), true
+	s.spec.Image, s.resolved = s.spec.Image+"@"+digest, true
 	return nil
 }
 
@@ -182,25 +176,30 @@ func (s *serviceCall) findIDs(ctx context.Context, patch ServiceSpec, noSwarm bo
 	return found, missing.Err(ensure.ErrNotFound)
 }
 
-func (s *serviceCall) step(next engine.ServiceSpec, changes []ensure.Change) converge.Step {
+func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change) converge.Step {
 	live, auth := s.live, s.spec.RegistryAuth
-	step := converge.Step{Name: "ServiceUpdate", Action: ensure.Updated, Write: func(ctx context.Context) error {
-		s.sent = true
-		return s.claim.check(s.client.writeService(ctx, live, next, auth))
-	}}
 	if live == nil {
-		step.Name, step.Action, changes = "ServiceCreate", ensure.Created, s.spec.creation()
+		return converge.Step{
+			Name: "ServiceCreate", Action: ensure.Created, Changes: slices.Concat(s.spec.creation(), auth.changes(ensure.Created)),
+			Write: func(ctx context.Context) error {
+				s.sent = true
+				return s.claim.check(s.spec.Name, s.client.api.CreateService(ctx, write))
+			},
+		}
 	}
-	step.Changes = slices.Concat(changes, auth.changes(step.Action))
-
-	if live != nil {
-		s.restarts, step.Warnings = effectOnTasks(live, next)
+	step := converge.Step{
+		Name: "ServiceUpdate", Action: ensure.Updated, Changes: slices.Concat(changes, auth.changes(ensure.Updated)),
+		Write: func(ctx context.Context) error {
+			s.sent = true
+			return s.client.api.UpdateService(ctx, *live, write)
+		},
 	}
+	s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
 	return step
 }
 
 // effectOnTasks says whether an update replaces tasks, and warns of that.
-func effectOnTasks(live *engine.Service, next engine.ServiceSpec) (restarts bool, warnings []string) {
+func effectOnTasks(live *dockerapi.Service, next engine.ServiceSpec) (restarts bool, warnings []string) {
 	switch status := ptr.Value(live.UpdateStatus); {
 	case modeOf(next.Mode).job():
 		return true, []string{"this runs the job again"}

@@ -52,6 +52,7 @@ func (s *ServiceSpec) containerLabels() labelEdit {
 // serviceUpdate is how a stored service must change. Its Patch has only the fields that differ.
 type serviceUpdate struct {
 	diff.Update[ServiceSpec]
+	live                    ServiceSpec
 	labels, containerLabels map[string]string // nil unless they differ
 }
 
@@ -64,7 +65,7 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 	if driver := want.Logging.Driver; driver != "" && driver != live.Logging.Driver && want.Logging.Options == nil {
 		want.Logging.Options = map[string]string{}
 	}
-	update := serviceUpdate{Update: diff.Merge(serviceRules, live, want)}
+	update := serviceUpdate{Update: diff.Merge(serviceRules, live, want), live: live}
 
 	if labels, changes := want.labels().apply(stored.Labels); len(changes) > 0 {
 		update.labels, update.Changes = labels, append(update.Changes, changes...)
@@ -89,6 +90,18 @@ func (u serviceUpdate) appliedTo(stored engine.ServiceSpec, ids ids) engine.Serv
 	replace(&next.Labels, u.labels, asIs)
 	replace(&next.TaskTemplate.ContainerSpec.Labels, u.containerLabels, asIs)
 	return next
+}
+
+// baseline returns the stored spec with the fields that change spelled as appliedTo would spell their
+// present values. The two specs then differ only in what the diff shows, and only that is written.
+func (u serviceUpdate) baseline(stored engine.ServiceSpec, ids ids) engine.ServiceSpec {
+	present, changing := reflect.ValueOf(&u.live).Elem(), reflect.ValueOf(u.Patch)
+	for i := range present.NumField() {
+		if changing.Field(i).IsZero() {
+			present.Field(i).SetZero()
+		}
+	}
+	return patched(stored, u.live, ids)
 }
 
 // creation returns the changes that make the service from nothing.

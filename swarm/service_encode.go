@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSp
 	if p.Networks != nil {
 		stored.Networks = nil //nolint:staticcheck // the old place for them
 		task.Networks = each(p.Networks, func(a Attachment) engine.NetworkAttachmentConfig {
-			return engine.NetworkAttachmentConfig{Target: ids.networks[a.Name], Aliases: a.Aliases, DriverOpts: a.DriverOptions}
+			return engine.NetworkAttachmentConfig{Target: cmp.Or(ids.networks[a.Name], a.Name), Aliases: a.Aliases, DriverOpts: a.DriverOptions}
 		})
 	}
 	if p.Ports != nil || p.EndpointMode != "" {

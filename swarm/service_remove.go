@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	engine "github.com/docker/docker/api/types/swarm"
-	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ServiceRemoval names a service to delete.
@@ -36,7 +36,7 @@ type serviceRemovalCall struct {
 	client  *Client
 	removal ServiceRemoval
 
-	doomed *engine.Service
+	doomed *dockerapi.Service
 }
 
 func (r *serviceRemovalCall) Validate(context.Context) error {
@@ -59,7 +59,7 @@ func (r *serviceRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ er
 	step := converge.Step{
 		Name: "ServiceDelete", Action: ensure.Removed, Changes: []ensure.Change{{Path: "id", Action: ensure.Removed, Before: live.ID}},
 		Write: func(ctx context.Context) error {
-			return r.client.write(ctx, func(docker *client.Client) error { return docker.ServiceRemove(ctx, live.ID) })
+			return r.client.api.RemoveService(ctx, live.ID)
 		},
 	}
 	switch busy, err := r.busy(ctx, live); {
@@ -73,7 +73,7 @@ func (r *serviceRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ er
 	return converge.Plan{Steps: []converge.Step{step}}, nil
 }
 
-func (r *serviceRemovalCall) busy(ctx context.Context, live *engine.Service) (bool, error) {
+func (r *serviceRemovalCall) busy(ctx context.Context, live *dockerapi.Service) (bool, error) {
 	if spec := decodeService(live.Spec, nil); spec.Mode == ModeGlobal || ptr.Value(spec.Replicas) > 0 {
 		return true, nil
 	}

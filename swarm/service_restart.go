@@ -4,12 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	engine "github.com/docker/docker/api/types/swarm"
-
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ServiceRestart names a service whose tasks to replace.
@@ -37,7 +36,7 @@ type serviceRestartCall struct {
 	client  *Client
 	restart ServiceRestart
 
-	live    *engine.Service
+	live    *dockerapi.Service
 	doubted uint64 // the counter of a write that got no clear reply
 }
 
@@ -65,7 +64,7 @@ func (r *serviceRestartCall) Plan(ctx context.Context) (plan converge.Plan, err 
 	plan.Steps = []converge.Step{{
 		Name: "ServiceUpdate", Action: ensure.Updated, Changes: append([]ensure.Change{change}, r.restart.RegistryAuth.changes(ensure.Updated)...),
 		Write: func(ctx context.Context) error {
-			err := r.client.writeService(ctx, r.live, next, r.restart.RegistryAuth)
+			err := r.client.api.UpdateService(ctx, *r.live, serviceWrite(r.live.Spec, next, r.restart.RegistryAuth))
 			if converge.IsUnclear(err) {
 				r.doubted = counter + 1
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // ServiceWait names a service to wait for.
@@ -51,7 +52,7 @@ type serviceWaitCall struct {
 	wait   ServiceWait
 	dry    bool
 
-	live               *engine.Service
+	live               *dockerapi.Service
 	starting, stopping retry.Patience
 
 	steadySet string // the tasks that steady counts from

@@ -13,11 +13,12 @@ import (
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // taskSet is a service with all of its tasks, past ones included.
 type taskSet struct {
-	service *engine.Service
+	service *dockerapi.Service
 	tasks   []engine.Task
 }
 

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"time"
 
-	engine "github.com/docker/docker/api/types/swarm"
-
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // UnlockSpec holds what unlocks a manager.
@@ -86,20 +85,16 @@ func (u *unlockCall) look(ctx context.Context) error {
 }
 
 func (u *unlockCall) unlock(ctx context.Context) error {
-	docker, err := u.client.api(ctx)
-	if err != nil {
-		return err
-	}
 	limited, cancel := context.WithTimeout(ctx, unlockLimit)
 	defer cancel()
-	switch err := docker.SwarmUnlock(limited, engine.UnlockRequest{UnlockKey: u.key}); {
-	case says(err, "invalid key provided"):
+	switch err := u.client.api.Unlock(limited, u.key); {
+	case dockerapi.Says(err, "invalid key provided"):
 		return fault.New(ensure.ErrRefused, "Key does not unlock this manager, which needs the previous key if it was away during a rotation: %w",
 			fault.Redact(err, []string{u.key}))
-	case ended(err) && ctx.Err() == nil:
+	case err != nil && limited.Err() != nil && ctx.Err() == nil:
 		return converge.Unclear(errors.New("the daemon has not answered"))
 	default:
-		return writeFailure(err, u.key)
+		return dockerapi.WriteFailure(err, u.key)
 	}
 }
 

@@ -5,22 +5,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // usage is every service, and every task that is meant to run.
 type usage struct {
-	services []engine.Service
+	services []dockerapi.Service
 	tasks    []engine.Task
 }
 
 func readUsage(ctx context.Context, c *Client) (u usage, err error) {
-	if u.services, err = listServices(ctx, c, filters.NewArgs()); err == nil {
+	if u.services, err = listServices(ctx, c); err == nil {
 		u.tasks, err = listTasks(ctx, c, "desired-state", string(engine.TaskStateRunning))
 	}
 	return u, err

@@ -60,8 +60,8 @@ func TestWorkloadContract(t *testing.T) {
 		t.Run("service", resource(h, swarm.EnsureService, swarm.RemoveService, swarm.ServiceRemoval{Name: "web", Force: true}, service("hunter2"), service("hunter3")))
 	}
 	t.Run("fake", func(t *testing.T) { run(t, fakeHosts(t, startFakes(t, 1))) })
-	if onRealDaemons != nil {
-		t.Run("real", func(t *testing.T) { onRealDaemons(t, 1, run) })
+	if onEachRelease != nil {
+		onEachRelease(t, 1, run)
 	}
 }
 

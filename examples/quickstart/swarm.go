@@ -14,8 +14,10 @@ func tourSwarm(ctx context.Context, out io.Writer) error {
 	defer first.Close()
 	second := first.NewPeer("node-2")
 	defer second.Close()
-	manager, worker := first.Client(), second.Client() // for real daemons, swarm.NewClient
+	return formSwarm(ctx, out, first.Client(), second.Client(), "httpd:2.4") // for real daemons, swarm.NewClient
+}
 
+func formSwarm(ctx context.Context, out io.Writer, manager, worker *swarm.Client, image string) error {
 	cluster, err := swarm.EnsureCluster(ctx, manager, swarm.ClusterSpec{}, nil)
 	if err := show(out, "Swarm: create it", cluster, err); err != nil {
 		return err
@@ -24,7 +26,7 @@ func tourSwarm(ctx context.Context, out io.Writer) error {
 	if err := show(out, "Swarm: add a worker", member, err); err != nil {
 		return err
 	}
-	service, err := swarm.EnsureService(ctx, manager, swarm.ServiceSpec{Name: "web", Image: "httpd:2.4", Replicas: new(2)}, nil)
+	service, err := swarm.EnsureService(ctx, manager, swarm.ServiceSpec{Name: "web", Image: image, Replicas: new(2)}, nil)
 	if err := show(out, "Swarm: run a service", service, err); err != nil {
 		return err
 	}

@@ -34,7 +34,11 @@ func newCluster(n *network, req engine.InitRequest) (*cluster, *Fault) {
 		c.DefaultAddrPool, c.SubnetSize = req.DefaultAddrPool, cmp.Or(req.SubnetSize, 24)
 	}
 	for _, text := range c.DefaultAddrPool {
-		if pool, err := netip.ParsePrefix(text); err != nil || c.SubnetSize > 29 || pool.Bits() > int(c.SubnetSize) {
+		pool, err := netip.ParsePrefix(text)
+		if err != nil {
+			return nil, refusal(http.StatusBadRequest, "invalid JSON: %v", err)
+		}
+		if c.SubnetSize > 29 || pool.Bits() > int(c.SubnetSize) {
 			return nil, refusal(http.StatusInternalServerError, "invalid base pool %s for subnet size %d", text, c.SubnetSize)
 		}
 	}

@@ -19,12 +19,21 @@ import (
 )
 
 // Network joins daemons to one another, and to nothing else.
-type Network struct{ hosts *hosts.Network }
+type Network struct {
+	hosts   *hosts.Network
+	release Release
+}
 
-// NewNetwork makes a network that lasts until the test ends.
+// NewNetwork makes a network for daemons of the current release, which lasts until the test ends.
 func NewNetwork(tb testing.TB) *Network {
 	tb.Helper()
-	return &Network{hosts.NewNetwork(tb)}
+	return Current.NewNetwork(tb)
+}
+
+// NewNetwork makes a network for daemons of the release, which lasts until the test ends.
+func (r Release) NewNetwork(tb testing.TB) *Network {
+	tb.Helper()
+	return &Network{hosts.NewNetwork(tb), r}
 }
 
 // Daemon is a dockerd on a host of its own.
@@ -35,6 +44,7 @@ type Daemon struct {
 	Addr string
 
 	tb       testing.TB
+	release  Release
 	hostname string
 	dir      string
 	host     *hosts.Host
@@ -44,7 +54,7 @@ type Daemon struct {
 	exited   chan struct{}
 }
 
-// Start runs the dockerd on PATH until the test ends. The test fails if there is none.
+// Start runs a daemon until the test ends. The test fails if its release is not installed.
 func (n *Network) Start(tb testing.TB, hostname string) *Daemon {
 	tb.Helper()
 	d := n.prepare(tb, hostname)
@@ -71,7 +81,7 @@ func (n *Network) prepare(tb testing.TB, hostname string) *Daemon {
 	dir, err := os.MkdirTemp("", "dockerd") //nolint:usetesting // TempDir is too long for a socket's path
 	require.NoError(tb, err)
 
-	d := &Daemon{Socket: filepath.Join(dir, "docker.sock"), tb: tb, hostname: hostname, dir: dir, host: n.hosts.NewHost(tb)}
+	d := &Daemon{Socket: filepath.Join(dir, "docker.sock"), tb: tb, release: n.release, hostname: hostname, dir: dir, host: n.hosts.NewHost(tb)}
 	d.Addr = d.host.Addr
 	tb.Cleanup(func() {
 		d.Kill()
@@ -106,7 +116,7 @@ func (d *Daemon) Start() {
 
 	cmd := d.host.Shell(boot, append([]string{d.hostname}, d.flags...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = d.dir, log, log
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+	cmd.Env = d.release.environment()
 	if d.listener != nil {
 		cmd.ExtraFiles, cmd.Env = []*os.File{d.listener}, append(cmd.Env, "LISTEN_FDS=1")
 	}
@@ -122,7 +132,8 @@ func (d *Daemon) Start() {
 		_ = cmd.Wait()
 		close(exited)
 	}()
-	require.Eventually(d.tb, d.answers, 2*time.Minute, 20*time.Millisecond, "dockerd did not start")
+	require.Eventually(d.tb, func() bool { return d.apiVersion() != "" }, 2*time.Minute, 20*time.Millisecond, "dockerd did not start")
+	require.Equal(d.tb, d.release.apiVersion, d.apiVersion(), "this is not Docker %s; scripts/integration installs it", d.release.Name)
 }
 
 // Kill ends the daemon as a power cut would.
@@ -164,10 +175,14 @@ func (d *Daemon) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", d.Socket)
 }
 
-func (d *Daemon) answers() bool {
+// apiVersion is empty until the daemon answers.
+func (d *Daemon) apiVersion() string {
 	client := http.Client{Transport: &http.Transport{DialContext: d.Dial, DisableKeepAlives: true}}
 	response, err := client.Get("http://docker/_ping")
-	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+	if err != nil || response.Body.Close() != nil {
+		return ""
+	}
+	return response.Header.Get("Api-Version")
 }
 
 func (d *Daemon) logTail() []byte {

@@ -3,6 +3,7 @@ package dockerd
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/require"
@@ -16,20 +17,26 @@ const Image = app.Image
 // LoadImage gives the daemon Image.
 func (d *Daemon) LoadImage() {
 	d.tb.Helper()
+	d.importImage(Image)
+}
+
+func (d *Daemon) importImage(name string, flags ...string) {
+	d.tb.Helper()
 	packed, err := app.Layer()
 	require.NoError(d.tb, err)
 	path := filepath.Join(d.dir, "app.tar")
 	require.NoError(d.tb, os.WriteFile(path, packed, 0o600))
-	d.CLI("import", "--change", `ENTRYPOINT ["/app"]`, path, Image)
+	d.CLI(slices.Concat([]string{"import", "--change", `ENTRYPOINT ["/app"]`}, flags, []string{path, name})...)
 }
 
-// CLI runs the docker command against the daemon, and returns its output.
+// CLI runs the docker command against the daemon, and returns its standard output.
 func (d *Daemon) CLI(args ...string) string {
 	d.tb.Helper()
 	cmd := d.host.Shell(`exec docker "$@"`, append([]string{"--host", "unix://" + d.Socket, "--config", d.dir}, args...)...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
-	output, err := cmd.CombinedOutput()
-	require.NoError(d.tb, err, "%s", output)
+	var warnings strings.Builder
+	cmd.Env, cmd.Stderr = d.release.environment(), &warnings
+	output, err := cmd.Output()
+	require.NoError(d.tb, err, "%s%s", output, &warnings)
 	return strings.TrimSpace(string(output))
 }
 

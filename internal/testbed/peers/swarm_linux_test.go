@@ -14,7 +14,7 @@ import (
 
 // BenchmarkUnchangedSwarm times whole processes that find a real swarm as they want it.
 func BenchmarkUnchangedSwarm(b *testing.B) {
-	host := "unix://" + dockerd.NewNetwork(b).Start(b, "node-1").Socket
+	host := "unix://" + dockerd.Oldest.NewNetwork(b).Start(b, "node-1").Socket
 	program := build(b, "./testdata/ensurecluster")
 	prints(b, "created", program, host)
 

@@ -1,0 +1,68 @@
+// Package dockerapi sends the swarm requests of Docker's Engine API, and says of each failure whether
+// to retry it.
+//
+// Docker replaces a whole spec on every update, and daemons have fields that Docker's Go types lack. So
+// requests go at the daemon's own API version, a spec is kept as the JSON that the daemon sent, and an
+// update patches only the members that change.
+package dockerapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"sync/atomic"
+
+	"github.com/docker/docker/api/types/versions"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fault"
+)
+
+const minVersion = "1.40"
+
+// Client talks to one daemon. It is safe for concurrent use.
+type Client struct {
+	host     string
+	base     url.URL
+	pooled   *http.Transport
+	unpooled *http.Transport // opens a connection for each request
+	version  atomic.Pointer[string]
+}
+
+// Host returns the daemon's address.
+func (c *Client) Host() string { return c.host }
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.pooled.CloseIdleConnections() }
+
+// Version returns the daemon's API version, as of its latest response. Only the first call sends a request.
+func (c *Client) Version(ctx context.Context) (string, error) {
+	if c.version.Load() == nil {
+		if _, err := c.exchange(ctx, request{method: http.MethodGet, path: "/_ping"}); err != nil {
+			return "", readFailure(err)
+		}
+	}
+	version := c.version.Load()
+	switch {
+	case version == nil:
+		return "", readFailure(errors.New("the reply names no API version; is this a Docker daemon?"))
+	case versions.LessThan(*version, minVersion):
+		c.version.Store(nil) // the next call may find it upgraded
+		return "", fault.New(ensure.ErrRefused,
+			"the daemon's API version is %s, and %s (Docker 19.03) or later is needed; upgrade Docker", *version, minVersion)
+	default:
+		return *version, nil
+	}
+}
+
+var versionForm = regexp.MustCompile(`^[0-9]+\.[0-9]+$`)
+
+// noteVersion follows a daemon that is upgraded while the client lives. At the old version, the new
+// daemon would clear the newer fields from each spec that it is sent.
+func (c *Client) noteVersion(response *http.Response) {
+	if version := response.Header.Get("Api-Version"); versionForm.MatchString(version) {
+		c.version.Store(&version)
+	}
+}

@@ -1,0 +1,61 @@
+package dockerapi
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/docker/docker/api/types/registry"
+	engine "github.com/docker/docker/api/types/swarm"
+)
+
+// Service is a service as it was read.
+type Service struct {
+	engine.Service
+	stored stored
+}
+
+// UnmarshalJSON implements [encoding/json.Unmarshaler].
+func (s *Service) UnmarshalJSON(text []byte) error { return decodeStored(text, &s.Service, &s.stored) }
+
+// Services lists the services whose names begin with any of the prefixes, or all if there are none.
+func (c *Client) Services(ctx context.Context, prefixes ...string) ([]Service, error) {
+	return readList(ctx, c, request{path: "/services", query: filter("name", prefixes...)}, func(s Service) string { return s.ID })
+}
+
+// ServiceWrite is a service's new spec, with what goes with it.
+type ServiceWrite struct {
+	// Spec is the whole spec. An update writes only the members in which it differs from Before.
+	Spec, Before engine.ServiceSpec
+	// Login is an encoded login to the image's registry. Without it, a service keeps the login that it has.
+	Login string
+	// Secrets are hidden in an error.
+	Secrets []string
+}
+
+// CreateService creates a service.
+func (c *Client) CreateService(ctx context.Context, w ServiceWrite) error {
+	_, err := c.create(ctx, request{path: "/services/create", body: w.Spec, login: w.Login}, w.Secrets...)
+	return err
+}
+
+// UpdateService patches live's spec.
+func (c *Client) UpdateService(ctx context.Context, live Service, w ServiceWrite) error {
+	return update(ctx, c, request{path: "/services/" + live.ID + "/update", login: w.Login}, live.stored, w.Before, w.Spec, w.Secrets...)
+}
+
+// RemoveService deletes a service.
+func (c *Client) RemoveService(ctx context.Context, id string) error {
+	return c.write(ctx, request{method: http.MethodDelete, path: "/services/" + id})
+}
+
+// Tasks lists the tasks that one filter selects.
+func (c *Client) Tasks(ctx context.Context, key, value string) ([]engine.Task, error) {
+	return readList(ctx, c, request{path: "/tasks", query: filter(key, value)}, func(t engine.Task) string { return t.ID })
+}
+
+// Digest has the daemon ask an image's registry for its digest.
+func (c *Client) Digest(ctx context.Context, image, login string) (string, error) {
+	found, err := read(ctx, c, request{path: "/distribution/" + image + "/json", login: login},
+		func(found registry.DistributionInspect) bool { return found.Descriptor.Digest != "" })
+	return found.Descriptor.Digest.String(), err
+}
