@@ -24,7 +24,7 @@ func (v review) abandonment(r certificateRequest) string {
 		return ""
 	}
 	for _, later := range v.requests {
-		if later.bootstrap() && later.flaw(nil) == "" && later.replaces(r) {
+		if later.bootstrap() && later.replaces(r) && later.flaw(nil) == "" {
 			return fmt.Sprintf("it is abandoned, since a kubelet asks again with a new key after 15 minutes, and %s came %s later",
 				later.Name, later.CreationTimestamp.Sub(r.CreationTimestamp.Time))
 		}

@@ -70,7 +70,9 @@ func TestOnlyAKubeletsRequestMakesAnotherAbandoned(t *testing.T) {
 		forged := c.bootstrapRequest("forged")
 		forged.user = "developer"
 		c.ask(forged)
-		assert.Equal(c, "clientRequests["+lone+"]", paths(twice(c, openshift.EnsureCertificatesApproved, c.certificates(), ensure.Updated).Report))
+		spec := c.certificates()
+		spec.TrustedRequest = lone
+		assert.Equal(c, "clientRequests["+lone+"]", paths(twice(c, openshift.EnsureCertificatesApproved, spec, ensure.Updated).Report))
 	})
 }
 

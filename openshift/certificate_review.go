@@ -79,7 +79,7 @@ func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
 	sameKey := func(other certificateRequest) bool { return other.key() == r.key() }
 	approved := v.where(func(other certificateRequest) bool { return other.bootstrap() && other.approved() })
 	rivals := v.where(func(other certificateRequest) bool {
-		return other.bootstrap() && other.pending() && !sameKey(other) && other.flaw(nil) == "" && v.abandonment(other) == ""
+		return other.bootstrap() && other.pending() && !sameKey(other) && v.abandonment(other) == ""
 	})
 	denied := v.where(func(other certificateRequest) bool {
 		return other.has(certificatesv1.CertificateDenied) && sameKey(other)

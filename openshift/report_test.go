@@ -124,6 +124,19 @@ func TestOnlyWritesThatHappenedAreReported(t *testing.T) {
 	}
 }
 
+func TestGatewaysPageIsNoProofOfAWrite(t *testing.T) {
+	for _, pattern := range []string{"POST /eviction", "DELETE .example.com"} {
+		onFake(t, func(c *cluster) {
+			c.crowd(0)
+			c.on(pattern, func(w http.ResponseWriter, _ *http.Request) {
+				c.on(pattern, c.server.ServeHTTP)
+				_, _ = io.WriteString(w, "<html>Please log in.</html>")
+			})
+			once(c, openshift.RemoveNode, openshift.NodeRemoval{Name: c.name, Drain: &openshift.DrainSpec{}}, ensure.Removed)
+		})
+	}
+}
+
 func TestWebhookThatDeniesAWriteToANode(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusInternalServerError} {
 		onFake(t, func(c *cluster) {

@@ -3,6 +3,7 @@ package openshift_test
 import (
 	"context"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -23,7 +24,11 @@ type world struct {
 }
 
 func newWorld(c *cluster, proxy *contract.Proxy) world {
-	dial := proxy.Dialer(c.server)
+	dial := proxy.Dialer(contract.Restartable{
+		Handler:  c.server,
+		Stopping: failWith(http.StatusTooManyRequests, "The apiserver is shutting down, please try again later."),
+		Starting: failWith(http.StatusForbidden, `User "user" cannot get resource "nodes"`),
+	})
 	return world{c, must(openshift.NewClient(openshift.ClientConfig{REST: &rest.Config{
 		Host: "http://127.0.0.1",
 		Dial: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
@@ -43,7 +48,11 @@ func (w world) State() string {
 	}
 	for _, request := range get[certificatesv1.CertificateSigningRequestList](w.cluster, requestsPath).Items {
 		if name, own := strings.CutPrefix(request.Name, w.namespace()+"-"); own {
-			state[name] = len(request.Status.Conditions)
+			var conditions []certificatesv1.RequestConditionType
+			for _, condition := range request.Status.Conditions {
+				conditions = append(conditions, condition.Type)
+			}
+			state[name] = conditions
 		}
 	}
 	return contract.Snapshot(w.T, state)
@@ -54,6 +63,51 @@ func (w world) busy() {
 	w.report(corev1.ConditionTrue, "1")
 	w.addPod("web")
 	w.addPod("static", static)
+}
+
+// patchNode is a rival that leaves a missing node alone.
+func (w world) patchNode(patch func(corev1.Node) any) contract.Rival {
+	return contract.Rival{Write: func() {
+		if w.exists(w.nodePath()) {
+			w.do(http.MethodPatch, w.nodePath(), patch(w.node()))
+		}
+	}}
+}
+
+func (w world) deletePod(name string) contract.Rival {
+	return contract.Rival{Write: func() { w.try(http.MethodDelete, w.podPath(name), "") }}
+}
+
+// schedulePod is the scheduler, which keeps to a cordon.
+func (w world) schedulePod() contract.Rival {
+	return contract.Rival{Write: func() {
+		if !w.node().Spec.Unschedulable {
+			w.addPod("new")
+		}
+	}}
+}
+
+func (w world) deny(request string) contract.Rival {
+	name := w.namespace() + "-" + request
+	return contract.Rival{Write: func() {
+		if w.pending(name) {
+			w.do(http.MethodPatch, requestsPath+"/"+name+"/approval", `{"status": {"conditions": [{"type": "Denied", "status": "True"}]}}`)
+		}
+	}}
+}
+
+// rivals are the other writers of any node.
+func (w world) rivals() map[string]contract.Rival {
+	type object = map[string]any
+	return map[string]contract.Rival{
+		"label and taint": w.patchNode(func(node corev1.Node) any {
+			taints := append([]corev1.Taint{noSchedule("theirs")}, node.Spec.Taints...)
+			return object{"metadata": object{"labels": texts{"theirs": "1"}}, "spec": object{"taints": taints}}
+		}),
+		"uncordon":        w.patchNode(func(corev1.Node) any { return `{"spec": {"unschedulable": false}}` }),
+		"delete the node": {Write: func() { w.try(http.MethodDelete, w.nodePath(), "") }},
+		"kubelet":         {Write: func() { w.report(corev1.ConditionTrue, "2") }},
+	}
 }
 
 func scenarios() map[string]func(world) contract.Scenario {
@@ -71,22 +125,29 @@ func scenarios() map[string]func(world) contract.Scenario {
 		},
 		"wait for a node": func(w world) contract.Scenario {
 			w.report(corev1.ConditionTrue, "1")
-			return contract.Call(openshift.WaitForNode, w.proxied, openshift.NodeWait{Name: w.name})
+			return contract.Call(openshift.WaitForNode, w.proxied, openshift.NodeWait{Name: w.name}).Waiting()
 		},
 		"drain a node": func(w world) contract.Scenario {
 			w.busy()
 			w.addPod("api")
 			w.addDaemonSet()
 			w.addPod("agent", ownedBy("DaemonSet", "agent"))
-			return contract.Call(openshift.EnsureDrained, w.proxied, openshift.DrainSpec{Node: w.name, IgnoreDaemonSets: true, Force: true})
+			return contract.Call(openshift.EnsureDrained, w.proxied, openshift.DrainSpec{Node: w.name, IgnoreDaemonSets: true, Force: true}).Waiting().
+				Against("evict a pod", w.deletePod("api")).Against("schedule a pod", w.schedulePod())
 		},
 		"drain and remove a node": func(w world) contract.Scenario {
 			w.busy()
-			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name, Drain: &openshift.DrainSpec{}})
+			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name, Drain: &openshift.DrainSpec{}}).Waiting().
+				Against("evict a pod", w.deletePod("web"))
+		},
+		"remove an empty node": func(w world) contract.Scenario {
+			w.report(corev1.ConditionTrue, "1")
+			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name}).Waiting()
 		},
 		"spare a busy node": func(w world) contract.Scenario {
 			w.busy()
-			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name}).Failing(ensure.ErrRefused)
+			return contract.Call(openshift.RemoveNode, w.proxied, openshift.NodeRemoval{Name: w.name}).Failing(ensure.ErrRefused).
+				Against("evict a pod", w.deletePod("web"))
 		},
 		"approve certificates": func(w world) contract.Scenario {
 			w.report(corev1.ConditionTrue, "1")
@@ -96,7 +157,12 @@ func scenarios() map[string]func(world) contract.Scenario {
 			w.ask(flawed)
 			spec := w.certificates()
 			spec.WaitForServing = true
-			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, spec)
+			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, spec).Waiting().
+				Against("deny the request", w.deny("serving"))
+		},
+		"admit a kubelet": func(w world) contract.Scenario {
+			w.ask(w.bootstrapRequest("first"))
+			return contract.Call(openshift.EnsureCertificatesApproved, w.proxied, w.certificates()).Against("deny the request", w.deny("first"))
 		},
 	}
 }
@@ -104,6 +170,9 @@ func scenarios() map[string]func(world) contract.Scenario {
 func sweep(stage func(*testing.T, func(*cluster))) contract.Sweep[world] {
 	return contract.Sweep[world]{
 		Scenarios: scenarios(),
+		Outages:   true,
+		Twin:      func(w world, _ any) any { return w.client },
+		Rivals:    world.rivals,
 		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 			stage(t, func(c *cluster) { test(c.T, newWorld(c, proxy)) })
 		},

@@ -108,19 +108,23 @@ func (s *Session) send(ctx context.Context, request *rest.Request, into runtime.
 	}
 	s.mu.Unlock()
 
-	if err := result.Error(); err != nil || into == nil {
+	body, _ := result.Raw()
+	if err := result.Error(); err != nil {
 		return nil, err
+	}
+	// A gateway's login page is a success too, so even a response that nobody needs must be an API object.
+	var object Object
+	if json.Unmarshal(body, &object) != nil || object["kind"] == nil && object["metadata"] == nil {
+		return nil, errEmptyReply
+	}
+	if into == nil {
+		return object, nil
 	}
 	if err := result.Into(into); err != nil {
 		return nil, err
 	}
 	if stored, ok := into.(interface{ GetResourceVersion() string }); ok && stored.GetResourceVersion() == "" {
 		return nil, errEmptyReply
-	}
-	body, _ := result.Raw()
-	var object Object
-	if err := json.Unmarshal(body, &object); err != nil {
-		return nil, err
 	}
 	return object, nil
 }
