@@ -144,7 +144,12 @@ func (v review) missing() error {
 
 func (v review) noRequest() string {
 	const none, maxListed = "no certificate request is pending for this name", 25
-	switch others := slices.Compact(slices.Sorted(slices.Values(v.others))); {
+	others := slices.Compact(slices.Sorted(slices.Values(v.others)))
+	// A kubelet that goes by the host's short or full name is the likely mistake, so a long list must not hide it.
+	if i := slices.IndexFunc(others, func(name string) bool { return sameHost(name, v.spec.Node) }); i >= 0 {
+		others = slices.Concat(others[i:i+1], others[:i], others[i+1:])
+	}
+	switch {
 	case len(others) == 0:
 		return none + ", nor for any other node"
 	case len(others) > maxListed:

@@ -122,6 +122,16 @@ func TestCertificatesOfAJoiningNode(t *testing.T) {
 	})
 }
 
+func TestRequestUnderTheHostsShortNameIsListedFirst(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		for i := range 30 {
+			c.ask(bootstrapRequest("a"+strconv.Itoa(i), "a"+strconv.Itoa(i)))
+		}
+		c.ask(bootstrapRequest(c.namespace(), "short"))
+		refused(c, openshift.EnsureCertificatesApproved, c.certificates(), ensure.ErrNotFound, `some for ["`+c.namespace()+`" "a0"`, "and 6 more")
+	})
+}
+
 func TestFlawedRequestsAreNeverApproved(t *testing.T) {
 	everywhere(t, func(c *cluster) {
 		var names, reasons []string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -16,9 +17,7 @@ const (
 // A kubelet puts these back, within seconds or when it next starts. It does the same for a zone, a region
 // or an instance type only if its own flags name one, which the node does not show.
 var (
-	kubeletLabels = []string{
-		corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable, betaOSLabel, betaArchLabel, corev1.LabelWindowsBuild,
-	}
+	kubeletLabels      = []string{corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable, betaOSLabel, betaArchLabel}
 	kubeletAnnotations = []string{"volumes.kubernetes.io/controller-managed-attach-detach", "alpha.kubernetes.io/provided-node-ip"}
 )
 
@@ -29,11 +28,14 @@ func yieldToKubelet(live, next *corev1.Node, want resources) (warnings []string)
 
 	next.Status.Addresses, next.Status.Allocatable = live.Status.Addresses, live.Status.Allocatable
 	for name := range overlaid(live.Status.Capacity, next.Status.Capacity) {
-		if !extended(name) {
+		if !strings.Contains(string(name), "/") {
 			restore(next.Status.Capacity, live.Status.Capacity, name)
 		}
 	}
 	restore(next.Labels, live.Labels, kubeletLabels...)
+	if live.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
+		restore(next.Labels, live.Labels, corev1.LabelWindowsBuild)
+	}
 	restore(next.Annotations, live.Annotations, kubeletAnnotations...)
 
 	for _, change := range append(specChanges(next, asked), statusChanges(next, asked)...) {

@@ -28,7 +28,7 @@ func (c *cluster) mark(labels, annotations texts) {
 func TestLabelsThatTheKubeletPutsBack(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		own := texts{
-			corev1.LabelHostname: "host", corev1.LabelOSStable: "linux", betaOS: "linux",
+			corev1.LabelHostname: "host", corev1.LabelOSStable: "windows", betaOS: "windows",
 			corev1.LabelArchStable: "amd64", "beta.kubernetes.io/arch": "amd64", corev1.LabelWindowsBuild: "10.0.20348",
 		}
 		c.mark(own, texts{attachDetach: "true"})
@@ -41,9 +41,9 @@ func TestLabelsThatTheKubeletPutsBack(t *testing.T) {
 		}
 		assert.Empty(c, once(c, openshift.EnsureNode, openshift.NodeSpec{Name: c.name, Labels: own}, ensure.Unchanged).Warnings)
 
-		spec := openshift.NodeSpec{Name: c.name, Labels: texts{corev1.LabelTopologyZone: "a"}, RemoveAnnotations: []string{attachDetach}}
+		spec := openshift.NodeSpec{Name: c.name, Labels: texts{corev1.LabelTopologyZone: "a"}, Capacity: texts{"kubernetes.io/batch-cpu": "3"}, RemoveAnnotations: []string{attachDetach}}
 		result := twice(c, openshift.EnsureNode, spec, ensure.Updated)
-		assert.Equal(c, "labels[topology.kubernetes.io/zone]", paths(result.Report))
+		assert.Equal(c, "capacity[kubernetes.io/batch-cpu] labels[topology.kubernetes.io/zone]", paths(result.Report))
 		assert.Contains(c, result.Warnings[0], "the kubelet owns annotations["+attachDetach)
 	})
 }

@@ -230,10 +230,10 @@ func TestAbsenceOfAnotherObjectIsNotBelieved(t *testing.T) {
 		c.addPod("agent", ownedBy("DaemonSet", "agent"))
 		c.on("GET /daemonsets/agent", noCluster)
 		_, err := openshift.EnsureDrained(c.Context(), c.client, openshift.DrainSpec{Node: c.name, Force: true}, nil)
-		assert.ErrorContains(c, err, `"east" not found`)
+		require.ErrorContains(c, err, `"east" not found`)
 		c.on("GET "+c.name, noCluster)
 		_, err = openshift.RemoveNode(c.Context(), c.client, openshift.NodeRemoval{Name: c.name}, nil)
-		assert.ErrorContains(c, err, `"east" not found`)
+		require.ErrorContains(c, err, `"east" not found`)
 		assert.Zero(c, c.writes())
 	})
 }

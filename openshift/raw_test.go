@@ -32,9 +32,22 @@ func TestFakeAnswersAsKubernetesDoes(t *testing.T) {
 		answers(http.MethodPatch, c.nodePath(), `{"metadata": {"resourceVersion": "1", "labels": {"a": "b"}}}`, 409, "has been modified")
 		answers(http.MethodDelete, c.nodePath(), `{"preconditions": {"uid": "other"}}`, 409, "UID")
 
+		c.addDaemonSet()
+		answers(http.MethodGet, "/apis/apps.kruise.io/v1/namespaces/"+c.namespace()+"/daemonsets/agent", "", 404, "")
+
 		request := requestsPath + "/" + c.ask(c.bootstrapRequest("a"))
 		const approved = `{"status": {"conditions": [{"type": "Approved", "status": "True"}]}}`
 		answers(http.MethodPatch, request, approved, 200, `"status":{}`)
 		answers(http.MethodPatch, request+"/status", approved, 422, "status.conditions")
+	})
+}
+
+func TestFakeKubeletPutsBackItsLabels(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.report(corev1.ConditionTrue, "1")
+		c.mark(texts{corev1.LabelHostname: "host", corev1.LabelOSStable: "linux"}, nil)
+		written := c.do(http.MethodPatch, c.nodePath(), `{"metadata": {"labels": {"kubernetes.io/hostname": null, "kubernetes.io/os": "plan9", "a": "b"}}}`)
+		assert.Contains(c, string(written), "plan9")
+		assert.Equal(c, texts{corev1.LabelHostname: "host", corev1.LabelOSStable: "linux", "a": "b"}, c.node().Labels)
 	})
 }

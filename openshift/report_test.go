@@ -21,7 +21,7 @@ func (c *cluster) fromNewerServer(pattern string, members ...string) {
 	c.on(pattern, func(w http.ResponseWriter, r *http.Request) {
 		body := string(c.do(r.Method, r.URL.Path, ""))
 		for _, member := range members {
-			require.Contains(c, body, member)
+			assert.Contains(c, body, member)
 			body = strings.ReplaceAll(body, member, `"future":9007199254740993,`+member)
 		}
 		w.Header().Set("Content-Type", "application/json")
@@ -143,8 +143,8 @@ func TestWebhookThatDeniesAWriteToANode(t *testing.T) {
 			c.createNode(c.name)
 			c.on("DELETE "+c.name, failWith(status, `admission webhook "nodes.example.com" denied the request: it holds replicas`))
 			result, err := openshift.RemoveNode(c.Context(), c.client, openshift.NodeRemoval{Name: c.name}, nil)
-			assert.ErrorIs(c, err, ensure.ErrRefused, status)
-			assert.NotErrorIs(c, err, ensure.ErrInvalid, status)
+			require.ErrorIs(c, err, ensure.ErrRefused, status)
+			require.NotErrorIs(c, err, ensure.ErrInvalid, status)
 			assert.Empty(c, result.Warnings, "the outcome is clear")
 			assert.Equal(c, 1, c.writes())
 		})

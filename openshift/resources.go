@@ -78,7 +78,7 @@ var quantityForm = regexp.MustCompile(`^[+-]?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})(
 // parseQuantity returns the quantity as the server would store it, or what is wrong with it.
 func parseQuantity(name, text string) (quantity resource.Quantity, problem string) {
 	const notQuantity = `is not a quantity such as "2", "500m", "1073741824", "1G" or "1Gi"`
-	if !quantityForm.MatchString(text) {
+	if text = strings.TrimSpace(text); !quantityForm.MatchString(text) {
 		return quantity, notQuantity
 	}
 	quantity, err := resource.ParseQuantity(text)
@@ -99,7 +99,7 @@ func parseQuantity(name, text string) (quantity resource.Quantity, problem strin
 	}
 }
 
-// extended reports whether a resource is someone's own, and so not the kubelet's to count.
+// extended reports whether Kubernetes calls a resource extended, and so counts it in whole numbers.
 func extended(name corev1.ResourceName) bool {
 	text := string(name)
 	return strings.Contains(text, "/") && !strings.Contains(text, corev1.ResourceDefaultNamespacePrefix) &&

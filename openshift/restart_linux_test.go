@@ -5,6 +5,7 @@ package openshift_test
 import (
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -70,14 +71,13 @@ func TestRestartsOfARealServer(t *testing.T) {
 	looking.Go(func() {
 		for ; !restarted.Load(); time.Sleep(5 * time.Millisecond) {
 			result, err := openshift.RemoveNode(t.Context(), client, openshift.NodeRemoval{Name: c.name}, dryRun)
-			assert.Error(t, err, result.Diff()) //nolint:testifylint // not the test's goroutine
+			assert.Error(t, err, result.Diff())
 		}
 	})
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		assert.NoError(t, server.RestartAPIServer(signal))
-	}
+	err = errors.Join(server.RestartAPIServer(syscall.SIGTERM), server.RestartAPIServer(syscall.SIGKILL))
 	restarted.Store(true)
 	looking.Wait()
+	require.NoError(t, err)
 
 	for _, finish := range finishers {
 		finish()

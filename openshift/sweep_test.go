@@ -125,7 +125,11 @@ func scenarios() map[string]func(world) contract.Scenario {
 		},
 		"wait for a node": func(w world) contract.Scenario {
 			w.report(corev1.ConditionTrue, "1")
-			return contract.Call(openshift.WaitForNode, w.proxied, openshift.NodeWait{Name: w.name}).Waiting()
+			return contract.Call(openshift.WaitForNode, w.proxied, openshift.NodeWait{Name: w.name}).Waiting().
+				Against("delete the node", contract.Rival{Write: func() { // and register it again, or the wait could not end
+					w.do(http.MethodDelete, w.nodePath(), "")
+					w.report(corev1.ConditionTrue, "2")
+				}})
 		},
 		"drain a node": func(w world) contract.Scenario {
 			w.busy()

@@ -74,6 +74,7 @@ func TestInvalidNodeSpecs(t *testing.T) {
 func TestWhatTheServerTakesIsNotRefused(t *testing.T) {
 	for name, spec := range map[string]openshift.NodeSpec{
 		"the server's spelling of 0.1Gi": {Memory: "107374182400m"},
+		"a command's output":             {CPU: "4\n"},
 		"no memory":                      {Memory: "0m"},
 		"a fraction of a quota's name":   {Capacity: texts{"requests.example.com/a": "0.5"}},
 		"two spellings of a host name": {Addresses: []corev1.NodeAddress{
