@@ -170,7 +170,9 @@ func (b *blobCall) relabelling() converge.Step {
 	maps.DeleteFunc(reserved, func(key, _ string) bool { return !strings.HasPrefix(key, ownLabelPrefix) })
 	edit.set = diff.Overlay(edit.set, reserved)
 	labels, changes := edit.apply(live.labels)
-	return converge.Step{Name: "update " + live.name, Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
-		return b.client.api.RelabelBlob(ctx, b.kind.api, live.stored, labels)
-	}}
+	return converge.Step{
+		Name: "update " + live.name, Action: ensure.Updated, Changes: changes,
+		Confirm: func() bool { return b.found.id == live.id }, // and not a removal by another writer
+		Write:   func(ctx context.Context) error { return b.client.api.RelabelBlob(ctx, b.kind.api, live.stored, labels) },
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -15,12 +16,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/testbed/environment"
 	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/swarm/swarmtest"
 )
 
 // mutualTLS returns a directory as for DOCKER_CERT_PATH, and a config for either side.
@@ -55,8 +59,6 @@ func labelThrough(t *testing.T, config swarm.ClientConfig, value string) swarm.C
 	defer func() { require.NoError(t, c.Close()) }()
 	result, err := swarm.EnsureCluster(t.Context(), c, swarm.ClusterSpec{Labels: map[string]string{"through": value}}, nil)
 	require.NoError(t, err, value)
-
-	// Services are written by a request of our own.
 	_, err = swarm.EnsureService(t.Context(), c, swarm.ServiceSpec{Name: "web", Image: image, Replicas: new(0), Labels: result.Cluster.Labels}, nil)
 	require.NoError(t, err, value)
 	return result.Cluster
@@ -78,6 +80,7 @@ func TestConnections(t *testing.T) {
 	local.Start()
 	defer local.Close()
 
+	environment.OnlyDocker(t, server.URL)
 	type environment struct{ host, verify, certPath, configDir string }
 	for name, c := range map[string]struct {
 		config swarm.ClientConfig
@@ -105,6 +108,43 @@ func TestConnections(t *testing.T) {
 	require.NoError(t, err)
 	_, err = swarm.InspectCluster(t.Context(), stranger)
 	require.ErrorContains(t, err, "unknown authority")
+}
+
+func TestEnvironmentIsReadAsTheDockerCommandReadsIt(t *testing.T) {
+	server := startFakes(t, 1)[0]
+	certs, config := mutualTLS(t)
+	require.NoError(t, errors.Join(os.Remove(filepath.Join(certs, "cert.pem")), os.Remove(filepath.Join(certs, "key.pem"))))
+	secure := httptest.NewUnstartedServer(server)
+	secure.TLS = &tls.Config{Certificates: config.Certificates}
+	secure.StartTLS()
+	defer secure.Close()
+	tlsHost := "tcp://" + secure.Listener.Addr().String()
+
+	for name, variables := range map[string]map[string]string{
+		"DOCKER_TLS alone": {"DOCKER_HOST": tlsHost, "DOCKER_TLS": "1", "DOCKER_CONFIG": t.TempDir()},
+		"only ca.pem":      {"DOCKER_HOST": tlsHost, "DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": certs},
+		"no scheme":        {"DOCKER_HOST": strings.TrimPrefix(server.URL, "tcp://")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			environment.OnlyDocker(t, variables["DOCKER_HOST"])
+			for variable, value := range variables {
+				t.Setenv(variable, value)
+			}
+			assert.Equal(t, name, labelThrough(t, swarm.ClientConfig{}, name).Labels["through"])
+		})
+	}
+}
+
+func TestErrorsMatchThoseOfDockersClient(t *testing.T) {
+	c := must(swarm.NewClient(swarm.ClientConfig{Host: "unix://" + filepath.Join(t.TempDir(), "none")}))
+	_, err := swarm.InspectCluster(t.Context(), c)
+	assert.True(t, client.IsErrConnectionFailed(err), err)
+
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		hosts[0].fake.Inject(swarmtest.Fault{Operation: "SwarmInspect", Status: http.StatusForbidden})
+		_, err := swarm.InspectCluster(t.Context(), hosts[0].client)
+		assert.True(t, errdefs.IsPermissionDenied(err), err)
+	})
 }
 
 func TestBadClientConfig(t *testing.T) {

@@ -36,6 +36,7 @@ type clusterCall struct {
 func (c *clusterCall) Validate(context.Context) error {
 	var faults fault.List
 	c.client.validate(&faults, "the client")
+	c.spec.Availability = c.spec.Availability.normal()
 	c.spec.validate(&faults)
 	c.ca = parseSigningCA(&faults, c.spec)
 	return faults.Err(ensure.ErrInvalid)
@@ -46,6 +47,8 @@ func (c *clusterCall) Plan(ctx context.Context) (converge.Plan, error) {
 	case refusedAs(err, inactive):
 		steps, err := c.firstSettings()
 		return converge.Plan{Steps: append([]converge.Step{c.initStep()}, steps...)}, err
+	case err != nil && (c.created || c.live.RootRotationInProgress):
+		return converge.Plan{}, awaitManager(err)
 	case err != nil:
 		return converge.Plan{}, err
 	case c.created:

@@ -157,7 +157,7 @@ func unlockKeyChanges(live, next engine.Spec) []ensure.Change {
 // creationOnlyWarnings names each difference in what a swarm takes only when it is created.
 func creationOnlyWarnings(live engine.ClusterInfo, want ClusterSpec) []string {
 	var warnings []string
-	if len(want.DefaultAddrPool) > 0 && !slices.Equal(live.DefaultAddrPool, want.DefaultAddrPool) {
+	if len(want.DefaultAddrPool) > 0 && !slices.Equal(each(live.DefaultAddrPool, canonical), each(want.DefaultAddrPool, canonical)) {
 		warnings = append(warnings, creationOnly("DefaultAddrPool", live.DefaultAddrPool, want.DefaultAddrPool))
 	}
 	if size := int(live.SubnetSize); want.SubnetSize != 0 && want.SubnetSize != size {

@@ -118,7 +118,7 @@ func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine
 func (v *clusterView) Settle(ctx context.Context) error {
 	if v.outdated || v.live.RootRotationInProgress && !v.stalled {
 		if err := v.read(ctx); err != nil {
-			return awaitLeader(err)
+			return awaitManager(err)
 		}
 	}
 	if !v.live.RootRotationInProgress || v.stalled {
@@ -129,7 +129,7 @@ func (v *clusterView) Settle(ctx context.Context) error {
 
 func (v *clusterView) awaitRotation(ctx context.Context) error {
 	if err := v.checkRotatable(ctx); err != nil {
-		return err
+		return awaitManager(err)
 	}
 	return retry.Pending("the CA is being rotated")
 }

@@ -157,7 +157,7 @@ func (f *forceCall) plan(given endpoints) converge.Plan {
 // Settle does not wait for a CA rotation, which the lost managers would hold up.
 func (f *forceCall) Settle(ctx context.Context) error {
 	if err := f.read(ctx); err != nil || f.unbound == "" {
-		return awaitLeader(err)
+		return awaitManager(err)
 	}
 	return fault.New(ensure.ErrRefused, "the manager could not use ListenAddr, so it came back on its default addresses; correct that and call again: %s", f.unbound)
 }

@@ -92,6 +92,7 @@ func (j *joinCall) Validate(context.Context) error {
 			faults.Addf("RemoteAddrs %q must name a manager's host", text)
 		}
 	}
+	j.spec.Role, j.spec.Availability = j.spec.Role.normal(), j.spec.Availability.normal()
 	j.spec.Role.validate(&faults)
 	j.spec.Availability.validate(&faults)
 	j.endpoints().validate(&faults)

@@ -22,8 +22,6 @@ func (e labelEdit) validate(faults *fault.List) { e.validateAs(faults, "Labels")
 func (e labelEdit) validateAs(faults *fault.List, field string) {
 	for _, key := range slices.Sorted(maps.Keys(e.set)) {
 		switch {
-		case key == "":
-			faults.Addf("%s has an empty key", field)
 		case !utf8.ValidString(key) || !utf8.ValidString(e.set[key]):
 			faults.Addf("%s[%q] is not valid UTF-8, so it would be stored altered", field, key)
 		case slices.Contains(e.remove, key):

@@ -38,7 +38,7 @@ type LeaveSpec struct {
 func EnsureLeft(ctx context.Context, c *Client, spec LeaveSpec, opts *ensure.Options) (MembershipResult, error) {
 	call := leaveCall{client: c, spec: spec}
 	report, err := converge.Run(ctx, c.at(membershipResource), &call, opts)
-	return membershipResult(report, call.member), err
+	return membershipResult(report, call.identified), err
 }
 
 // demotionLag is how long a demoted daemon may go on acting as a manager, and then how long it may
@@ -51,6 +51,7 @@ type leaveCall struct {
 
 	demoted            bool      // by this call
 	member             localNode // as last seen in a swarm
+	identified         localNode // as last seen with an ID, which it lacks while it starts
 	demoting, stopping retry.Patience
 }
 
@@ -65,15 +66,24 @@ func (l *leaveCall) Validate(context.Context) error {
 
 func (l *leaveCall) Plan(ctx context.Context) (converge.Plan, error) {
 	local, err := l.client.confirmedLocal(ctx)
-	if err != nil || local.state == inactive {
+	if err != nil {
+		l.demoting.Renew()
+		l.stopping.Renew()
 		return converge.Plan{}, err
 	}
-	l.member = local
+	if local.state == inactive {
+		return converge.Plan{}, nil
+	}
+	if l.member = local; local.NodeID != "" {
+		l.identified = local
+	}
 
 	var steps []converge.Step
 	switch {
 	case local.state == manager:
 		steps, err = l.planManager(ctx)
+	case local.starting() && l.stopping.Lasts(demotionLag):
+		err = retry.Pending("the daemon is starting, and may yet turn out to be a manager")
 	case local.mayHoldSwarm():
 		steps, err = l.planUnreadable()
 	default:
@@ -150,7 +160,7 @@ func (l *leaveCall) planUnreadable() ([]converge.Step, error) {
 	switch {
 	case l.spec.EraseSwarm && l.spec.BreakQuorum:
 		return l.leaving(l.member.state, true, risk), nil
-	case (l.member.role() == RoleManager || l.member.state == leaderless) && (l.demoted || l.stopping.Lasts(demotionLag)):
+	case (l.member.state == manager || l.member.state == leaderless || l.member.state == changing) && (l.demoted || l.stopping.Lasts(demotionLag)):
 		return nil, retry.Pending("the swarm cannot be read through the daemon")
 	default:
 		return nil, fault.New(ensure.ErrRefused, "%s; to leave all the same, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())

@@ -94,6 +94,9 @@ func inTransit(trouble string) bool {
 
 func (l localNode) mayBeChanging() bool { return l.state == worker || l.state == pending }
 
+// starting is true of a daemon that knows of no manager yet, and so may be starting its own.
+func (l localNode) starting() bool { return l.state == pending && len(l.RemoteManagers) == 0 }
+
 // role is empty unless the daemon is known to be a member.
 func (l localNode) role() Role {
 	switch {
@@ -163,8 +166,7 @@ func (l localNode) advice() string {
 // refusal is the error for a call that the daemon's state rules out.
 func (l localNode) refusal() error {
 	switch err := fault.New(ensure.ErrRefused, "%w", &stateError{l}); {
-	// A daemon that knows of no manager is starting its own.
-	case l.state == changing, l.state == pending && len(l.RemoteManagers) == 0:
+	case l.state == changing, l.starting():
 		return retry.Because(retry.Passing, err)
 	case l.state == pending, l.state == leaderless && l.NodeID == "":
 		return retry.Because(retry.Fresh, err) // it may be just starting, or leaving
@@ -183,12 +185,22 @@ func refusedAs(err error, states ...state) bool {
 	return ok && slices.Contains(states, refusal.local.state)
 }
 
-// awaitLeader turns the lack of a leader into a wait, for use after a write that can cause an election.
-func awaitLeader(err error) error {
-	if refusedAs(err, leaderless, pending, changing) {
-		return retry.Pending("the swarm has no leader yet")
+// awaitManager is for a wait that is under way. It turns the refusal of a manager that is restarting,
+// locked after a restart or without a leader into one more reason to wait.
+func awaitManager(err error) error {
+	if refusal, ok := errors.AsType[*stateError](err); ok && refusedAs(err, leaderless, pending, changing, locked, failed) {
+		return retry.Pending("the manager is not back yet: its state is %q", refusal.local.state)
 	}
 	return err
+}
+
+// resumeWait takes the error of a read during a wait that patience bounds. If that wait has begun, it goes
+// on once the manager is back, with its time renewed: a manager that was away has seen nothing happen.
+func resumeWait(patience *retry.Patience, err error) error {
+	if err == nil || !patience.Renew() {
+		return err
+	}
+	return awaitManager(err)
 }
 
 // asPrerequisite turns the refusal of a daemon that is in no swarm into a missing prerequisite.

@@ -3,7 +3,7 @@ package swarm
 import (
 	"cmp"
 	"context"
-	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/docker/docker/api/types/network"
@@ -39,16 +39,22 @@ func (n *networkCall) Validate(context.Context) error {
 	var faults fault.List
 	n.client.validate(&faults, "the client")
 	n.spec.validate(&faults)
+	n.spec = n.spec.normal()
 	return faults.Err(ensure.ErrInvalid)
 }
 
 func (n *networkCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
-	networks, err := listSwarmNetworks(ctx, n.client)
-	if err := plan.Note(asPrerequisite(err)); err != nil {
+	networks, err := listSwarmNetworks(ctx, n.client, n.spec.Name)
+	if err := plan.Note(asPrerequisite(resumeWait(&n.allocating, err))); err != nil {
 		return plan, err
 	}
 	if n.live = findNetwork(networks, n.spec.Name); n.live != nil {
 		return plan, n.check(*n.live)
+	}
+	if slices.ContainsFunc(n.spec.Subnets, Subnet.fromPool) {
+		if err := n.client.needs(ctx, map[string][]string{"1.52": {"a subnet that gives only a size"}}); err != nil {
+			return plan, err
+		}
 	}
 	plan.Steps = []converge.Step{{Name: "NetworkCreate", Action: ensure.Created, Changes: diff.Texts(nil, n.spec.texts()), Write: n.create}}
 	return plan, n.checkRoom(networks)
@@ -64,12 +70,9 @@ func (n *networkCall) checkRoom(networks []network.Inspect) error {
 		if other.Ingress && ptr.Value(n.spec.Ingress) {
 			faults.Addf("the swarm's routing mesh is %s; remove that first", other.Name)
 		}
-		for _, taken := range other.IPAM.Config {
-			theirs, _ := netip.ParsePrefix(taken.Subnet)
-			for _, subnet := range n.spec.Subnets {
-				if ours, _ := netip.ParsePrefix(subnet.CIDR); ours.Overlaps(theirs) {
-					faults.Addf("%s overlaps %s of the network %s; choose another", subnet.CIDR, taken.Subnet, other.Name)
-				}
+		for _, taken := range subnetsOf(other) {
+			for _, subnet := range where(n.spec.Subnets, taken.overlaps) {
+				faults.Addf("%s overlaps %s of the network %s; choose another", subnet.CIDR, taken.CIDR, other.Name)
 			}
 		}
 	}
@@ -85,12 +88,13 @@ func (n *networkCall) check(live network.Inspect) error {
 	case live.Driver == "" && n.allocating.Lasts(allocationLimit):
 		return retry.Pending("the network has no addresses yet")
 	case live.Driver == "":
-		return fault.New(ensure.ErrRefused, "Docker has not allocated it, as happens when its subnet overlaps another or the pool is used up; %s", wayOut)
+		return fault.New(ensure.ErrRefused, "Docker has not allocated it, as happens when its subnet overlaps another, "+
+			"the pool is used up, or Docker 29 is given an IPv6 subnet; %s", wayOut)
 	}
 	has := decodeNetwork(live).texts()
 	has["driver"] = live.Driver
 	var faults fault.List
-	for _, change := range diff.Texts(has, diff.Overlay(has, n.spec.texts())) {
+	for _, change := range diff.Texts(has, diff.Overlay(has, n.spec.withPicked(subnetsOf(live)).texts())) {
 		faults.Addf("%s is %s and cannot become %s; %s", change.Path, cmp.Or(change.Before, "unset"), change.After, wayOut)
 	}
 	return faults.Err(ensure.ErrImmutable)
@@ -101,9 +105,10 @@ func (n *networkCall) Settle(ctx context.Context) error {
 	if n.live != nil && n.live.Driver != "" {
 		return nil
 	}
-	networks, err := listSwarmNetworks(ctx, n.client)
+	networks, err := listSwarmNetworks(ctx, n.client, n.spec.Name)
 	if err != nil {
-		return err
+		n.allocating.Renew()
+		return awaitManager(err)
 	}
 	if n.live = findNetwork(networks, n.spec.Name); n.live == nil {
 		return fault.New(ensure.ErrConflict, "the network was removed meanwhile")

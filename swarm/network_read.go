@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -9,6 +10,8 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // NetworkResult is the outcome of a call on a network. Its own fields are empty if there is no such network.
@@ -35,13 +38,37 @@ func subnetsOf(n network.Inspect) []Subnet {
 	})
 }
 
-// listSwarmNetworks first makes sure of a manager with quorum. Any other daemon lists just its own
-// networks, and says nothing of the rest.
-func listSwarmNetworks(ctx context.Context, c *Client) ([]network.Inspect, error) {
+// listSwarmNetworks returns a list that can be trusted about the named network. A daemon that cannot read
+// the swarm lists just its own networks and reports no error, so a manager must vouch for the list.
+func listSwarmNetworks(ctx context.Context, c *Client, name string) ([]network.Inspect, error) {
+	networks, err := c.api.Networks(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case !inSwarm(networks, name):
+		return confirmNetworks(ctx, c, networks)
+	}
 	if _, err := inspectSwarm(ctx, c); err != nil {
 		return nil, err
 	}
-	return c.api.Networks(ctx)
+	return networks, nil
+}
+
+// confirmNetworks takes a list that lacks a network, makes sure of a manager, and lists again. A manager that
+// was starting gives the second list whole, and a manager that is stopping gave the first whole.
+func confirmNetworks(ctx context.Context, c *Client, first []network.Inspect) ([]network.Inspect, error) {
+	if _, err := inspectSwarm(ctx, c); err != nil {
+		return nil, err
+	}
+	second, err := c.api.Networks(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return append(second, where(first, func(n network.Inspect) bool { return n.Scope == swarmScope && !inSwarm(second, n.Name) })...), nil
+}
+
+func inSwarm(networks []network.Inspect, name string) bool {
+	return ptr.Value(findNetwork(networks, name)).Scope == swarmScope
 }
 
 // findNetwork prefers the swarm's to a local one of the same name. It returns nil if there is neither.
@@ -58,19 +85,32 @@ type networkIndex map[string]string
 
 func indexNetworks(ctx context.Context, c *Client, wanted []Attachment) (networkIndex, error) {
 	networks, err := c.api.Networks(ctx)
+	if err == nil && slices.ContainsFunc(wanted, func(a Attachment) bool { return !hasStandIn(a) && !inSwarm(networks, a.Name) }) {
+		networks, err = confirmNetworks(ctx, c, networks)
+	}
+	if err != nil {
+		return nil, err
+	}
 	index := networkIndex{}
 	for _, n := range where(networks, func(n network.Inspect) bool { return n.Scope == swarmScope }) {
 		index[n.Name] = n.ID
 	}
-	// The swarm has stand-ins for these two, which no list shows.
-	for _, attachment := range wanted {
-		if name := attachment.Name; err == nil && (name == network.NetworkHost || name == network.NetworkBridge) {
-			var standIn network.Inspect
-			standIn, err = c.api.SwarmNetwork(ctx, name)
-			index[name] = standIn.ID
+	for _, attachment := range where(wanted, hasStandIn) {
+		standIn, err := c.api.SwarmNetwork(ctx, attachment.Name)
+		if dockerapi.Status(err) == http.StatusNotFound {
+			return nil, retry.Because(retry.Unavailable, err) // every swarm has it, so the daemon could not read the swarm
 		}
+		if err != nil {
+			return nil, c.explain(ctx, err)
+		}
+		index[attachment.Name] = standIn.ID
 	}
-	return index, c.explain(ctx, err)
+	return index, nil
+}
+
+// hasStandIn is true of the two local networks that the swarm has an entry for, which no list shows.
+func hasStandIn(a Attachment) bool {
+	return a.Name == network.NetworkHost || a.Name == network.NetworkBridge
 }
 
 func (index networkIndex) names() map[string]string {

@@ -45,13 +45,14 @@ type networkRemovalCall struct {
 func (r *networkRemovalCall) Validate(context.Context) error {
 	var faults fault.List
 	r.client.validate(&faults, "the client")
+	validateBlobName(&faults, "Name", r.name, maxBlobName)
 	validateNetworkName(&faults, r.name)
 	return faults.Err(ensure.ErrInvalid)
 }
 
 // find returns nil unless the network is the swarm's, and the one that was first seen.
 func (r *networkRemovalCall) find(ctx context.Context) (*network.Inspect, error) {
-	networks, err := listSwarmNetworks(ctx, r.client)
+	networks, err := listSwarmNetworks(ctx, r.client, r.name)
 	live := findNetwork(networks, r.name)
 	if ptr.Value(live).Scope != swarmScope || r.doomed != nil && live.ID != r.doomed.ID {
 		return nil, err
@@ -62,7 +63,7 @@ func (r *networkRemovalCall) find(ctx context.Context) (*network.Inspect, error)
 func (r *networkRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
 	live, err := r.find(ctx)
 	if live == nil {
-		return plan, err
+		return plan, resumeWait(&r.stopping, err)
 	}
 	r.doomed = live
 	if users, err := r.users(ctx); err != nil {
@@ -114,5 +115,5 @@ func (r *networkRemovalCall) Settle(ctx context.Context) error {
 	if live != nil {
 		return retry.Pending("the daemon still lists the network")
 	}
-	return err
+	return awaitManager(err)
 }

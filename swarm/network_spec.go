@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // NetworkSpec is the wanted state of an overlay network. What is unset is not compared.
 type NetworkSpec struct {
-	// Name is required: up to 63 letters, digits, '-', '_' and '.'.
+	// Name is required: up to 63 letters, digits, '-' and '_'.
 	Name string
 
 	// Subnets is the whole list. Without it, Docker picks one from the swarm's pool.
@@ -35,7 +36,8 @@ type NetworkSpec struct {
 type Subnet struct {
 	_ [0]func()
 
-	// CIDR is required, as in "10.1.0.0/24".
+	// CIDR is required, as in "10.1.0.0/24". With API 1.52 (Docker 29), "0.0.0.0/26" asks for any subnet
+	// of that size from the swarm's pool.
 	CIDR string `json:"cidr"`
 	// Gateway defaults to its first address.
 	Gateway string `json:"gateway,omitempty"`
@@ -46,36 +48,83 @@ type Subnet struct {
 const encryptedOption = "encrypted"
 
 func validateNetworkName(faults *fault.List, name string) {
-	const maxLength = 63
-	validateBlobName(faults, "Name", name, maxLength)
 	if slices.Contains([]string{network.NetworkHost, network.NetworkBridge, network.NetworkNone, network.NetworkDefault}, name) {
 		faults.Addf("Name %q is one of Docker's own", name)
 	}
 }
 
 func (s NetworkSpec) validate(faults *fault.List) {
+	validateDNSLabel(faults, s.Name)
 	validateNetworkName(faults, s.Name)
 	labelEdit{set: s.Labels}.validate(faults)
-	if _, ok := s.Options[encryptedOption]; ok {
-		faults.Addf("the option %q turns encryption on whatever its value; use Encrypted", encryptedOption)
-	}
-	var earlier []netip.Prefix
-	for _, subnet := range s.Subnets {
-		prefix, err := netip.ParsePrefix(subnet.CIDR)
-		gateway, _ := netip.ParseAddr(subnet.Gateway)
-		part, _ := netip.ParsePrefix(subnet.IPRange)
-		switch {
-		case err != nil || prefix != prefix.Masked():
-			faults.Addf("Subnets %q must be a CIDR prefix with no host bits, such as 10.1.0.0/24", subnet.CIDR)
-		case subnet.Gateway != "" && !prefix.Contains(gateway):
-			faults.Addf("Subnets[%s].Gateway %q is not an address in it", subnet.CIDR, subnet.Gateway)
-		case subnet.IPRange != "" && (!prefix.Contains(part.Addr()) || part.Bits() < prefix.Bits()):
-			faults.Addf("Subnets[%s].IPRange %q is not a part of it", subnet.CIDR, subnet.IPRange)
-		case slices.ContainsFunc(earlier, prefix.Overlaps):
-			faults.Addf("Subnets[%s] overlaps another of the spec's", subnet.CIDR)
+	if value, ok := s.Options[encryptedOption]; ok {
+		if on, _ := strconv.ParseBool(cmp.Or(value, "true")); !on || s.Encrypted != nil && !*s.Encrypted {
+			faults.Addf("the option %q turns encryption on whatever its value; use Encrypted", encryptedOption)
 		}
-		earlier = append(earlier, prefix)
 	}
+	if ptr.Value(s.Ingress) && ptr.Value(s.Attachable) {
+		faults.Addf("an Ingress network cannot be Attachable")
+	}
+	for i, subnet := range s.Subnets {
+		subnet.validate(faults, s.Subnets[:i])
+	}
+}
+
+func (s Subnet) validate(faults *fault.List, earlier []Subnet) {
+	prefix, err := netip.ParsePrefix(s.CIDR)
+	gateway, _ := netip.ParseAddr(s.Gateway)
+	part, _ := netip.ParsePrefix(s.IPRange)
+	switch {
+	case err != nil || prefix != prefix.Masked():
+		faults.Addf("Subnets %q must be a CIDR prefix with no host bits, such as 10.1.0.0/24", s.CIDR)
+	case s.fromPool() && s.Gateway+s.IPRange != "":
+		faults.Addf("Subnets[%s] leaves the addresses to Docker, so it takes no Gateway or IPRange", s.CIDR)
+	case s.Gateway != "" && !prefix.Contains(gateway):
+		faults.Addf("Subnets[%s].Gateway %q is not an address in it", s.CIDR, s.Gateway)
+	case s.IPRange != "" && (!prefix.Contains(part.Addr()) || part.Bits() < prefix.Bits()):
+		faults.Addf("Subnets[%s].IPRange %q is not a part of it", s.CIDR, s.IPRange)
+	case slices.ContainsFunc(earlier, s.overlaps):
+		faults.Addf("Subnets[%s] overlaps another of the spec's", s.CIDR)
+	}
+}
+
+// prefix is invalid if CIDR is.
+func (s Subnet) prefix() netip.Prefix {
+	prefix, _ := netip.ParsePrefix(canonical(s.CIDR))
+	return prefix
+}
+
+// fromPool reports whether the subnet gives only a size.
+func (s Subnet) fromPool() bool { return s.prefix().Addr().IsUnspecified() }
+
+func (s Subnet) overlaps(other Subnet) bool {
+	return !s.fromPool() && !other.fromPool() && s.prefix().Overlaps(other.prefix())
+}
+
+// withPicked returns the spec with each subnet that gives only a size replaced by the live subnet that
+// Docker picked for it, if there is one.
+func (s NetworkSpec) withPicked(live []Subnet) NetworkSpec {
+	picked := where(live, func(l Subnet) bool { return !slices.ContainsFunc(s.Subnets, l.overlaps) })
+	s.Subnets = each(s.Subnets, func(wanted Subnet) Subnet {
+		i := slices.IndexFunc(picked, func(p Subnet) bool {
+			return p.prefix().Bits() == wanted.prefix().Bits() && p.prefix().Addr().Is4() == wanted.prefix().Addr().Is4()
+		})
+		if wanted.fromPool() && i >= 0 {
+			wanted.CIDR = picked[i].CIDR
+			picked = slices.Delete(picked, i, i+1)
+		}
+		return wanted
+	})
+	return s
+}
+
+// normal returns a copy of the spec that asks for encryption by Encrypted alone.
+func (s NetworkSpec) normal() NetworkSpec {
+	if _, ok := s.Options[encryptedOption]; ok {
+		s.Encrypted, s.Options = new(true), maps.Clone(s.Options)
+		delete(s.Options, encryptedOption)
+	}
+	return s
 }
 
 func (s NetworkSpec) forDaemon() network.CreateOptions {
@@ -84,7 +133,7 @@ func (s NetworkSpec) forDaemon() network.CreateOptions {
 		options[encryptedOption] = ""
 	}
 	config := each(s.Subnets, func(s Subnet) network.IPAMConfig {
-		return network.IPAMConfig{Subnet: s.CIDR, Gateway: s.Gateway, IPRange: s.IPRange}
+		return network.IPAMConfig{Subnet: canonical(s.CIDR), Gateway: canonical(s.Gateway), IPRange: canonical(s.IPRange)}
 	})
 	return network.CreateOptions{
 		Driver: "overlay", Options: options, Labels: s.Labels, IPAM: &network.IPAM{Driver: "default", Config: config},
@@ -129,10 +178,14 @@ func (s NetworkSpec) texts() map[string]string {
 	return texts
 }
 
-// canonical spells a prefix or an address in one way.
+// canonical spells a prefix or an address as Docker 29 stores it.
 func canonical(text string) string {
 	if prefix, err := netip.ParsePrefix(text); err == nil {
-		return prefix.Masked().String()
+		const mappedBits = 96
+		if prefix = prefix.Masked(); prefix.Addr().Is4In6() {
+			prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-mappedBits)
+		}
+		return prefix.String()
 	}
 	return addressOf(text).host
 }

@@ -44,6 +44,7 @@ func (n *nodeCall) Validate(context.Context) error {
 	var faults fault.List
 	n.client.validate(&faults, "the client")
 	validateNodeName(&faults, n.spec.Node)
+	n.spec.Role, n.spec.Availability = n.spec.Role.normal(), n.spec.Availability.normal()
 	n.spec.Role.validate(&faults)
 	n.spec.Availability.validate(&faults)
 	n.spec.labels().validate(&faults)
@@ -57,7 +58,7 @@ func (n *nodeCall) Plan(ctx context.Context) (converge.Plan, error) {
 	case n.demotedItself(err):
 		return plan, nil
 	case n.sent != nil && err != nil:
-		return plan, awaitLeader(err)
+		return plan, awaitManager(err)
 	}
 	if err := plan.Note(asPrerequisite(err)); err != nil {
 		return plan, err
@@ -117,7 +118,7 @@ func (n *nodeCall) Settle(ctx context.Context) error {
 			return nil
 		}
 		if err != nil {
-			return awaitLeader(err)
+			return awaitManager(err)
 		}
 		matches := named(nodes, n.node.ID)
 		if len(matches) == 0 {

@@ -43,12 +43,20 @@ func nodeResult(report ensure.Report, node dockerapi.Node) NodeResult {
 	return NodeResult{Report: report, Node: Node{
 		ID:           node.ID,
 		Hostname:     node.Description.Hostname,
-		Addr:         node.Status.Addr,
+		Addr:         nodeAddr(node),
 		State:        string(node.Status.State),
 		Role:         Role(node.Spec.Role),
 		Availability: Availability(node.Spec.Availability),
 		Labels:       node.Spec.Labels,
 	}}
+}
+
+// nodeAddr allows for a leader that was elected after a failover, which the swarm lists at 0.0.0.0.
+func nodeAddr(node dockerapi.Node) string {
+	if addressOf(node.Status.Addr).wildcard() && inRaft(node) {
+		return addressOf(node.ManagerStatus.Addr).host
+	}
+	return node.Status.Addr
 }
 
 func nodeResource(name string) string { return strings.TrimSpace("swarm node " + name) }

@@ -56,6 +56,7 @@ type nodeRemovalCall struct {
 	client  *Client
 	removal NodeRemoval
 
+	nodes     []dockerapi.Node // as last read
 	node      dockerapi.Node
 	chosen    []dockerapi.Node // at the first plan, so that a namesake who joins later is safe
 	heartbeat time.Duration
@@ -77,11 +78,12 @@ func (r *nodeRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
 	var plan converge.Plan
 	nodes, err := listNodes(ctx, r.client)
 	if err != nil && r.demoted {
-		err = awaitLeader(err)
+		err = awaitManager(err)
 	}
 	if err != nil {
-		return plan, err
+		return plan, resumeWait(&r.waiting, err)
 	}
+	r.nodes = nodes
 	doomed, err := r.choose(ctx, nodes, &plan)
 	if err != nil {
 		return plan, err
@@ -177,10 +179,14 @@ func (r *nodeRemovalCall) stillWaiting(ctx context.Context, up []dockerapi.Node)
 func (r *nodeRemovalCall) demotion(node dockerapi.Node) converge.Step {
 	next, changes := compareNode(node.Spec, NodeSpec{Role: RoleWorker})
 	changes[0].Path = nodePath(node) + "." + changes[0].Path
-	return converge.Step{Name: "NodeUpdate " + node.ID, Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
-		r.demoted = true
-		return r.client.api.UpdateNode(ctx, node, next)
-	}}
+	return converge.Step{
+		Name: "NodeUpdate " + node.ID, Action: ensure.Updated, Changes: changes,
+		Confirm: func() bool { return len(named(r.nodes, node.ID)) > 0 }, // and not a removal by another writer
+		Write: func(ctx context.Context) error {
+			r.demoted = true
+			return r.client.api.UpdateNode(ctx, node, next)
+		},
+	}
 }
 
 func (r *nodeRemovalCall) deletion(node dockerapi.Node) converge.Step {

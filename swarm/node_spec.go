@@ -1,6 +1,10 @@
 package swarm
 
-import "github.com/ensure/ensure/internal/fault"
+import (
+	"strings"
+
+	"github.com/ensure/ensure/internal/fault"
+)
 
 // Role is a node's part in a swarm.
 type Role string
@@ -10,6 +14,9 @@ const (
 	RoleWorker  Role = "worker"
 	RoleManager Role = "manager"
 )
+
+// normal allows for any case, as Docker does.
+func (r Role) normal() Role { return Role(strings.ToLower(string(r))) }
 
 func (r Role) validate(faults *fault.List) {
 	if r != "" && r != RoleWorker && r != RoleManager {
@@ -26,6 +33,9 @@ const (
 	AvailabilityPause  Availability = "pause"  // keeps its tasks, and takes no more
 	AvailabilityDrain  Availability = "drain"  // gives up its tasks
 )
+
+// normal allows for any case, as Docker does.
+func (a Availability) normal() Availability { return Availability(strings.ToLower(string(a))) }
 
 func (a Availability) validate(faults *fault.List) {
 	if a != "" && a != AvailabilityActive && a != AvailabilityPause && a != AvailabilityDrain {

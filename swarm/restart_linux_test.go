@@ -3,8 +3,13 @@
 package swarm_test
 
 import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,13 +45,15 @@ func survivesAGracefulStop(t *testing.T, hosts []*host) {
 	service.Args = []string{"linger"}
 	h.deploy(service, ensure.Created)
 
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	calls := map[string]func(*swarm.Client) (ensure.Result, error){
-		"EnsureCluster": func(c *swarm.Client) (ensure.Result, error) { return swarm.EnsureCluster(t.Context(), c, spec, nil) },
+		"EnsureCluster": func(c *swarm.Client) (ensure.Result, error) { return swarm.EnsureCluster(ctx, c, spec, nil) },
 		"EnsureJoined": func(c *swarm.Client) (ensure.Result, error) {
-			return swarm.EnsureJoined(t.Context(), c, through(cluster.ManagerToken, h.addr), nil)
+			return swarm.EnsureJoined(ctx, c, through(cluster.ManagerToken, h.addr), nil)
 		},
 		"EnsureLeft": func(c *swarm.Client) (ensure.Result, error) {
-			result, err := swarm.EnsureLeft(t.Context(), c, swarm.LeaveSpec{}, nil)
+			result, err := swarm.EnsureLeft(ctx, c, swarm.LeaveSpec{}, nil)
 			assert.Error(t, err, "a manager was reported to have left")
 			return result, err
 		},
@@ -62,22 +69,122 @@ func survivesAGracefulStop(t *testing.T, hosts []*host) {
 	var callers sync.WaitGroup
 	for name, call := range calls {
 		callers.Go(func() {
-			for {
+			for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 				result, err := call(clients[name])
 				assert.False(t, result.Changed(), "%s: %s", name, result.Diff())
 				assert.NotErrorIs(t, err, ensure.ErrNotFound, name)
-				select {
-				case <-exited:
-					return
-				case <-time.After(200 * time.Millisecond):
-				}
 			}
 		})
 	}
+	<-exited
+	cancel()
 	callers.Wait()
 
 	daemon.Start()
 	once(h, swarm.EnsureUnlocked, swarm.UnlockSpec{Key: cluster.UnlockKey}, ensure.Updated)
 	assert.Equal(t, cluster.ID, h.ensureCluster(spec).Cluster.ID)
 	assert.Equal(t, http.StatusOK, h.raw(http.MethodGet, "/services/web", "").Code)
+}
+
+func TestWaitOutlastsAKilledDaemon(t *testing.T) {
+	t.Parallel()
+	onEachRelease(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		daemon, spec := h.machine.(*dockerd.Daemon), web()
+		spec.Update.Monitor = 10 * time.Second
+		once(h, swarm.EnsureService, spec, ensure.Created)
+		h.until("busy", func() bool { return len(h.runningTasks()) == 2 })
+		killed := h.runningTasks()
+
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		waiting, done := make(chan struct{}), make(chan error, 1)
+		log := slog.New(slog.NewTextHandler(onWrite(sync.OnceFunc(func() { close(waiting) })), nil))
+		client := directClient(t, daemon)
+		go func() {
+			_, err := swarm.WaitForService(ctx, client, swarm.ServiceWait{Name: "web", Timeout: 3 * time.Minute}, &ensure.Options{Logger: log})
+			done <- err
+		}()
+		select {
+		case <-waiting:
+		case err := <-done:
+			require.FailNow(t, "the wait ended before the kill", "%v", err)
+		}
+		daemon.Kill()
+		time.Sleep(3 * time.Second)
+		daemon.Start()
+
+		require.NoError(t, <-done)
+		running := h.runningTasks()
+		assert.Len(t, running, 2)
+		assert.NotContains(t, running, killed[0], "the wait was satisfied by tasks that died with the daemon")
+	})
+}
+
+type onWrite func()
+
+func (notify onWrite) Write(text []byte) (int, error) {
+	notify()
+	return len(text), nil
+}
+
+var restarts = flag.Int("restarts", 1, "how many times TestOneSwarmThroughRestarts stops, and how many times it kills, each release of Docker")
+
+// Three callers keep ensuring what already holds, each on one client, while an autolocked daemon restarts.
+// A call may fail, but it may not report a change, an absence or another swarm.
+func TestOneSwarmThroughRestarts(t *testing.T) {
+	t.Parallel()
+	onEachRelease(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		daemon, locked, service := h.machine.(*dockerd.Daemon), swarm.ClusterSpec{AutolockManagers: new(true)}, web()
+		cluster, nodeID := h.ensureCluster(locked).Cluster, h.info().NodeID
+		service.Args, service.Replicas, service.StopGracePeriod = []string{"linger"}, new(1), new(2*time.Second)
+		serviceID := h.deploy(service, ensure.Created).ID
+
+		ctx, cancel := context.WithCancel(t.Context())
+		var callers sync.WaitGroup
+		defer callers.Wait()
+		defer cancel()
+		var calls, successes atomic.Int64
+		keepCalling := func(wantID string, call func(*swarm.Client) (report ensure.Report, id string, err error)) {
+			client := directClient(t, daemon)
+			callers.Go(func() {
+				for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+					report, id, err := call(client)
+					calls.Add(1)
+					assert.Equal(t, ensure.Unchanged, report.Action, report.Diff())
+					assert.NotErrorIs(t, err, ensure.ErrNotFound)
+					assert.NotContains(t, fmt.Sprint(err), "in no swarm")
+					if err == nil && assert.Equal(t, wantID, id) {
+						successes.Add(1)
+					}
+				}
+			})
+		}
+		keepCalling(cluster.ID, func(c *swarm.Client) (ensure.Report, string, error) {
+			result, err := swarm.EnsureCluster(ctx, c, locked, nil)
+			return result.Report, result.Cluster.ID, err
+		})
+		keepCalling("manager "+nodeID, func(c *swarm.Client) (ensure.Report, string, error) {
+			result, err := swarm.EnsureJoined(ctx, c, through(cluster.ManagerToken, h.addr), nil)
+			return result.Report, string(result.Role) + " " + result.NodeID, err
+		})
+		keepCalling(serviceID, func(c *swarm.Client) (ensure.Report, string, error) {
+			result, err := swarm.EnsureService(ctx, c, service, nil)
+			return result.Report, result.ID, err
+		})
+
+		for round := range 2 * *restarts {
+			before := successes.Load()
+			h.until("reached by the callers", func() bool { return successes.Load() > before+10 })
+			if round%2 == 0 {
+				<-daemon.Stop()
+			}
+			daemon.Restart()
+			once(h, swarm.EnsureUnlocked, swarm.UnlockSpec{Key: cluster.UnlockKey}, ensure.Updated)
+			require.Equal(t, cluster.ID, h.ensureCluster(locked).Cluster.ID)
+			h.until("running the task again", func() bool { return daemon.CLI("ps", "--quiet") != "" })
+		}
+		t.Logf("%d stops and %d kills: %d calls, of which %d succeeded", *restarts, *restarts, calls.Load(), successes.Load())
+	})
 }

@@ -58,7 +58,9 @@ func serviceResource(name string) string { return strings.TrimSpace("swarm servi
 func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceCall{client: c, spec: spec}
 	report, err := converge.Run(ctx, serviceResource(spec.Name), &call, opts)
-	report.Warnings = append(report.Warnings, call.notStored...)
+	if err == nil || report.Changed() {
+		report.Warnings = slices.Concat(report.Warnings, call.spec.ineffective(ptr.Value(call.live).Spec), call.notStored)
+	}
 	result := serviceResult(report, call.live)
 	result.RestartsTasks = call.restarts && report.Changed()
 	if status := ptr.Value(ptr.Value(call.live).UpdateStatus); !call.sent && (isRollback(status) || isPaused(status)) {
@@ -181,6 +183,7 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 	if live == nil {
 		return converge.Step{
 			Name: "ServiceCreate", Action: ensure.Created, Changes: slices.Concat(s.spec.creation(), auth.changes(ensure.Created)),
+			Confirm: s.hasHadSpec,
 			Write: func(ctx context.Context) error {
 				s.sent = true
 				return s.claim.check(s.spec.Name, s.client.api.CreateService(ctx, write))
@@ -189,6 +192,7 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 	}
 	step := converge.Step{
 		Name: "ServiceUpdate", Action: ensure.Updated, Changes: slices.Concat(changes, auth.changes(ensure.Updated)),
+		Confirm: func() bool { return ptr.Value(s.live).ID == live.ID }, // and not a removal by another writer
 		Write: func(ctx context.Context) error {
 			s.sent = true
 			return s.client.api.UpdateService(ctx, *live, write)
@@ -196,6 +200,18 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 	}
 	s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
 	return step
+}
+
+// hasHadSpec tells a service that this call created from a namesake that another writer created.
+func (s *serviceCall) hasHadSpec() bool {
+	matches := func(stored *engine.ServiceSpec) bool {
+		if stored == nil {
+			return false
+		}
+		update, err := compareService(*stored, s.spec, s.networks.names())
+		return err == nil && len(update.Changes) == 0
+	}
+	return s.live != nil && (matches(&s.live.Spec) || matches(s.live.PreviousSpec))
 }
 
 // effectOnTasks says whether an update replaces tasks, and warns of that.
@@ -224,7 +240,7 @@ func (s *serviceCall) Settle(ctx context.Context) error {
 	live, err := findService(ctx, s.client, s.spec.Name)
 	switch {
 	case err != nil:
-		return err
+		return awaitManager(err)
 	case live == nil:
 		return fault.New(ensure.ErrConflict, "the service was removed meanwhile")
 	}

@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -65,7 +66,13 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 	if driver := want.Logging.Driver; driver != "" && driver != live.Logging.Driver && want.Logging.Options == nil {
 		want.Logging.Options = map[string]string{}
 	}
+	want = want.withLiveTargets(live)
+	mounts := want.Mounts
+	want.Mounts, _ = withoutDropped(mounts, live.Mounts)
 	update := serviceUpdate{Update: diff.Merge(serviceRules, live, want), live: live}
+	if update.Patch.Mounts != nil {
+		update.Patch.Mounts = mounts // a later Docker may store all of their options
+	}
 
 	if labels, changes := want.labels().apply(stored.Labels); len(changes) > 0 {
 		update.labels, update.Changes = labels, append(update.Changes, changes...)
@@ -78,10 +85,17 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 	var faults fault.List
 	want.validateCounts(&faults, live.Mode)
 	update.Merged.validateEndpoint(&faults)
-	if logging := update.Patch.Logging; len(logging.Options) > 0 && logging.Driver == "" {
-		faults.Addf("Logging.Options need a Driver")
-	}
 	return update, faults.Err(ensure.ErrInvalid)
+}
+
+// ineffective returns a warning for each setting of the spec that the daemon accepts and does not act on.
+func (s ServiceSpec) ineffective(stored engine.ServiceSpec) []string {
+	live := decodeService(stored, nil)
+	_, warnings := withoutDropped(s.Mounts, live.Mounts)
+	if s.Security.SeccompProfile != "" && cmp.Or(s.Security.Seccomp, live.Security.Seccomp) != "custom" {
+		warnings = append(warnings, `Security.SeccompProfile has no effect unless Seccomp is "custom"`)
+	}
+	return warnings
 }
 
 // appliedTo returns the whole spec to send.
@@ -106,6 +120,7 @@ func (u serviceUpdate) baseline(stored engine.ServiceSpec, ids ids) engine.Servi
 
 // creation returns the changes that make the service from nothing.
 func (s ServiceSpec) creation() []ensure.Change {
+	s.Mounts, _ = withoutDropped(s.Mounts, nil)
 	_, labels := s.labels().apply(nil)
 	_, containerLabels := diff.Labels("containerLabels", nil, s.ContainerLabels, nil)
 	return slices.Concat(diff.Creation(serviceRules, s), labels, containerLabels)

@@ -69,7 +69,7 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.Image, p.Image, asIs)
 	replace(&c.Command, p.Command, asIs)
 	replace(&c.Args, p.Args, asIs)
-	replace(&c.Env, p.Env, encodeEnv)
+	replace(&c.Env, p.Env, func(env map[string]string) []string { return encodeEnv(env, c.Env) })
 	replace(&c.User, p.User, asIs)
 	replace(&c.Dir, p.WorkingDir, asIs)
 	replace(&c.Hostname, p.Hostname, asIs)
@@ -109,8 +109,14 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	return c
 }
 
-func encodeEnv(env map[string]string) []string {
-	return each(slices.Sorted(maps.Keys(env)), func(name string) string { return name + "=" + env[name] })
+// encodeEnv keeps a stored name that has no "=". It reads as empty, but it unsets the image's variable.
+func encodeEnv(env map[string]string, stored []string) []string {
+	return each(slices.Sorted(maps.Keys(env)), func(name string) string {
+		if env[name] == "" && slices.Contains(stored, name) {
+			return name
+		}
+		return name + "=" + env[name]
+	})
 }
 
 func (m Mode) forDaemon() engine.ServiceMode {

@@ -3,6 +3,7 @@ package swarm
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 
 // normal returns a copy of the spec in the spelling that a stored service is read in.
 func (s ServiceSpec) normal() ServiceSpec {
-	s.Image = normalImage(s.Image)
+	s.Image, s.Isolation = normalImage(s.Image), strings.ToLower(s.Isolation)
+	s.DNS.Servers = each(s.DNS.Servers, normalIPAddress)
 	s.Mounts, s.Ports = each(s.Mounts, Mount.normal), each(s.Ports, Port.normal)
 	s.Secrets, s.Configs = each(s.Secrets, File.normal), each(s.Configs, File.normal)
 	s.Hosts = each(s.Hosts, func(line string) string { return strings.Join(strings.Fields(line), " ") })
@@ -44,19 +46,19 @@ func normalImage(image string) string {
 // sameImage takes a tag to be the same as that tag pinned to any digest.
 func sameImage(live, want string) bool { return strings.HasPrefix(live, want+"@") }
 
+// normalIPAddress spells an address as Docker 29 stores it.
+func normalIPAddress(text string) string {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		return addr.String()
+	}
+	return text
+}
+
 func normalCapability(name string) string {
 	if name = strings.ToUpper(strings.TrimSpace(name)); name == "ALL" {
 		return name
 	}
 	return "CAP_" + strings.TrimPrefix(name, "CAP_")
-}
-
-func (m Mount) normal() Mount {
-	if m.Type == "" && absolutePath.MatchString(m.Source) {
-		m.Type = "bind"
-	}
-	m.Type = cmp.Or(m.Type, "volume")
-	return m
 }
 
 func (f File) normal() File {
@@ -65,7 +67,7 @@ func (f File) normal() File {
 }
 
 func (p Port) normal() Port {
-	p.Protocol, p.Mode = cmp.Or(p.Protocol, "tcp"), cmp.Or(p.Mode, "ingress")
+	p.Protocol, p.Mode = cmp.Or(strings.ToLower(p.Protocol), "tcp"), cmp.Or(strings.ToLower(p.Mode), "ingress")
 	return p
 }
 

@@ -42,7 +42,7 @@ type serviceRemovalCall struct {
 func (r *serviceRemovalCall) Validate(context.Context) error {
 	var faults fault.List
 	r.client.validate(&faults, "the client")
-	validateServiceName(&faults, r.removal.Name)
+	validateDNSLabel(&faults, r.removal.Name)
 	return faults.Err(ensure.ErrInvalid)
 }
 

@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"net/http"
 	"slices"
 
 	"github.com/docker/docker/api/types/registry"
@@ -10,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -34,6 +36,9 @@ func errNoService() error {
 
 func listTasks(ctx context.Context, c *Client, key, value string) ([]engine.Task, error) {
 	tasks, err := c.api.Tasks(ctx, key, value)
+	if dockerapi.Status(err) == http.StatusNotFound && dockerapi.Says(err, "service "+value+" not found") {
+		return nil, retry.Because(retry.Conflict, err) // another writer has removed it since it was read
+	}
 	return tasks, c.explain(ctx, err)
 }
 

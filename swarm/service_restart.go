@@ -37,13 +37,13 @@ type serviceRestartCall struct {
 	restart ServiceRestart
 
 	live    *dockerapi.Service
-	doubted uint64 // the counter of a write that got no clear reply
+	doubted *dockerapi.Service // as it was before a write that got no clear reply
 }
 
 func (r *serviceRestartCall) Validate(context.Context) error {
 	var faults fault.List
 	r.client.validate(&faults, "the client")
-	validateServiceName(&faults, r.restart.Name)
+	validateDNSLabel(&faults, r.restart.Name)
 	return faults.Err(ensure.ErrInvalid)
 }
 
@@ -56,7 +56,7 @@ func (r *serviceRestartCall) Plan(ctx context.Context) (plan converge.Plan, err 
 	}
 	next := ptr.Value(r.live).Spec
 	counter := next.TaskTemplate.ForceUpdate
-	if r.doubted != 0 && counter >= r.doubted {
+	if r.doubted != nil && r.doubted.ID == ptr.Value(r.live).ID && counter > r.doubted.Spec.TaskTemplate.ForceUpdate {
 		return plan, nil
 	}
 	next.TaskTemplate.ForceUpdate++
@@ -66,7 +66,7 @@ func (r *serviceRestartCall) Plan(ctx context.Context) (plan converge.Plan, err 
 		Write: func(ctx context.Context) error {
 			err := r.client.api.UpdateService(ctx, *r.live, serviceWrite(r.live.Spec, next, r.restart.RegistryAuth))
 			if converge.IsUnclear(err) {
-				r.doubted = counter + 1
+				r.doubted = r.live
 			}
 			return err
 		},

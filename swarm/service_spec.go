@@ -24,7 +24,7 @@ type ServiceSpec struct {
 
 	// Command replaces the image's entry point, and Args follow it.
 	Command, Args []string
-	// Env is the whole environment. Reports withhold its values.
+	// Env is the whole environment. Reports withhold its values. Docker expands each value as a Go template.
 	Env map[string]string
 	// User, WorkingDir, Hostname, StopSignal and Isolation are as for `docker service create`.
 	User, WorkingDir, Hostname, StopSignal, Isolation string
@@ -130,7 +130,7 @@ type HealthCheck struct {
 type Logging struct {
 	// Driver is, for example, "json-file". A change of it drops the old one's options.
 	Driver string
-	// Options are the driver's. Reports withhold their values.
+	// Options are the driver's, or without a Driver those of each node's default driver. Reports withhold their values.
 	Options map[string]string
 }
 
@@ -146,8 +146,11 @@ type Mount struct {
 
 	// Propagation is a bind's, and defaults to "rprivate".
 	Propagation string
-	// These are a bind's too. CreateMountpoint needs API 1.42, and the last two need 1.44.
-	NonRecursive, CreateMountpoint, ReadOnlyNonRecursive, ReadOnlyForceRecursive bool
+	// NonRecursive leaves out the mounts below a bind's Source.
+	NonRecursive bool
+	// These three are a bind's too, but Docker, up to 29 at least, does not store them for a service. They are
+	// sent with the mount and never cause a write, and the report warns that they have no effect.
+	CreateMountpoint, ReadOnlyNonRecursive, ReadOnlyForceRecursive bool
 
 	// NoCopy leaves a new volume empty, instead of filling it from the image.
 	NoCopy bool

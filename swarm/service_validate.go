@@ -19,14 +19,16 @@ import (
 )
 
 var (
-	serviceNameForm = regexp.MustCompile(`^[a-zA-Z0-9](?:[-_]*[A-Za-z0-9]+)*$`)
+	dnsLabelForm    = regexp.MustCompile(`^[a-zA-Z0-9](?:[-_]*[A-Za-z0-9]+)*$`)
 	absolutePath    = regexp.MustCompile(`^(/|\\\\|[A-Za-z]:[\\/])`) // the nodes may run Windows
-	constraintForm  = regexp.MustCompile(`^\s*([\w.-]+)\s*(==|!=)\s*(\S.*?)\s*$`)
+	constraintForm  = regexp.MustCompile(`^\s*([A-Za-z_][\w.-]+)\s*(==|!=)\s*(\S.*?)\s*$`)
+	constraintValue = regexp.MustCompile(`^[\w\s:.*()?+[\]\\^$|/-]+$`)
 )
 
-func validateServiceName(faults *fault.List, name string) {
+// validateDNSLabel checks the name of a service or a network.
+func validateDNSLabel(faults *fault.List, name string) {
 	const maxLength = 63
-	if len(name) > maxLength || !serviceNameForm.MatchString(name) {
+	if len(name) > maxLength || !dnsLabelForm.MatchString(name) {
 		faults.Addf("Name %q must be up to %d letters, digits, '-' and '_', beginning and ending with a letter or digit", name, maxLength)
 	}
 }
@@ -44,8 +46,8 @@ func within[T int | int64 | float64 | time.Duration](faults *fault.List, field s
 }
 
 func (s *ServiceSpec) validate(faults *fault.List) {
-	validateServiceName(faults, s.Name)
-	if _, err := reference.ParseAnyReference(s.Image); s.Image != "" && err != nil {
+	validateDNSLabel(faults, s.Name)
+	if _, err := reference.ParseNormalizedNamed(s.Image); s.Image != "" && err != nil {
 		faults.Addf("Image %q: %v", s.Image, err)
 	}
 	if s.ResolveImage && s.Image == "" {
@@ -57,13 +59,15 @@ func (s *ServiceSpec) validate(faults *fault.List) {
 			faults.Addf("Env has a name, %q, that is empty or goes on with '='", name)
 		}
 	}
+	validateTemplates(faults, "Env", s.Env)
+	validateTemplate(faults, "Hostname", s.Hostname)
 	if !validText(reflect.ValueOf(s).Elem()) {
 		faults.Addf("some text of the spec is not valid UTF-8, so it would be stored altered")
 	}
 	s.labels().validate(faults)
 	s.containerLabels().validateAs(faults, "ContainerLabels")
 	s.validateContainer(faults)
-	s.validateMounts(faults)
+	validateMounts(faults, s.Mounts)
 	validateFiles(faults, "Secrets", s.Secrets)
 	validateFiles(faults, "Configs", s.Configs)
 	s.validateNetworking(faults)
@@ -104,35 +108,13 @@ func (s *ServiceSpec) validateContainer(faults *fault.List) {
 	}
 	within(faults, "HealthCheck.Retries", &check.Retries, 0, math.MaxInt32)
 	within(faults, "OOMScoreAdj", s.OOMScoreAdj, -1000, 1000)
-	oneOf(faults, "Isolation", s.Isolation, "default", "process", "hyperv")
+	oneOf(faults, "Isolation", strings.ToLower(s.Isolation), "default", "process", "hyperv")
 	oneOf(faults, "Security.Seccomp", s.Security.Seccomp, "default", "unconfined", "custom")
 	oneOf(faults, "Security.AppArmor", s.Security.AppArmor, "default", "disabled")
 	for _, limit := range s.Ulimits {
 		if limit.Name == "" || limit.Hard >= 0 && limit.Soft > limit.Hard {
 			faults.Addf("Ulimits[%s] needs a Name, and a Soft limit that is not above the Hard one", limit.Name)
 		}
-	}
-}
-
-func (s *ServiceSpec) validateMounts(faults *fault.List) {
-	seen := map[string]bool{}
-	for _, m := range each(s.Mounts, Mount.normal) {
-		field := "Mounts[" + m.Target + "]"
-		oneOf(faults, field+".Type", m.Type, "bind", "volume", "tmpfs", "npipe", "cluster")
-		oneOf(faults, field+".Propagation", m.Propagation, "rprivate", "private", "rshared", "shared", "rslave", "slave")
-		switch stored := m.forDaemon(); {
-		case !absolutePath.MatchString(m.Target):
-			faults.Addf("%s needs a Target that is an absolute path", field)
-		case seen[m.Target]:
-			faults.Addf("%s is given twice", field)
-		case m.Type == "bind" && !absolutePath.MatchString(m.Source), m.Type == "volume" && strings.ContainsAny(m.Source, `/\`):
-			faults.Addf("%s.Source %q must be an absolute path for a bind, or a name for a volume", field, m.Source)
-		case m.Type == "tmpfs" && m.Source != "":
-			faults.Addf("%s is a tmpfs, which has no Source", field)
-		case stored.BindOptions != nil && m.Type != "bind", stored.VolumeOptions != nil && m.Type != "volume", stored.TmpfsOptions != nil && m.Type != "tmpfs":
-			faults.Addf("%s has options that are not for a %s", field, m.Type)
-		}
-		seen[m.Target] = true
 	}
 }
 
@@ -144,7 +126,7 @@ func validateFiles(faults *fault.List, field string, files []File) {
 			faults.Addf("%s has the Target %q twice", field, file.Target)
 		}
 		seen[file.Target] = true
-		if _, err := strconv.ParseUint(file.UID+file.GID, 10, 64); err != nil {
+		if strings.Trim(file.UID+file.GID, "0123456789") != "" {
 			faults.Addf("%s[%s]: UID and GID must be numbers, or its tasks cannot start", field, file.Target)
 		}
 	}
@@ -207,15 +189,20 @@ func (s *ServiceSpec) validateScheduling(faults *fault.List) {
 	}
 	oneOf(faults, "Restart.Condition", s.Restart.Condition, "any", "on-failure", "none")
 	for _, constraint := range s.Placement.Constraints {
-		if !constraintForm.MatchString(constraint) {
+		if parts := constraintForm.FindStringSubmatch(constraint); parts == nil {
 			faults.Addf("Placement.Constraints %q must have the form key == value, or key != value", constraint)
+		} else if !constraintValue.MatchString(parts[3]) {
+			faults.Addf(`Placement.Constraints %q has a value with other than letters, digits, spaces and :-_.*()?+[]\^$|/`, constraint)
 		}
 	}
 
-	const minMemory, maxCPUs = 4 << 20, 1e6
-	within(faults, "Limits.CPUs", s.Limits.CPUs, 0, maxCPUs)
-	within(faults, "Reservations.CPUs", s.Reservations.CPUs, 0, maxCPUs)
-	within(faults, "Limits.PIDs", s.Limits.PIDs, 0, math.MaxInt32)
+	const minMemory, minCPUs, maxCPUs = 4 << 20, 0.001, 1e6
+	for field, cpus := range map[string]*float64{"Limits.CPUs": s.Limits.CPUs, "Reservations.CPUs": s.Reservations.CPUs} {
+		if ptr.Value(cpus) != 0 {
+			within(faults, field, cpus, minCPUs, maxCPUs)
+		}
+	}
+	within(faults, "Limits.PIDs", s.Limits.PIDs, -1, math.MaxInt64)
 	for field, memory := range map[string]int64{"Limits.Memory": ptr.Value(s.Limits.Memory), "Reservations.Memory": ptr.Value(s.Reservations.Memory)} {
 		if memory != 0 && memory < minMemory {
 			faults.Addf("%s %d is in bytes, and must be 4 MiB or more", field, memory)
@@ -231,8 +218,8 @@ func (s *ServiceSpec) validateCounts(faults *fault.List, mode Mode) {
 	if (s.MaxConcurrent != nil || s.TotalCompletions != nil) && mode != ModeReplicatedJob {
 		faults.Addf("MaxConcurrent and TotalCompletions do not go with Mode %q", mode)
 	}
-	if mode.job() && (given(s.Update) || given(s.Rollback)) {
-		faults.Addf("a job has no Update or Rollback")
+	if mode.job() && given(s.Update) {
+		faults.Addf("a job has no Update")
 	}
 }
 
@@ -264,8 +251,7 @@ func (s *ServiceSpec) newerFeatures() map[string][]string {
 	note("1.44", "HealthCheck.StartInterval", s.HealthCheck.StartInterval != 0)
 	note("1.46", "OOMScoreAdj", ptr.Value(s.OOMScoreAdj) != 0)
 	for _, m := range s.Mounts {
-		note("1.42", "a cluster mount or CreateMountpoint", m.Type == "cluster" || m.CreateMountpoint)
-		note("1.44", "a mount's ReadOnlyNonRecursive or ReadOnlyForceRecursive", m.ReadOnlyNonRecursive || m.ReadOnlyForceRecursive)
+		note("1.42", "a cluster mount", m.Type == "cluster")
 		note("1.45", "a mount's Subpath", m.Subpath != "")
 		note("1.46", "a mount's TmpfsOptions", len(m.TmpfsOptions) > 0)
 	}

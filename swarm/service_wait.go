@@ -34,8 +34,9 @@ type ServiceWait struct {
 }
 
 // WaitForService waits until every task runs the service's present spec, and has lasted for the update
-// policy's Monitor; or until a job is complete. It changes nothing, and logs the counts as they change.
-// A dry run looks once, and warns if it would wait.
+// policy's Monitor; or until a job is complete. A task that exits with code 0 counts as done, if its restart
+// condition leaves it so. It changes nothing, and logs the counts as they change. A dry run looks once, and
+// warns if it would wait. Once it has seen the service, it outlasts a restart of the daemon.
 //
 // An update that was paused or rolled back, and tasks that Docker has stopped restarting, are
 // [ensure.ErrRolloutFailed], with the tasks' errors. Where it restarts them without end, those come with the timeout.
@@ -43,6 +44,9 @@ func WaitForService(ctx context.Context, c *Client, wait ServiceWait, opts *ensu
 	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
 	defer cancel()
 	call := serviceWaitCall{client: c, wait: wait, dry: opts != nil && opts.DryRun}
+	if !call.dry {
+		ctx = retry.AsWait(ctx)
+	}
 	report, err := converge.Run(ctx, serviceResource(wait.Name), &call, opts)
 	return serviceResult(report, call.live), err
 }
@@ -54,6 +58,7 @@ type serviceWaitCall struct {
 
 	live               *dockerapi.Service
 	starting, stopping retry.Patience
+	interrupted        bool // the daemon has been away, so the tasks may be gone though they still read as running
 
 	steadySet string // the tasks that steady counts from
 	steady    retry.Patience
@@ -62,7 +67,7 @@ type serviceWaitCall struct {
 func (w *serviceWaitCall) Validate(context.Context) error {
 	var faults fault.List
 	w.client.validate(&faults, "the client")
-	validateServiceName(&faults, w.wait.Name)
+	validateDNSLabel(&faults, w.wait.Name)
 	faults.Duration("Timeout", w.wait.Timeout)
 	return faults.Err(ensure.ErrInvalid)
 }
@@ -70,6 +75,8 @@ func (w *serviceWaitCall) Validate(context.Context) error {
 func (w *serviceWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
 	tasks, err := w.look(ctx)
 	if err != nil {
+		w.interrupted, w.steady = w.live != nil, retry.Patience{}
+		w.stopping.Renew()
 		var plan converge.Plan
 		err = plan.Note(err)
 		return plan, err
@@ -88,7 +95,7 @@ func (w *serviceWaitCall) look(ctx context.Context) (taskSet, error) {
 	live, err := findService(ctx, w.client, w.wait.Name)
 	switch {
 	case err != nil && w.live != nil:
-		return taskSet{}, awaitLeader(err)
+		return taskSet{}, awaitManager(err)
 	case err != nil:
 		return taskSet{}, asPrerequisite(err)
 	case w.live != nil && ptr.Value(live).ID != w.live.ID:
@@ -98,7 +105,7 @@ func (w *serviceWaitCall) look(ctx context.Context) (taskSet, error) {
 	}
 	w.live = live
 	tasks, err := listTasks(ctx, w.client, "service", live.ID)
-	return taskSet{live, tasks}, awaitLeader(err)
+	return taskSet{live, tasks}, awaitManager(err)
 }
 
 func isRollback(status engine.UpdateStatus) bool {
@@ -114,7 +121,7 @@ func (w *serviceWaitCall) judge(tasks taskSet) (lacking string, _ error) {
 	status, spec := ptr.Value(w.live.UpdateStatus), decodeService(w.live.Spec, nil)
 	earlier := !w.wait.Since.IsZero() && !ptr.Value(status.StartedAt).After(w.wait.Since)
 	switch {
-	case isPaused(status) && (!earlier || len(tasks.running()) != tasks.desired(spec)):
+	case isPaused(status) && (!earlier && !tasks.onlyFinishedEarly(spec) || tasks.done(spec) != tasks.desired(spec)):
 		return "", fault.New(ensure.ErrRolloutFailed, "%s%s; change the spec, or try again with RestartService", cmp.Or(status.Message, string(status.State)), tasks.errors())
 	case isRollback(status) && !earlier:
 		return "", fault.New(ensure.ErrRolloutFailed, "the update was rolled back (%s)%s", status.Message, tasks.errors())
@@ -129,22 +136,31 @@ func (w *serviceWaitCall) judge(tasks taskSet) (lacking string, _ error) {
 
 // judgeTasks is for a service that no update is at work on.
 func (w *serviceWaitCall) judgeTasks(tasks taskSet, spec ServiceSpec) (lacking string, _ error) {
-	wanted, running, desired := tasks.wanted(), tasks.running(), tasks.desired(spec)
+	wanted, running, finished, desired := tasks.wanted(), tasks.running(), tasks.finished(spec), tasks.desired(spec)
+	placed := len(wanted) + len(finished)
 	switch {
-	case len(wanted) < desired && spec.Restart.canGiveUp() && len(tasks.stoppedByThemselves()) > 0 && w.unchangedFor(tasks.tasks, defaultMonitor):
+	case placed < desired && spec.Restart.canGiveUp() && len(tasks.stoppedByThemselves()) > 0 && w.unchangedFor(tasks.tasks, defaultMonitor):
 		return "", fault.New(ensure.ErrRolloutFailed, "Docker has stopped restarting its tasks: %s%s", tasks.counts(spec), tasks.errors())
-	case len(running) != desired || len(wanted) != desired:
+	case tasks.done(spec) != desired || placed != desired:
 		return tasks.counts(spec), nil
 	case desired > 0 && w.updateIsDue():
 		return "the update has yet to start", nil
 	// A task on a node that is down never reads as stopped.
 	case desired == 0 && len(where(tasks.tasks, hasEnded)) < len(tasks.tasks) && w.stopping.Lasts(ptr.Value(spec.StopGracePeriod)+defaultMonitor):
 		return "its last tasks are stopping", nil
-	case spec.Mode == ModeReplicated && desired == 0, desired > 0 && lasted(running, spec.Update.Monitor), w.unchangedFor(running, spec.Update.Monitor):
+	case spec.Mode == ModeReplicated && desired == 0, w.lasted(running, desired, spec.Update.Monitor):
 		return "", nil
 	default:
 		return tasks.counts(spec) + ", and are being watched", nil
 	}
+}
+
+// lasted reports whether the running tasks have lasted for the period.
+func (w *serviceWaitCall) lasted(running []engine.Task, desired int, period time.Duration) bool {
+	if w.interrupted {
+		return w.unchangedFor(running, max(period, defaultMonitor))
+	}
+	return desired > 0 && olderThan(running, period) || w.unchangedFor(running, period)
 }
 
 // updateIsDue covers the moment after a change that a task's own spec does not show, as of ports or constraints.

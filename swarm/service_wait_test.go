@@ -139,3 +139,22 @@ func TestWaitGivesNewConstraintsTimeToMoveTasks(t *testing.T) {
 		assert.GreaterOrEqual(t, time.Since(start), 2*time.Second)
 	})
 }
+
+func TestTaskThatExitsWithZeroAndIsNotRestartedIsDone(t *testing.T) {
+	withSwarm(t, func(t *testing.T, h *host) {
+		if h.fake != nil {
+			h.fake.CompleteImage(image)
+		}
+		spec := web()
+		spec.Args, spec.Restart.Condition = []string{"exit", "0"}, "on-failure"
+		h.deploy(spec, ensure.Created)
+		spec.Env = map[string]string{"RUN": "2"} // Docker pauses an update whose tasks end so soon
+		h.deploy(spec, ensure.Updated)
+		once(h, swarm.RemoveService, swarm.ServiceRemoval{Name: "web", Force: true}, ensure.Removed)
+
+		spec.Mode, spec.Replicas, spec.Restart.Condition = swarm.ModeGlobal, nil, "none"
+		h.deploy(spec, ensure.Created)
+		spec.Image = absentImage
+		require.ErrorIs(t, h.await(once(h, swarm.EnsureService, spec, ensure.Updated)), ensure.ErrRolloutFailed)
+	})
+}

@@ -7,10 +7,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	engine "github.com/docker/docker/api/types/swarm"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
@@ -28,9 +31,46 @@ type world struct {
 func newWorld(hosts []*host, proxy *contract.Proxy) world {
 	w := world{host: hosts[0], hosts: hosts}
 	for _, h := range hosts {
-		w.proxied = append(w.proxied, must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(proxy.Dialer(withRegistry(h.daemon)))})))
+		server := contract.Restartable{Handler: withRegistry(h.daemon), Stopping: h.stopping(), Starting: starting(h.daemon)}
+		w.proxied = append(w.proxied, must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(proxy.Dialer(server))})))
 	}
 	return w
+}
+
+// stopping answers as Docker 20.10 does on the connections that are open as it stops: it is in no swarm.
+func (h *host) stopping() http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch path := r.URL.Path; {
+		case strings.HasSuffix(path, "/_ping"), strings.Contains(path, "/distribution/"):
+			withRegistry(h.daemon)(w, r)
+		case strings.HasSuffix(path, "/info"):
+			writeInfo(w, engine.Info{LocalNodeState: engine.LocalNodeStateInactive})
+		case strings.HasSuffix(path, "/networks"):
+			_, _ = io.WriteString(w, onlyLocalNetworks)
+		case strings.HasSuffix(path, "/init"), strings.HasSuffix(path, "/join"):
+			// A connection that was accepted as the daemon began to stop carries a request that was planned before.
+			assert.True(h.t, r.Close, "an init or a join on a kept-alive connection can erase the swarm")
+			panic(http.ErrAbortHandler)
+		default:
+			http.Error(w, notAManager+` Use "docker swarm init"`, http.StatusServiceUnavailable)
+		}
+	}
+}
+
+// starting answers as a manager does that serves its API before it has rejoined its swarm.
+func starting(daemon http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		switch path := r.URL.Path; {
+		case strings.HasSuffix(path, "/_ping"), strings.Contains(path, "/distribution/"):
+			withRegistry(daemon)(w, r)
+		case strings.HasSuffix(path, "/info"):
+			writeInfo(w, engine.Info{LocalNodeState: engine.LocalNodeStatePending})
+		case strings.HasSuffix(path, "/networks"):
+			_, _ = io.WriteString(w, onlyLocalNetworks)
+		default:
+			http.Error(w, beingPrepared, http.StatusServiceUnavailable)
+		}
+	}
 }
 
 // withRegistry answers for a registry, which no test daemon has.
@@ -133,6 +173,7 @@ func oneDaemonScenarios() map[string]func(world) contract.Scenario {
 			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (ensure.Result, error) {
 				cluster, err := swarm.InspectCluster(ctx, w.proxied[0])
 				if err == nil {
+					want.Labels = cluster.Labels // which a rival sets
 					require.Equal(w.t, want, cluster)
 				}
 				return swarm.ClusterResult{Cluster: cluster}, err
@@ -187,11 +228,11 @@ func oneDaemonScenarios() map[string]func(world) contract.Scenario {
 		},
 		"create a network": func(w world) contract.Scenario {
 			w.furnish()
-			return contract.Call(swarm.EnsureNetwork, w.proxied[0], swarm.NetworkSpec{Name: "other", Subnets: []swarm.Subnet{{CIDR: "10.8.0.0/24"}}})
+			return contract.Call(swarm.EnsureNetwork, w.proxied[0], swarm.NetworkSpec{Name: "other", Subnets: []swarm.Subnet{{CIDR: "10.8.0.0/24"}}}).WaitingAfterWrites()
 		},
 		"remove a network": func(w world) contract.Scenario {
 			w.furnish()
-			return contract.Call(swarm.RemoveNetwork, w.proxied[0], swarm.NetworkRemoval{Name: "net"})
+			return contract.Call(swarm.RemoveNetwork, w.proxied[0], swarm.NetworkRemoval{Name: "net"}).WaitingAfterWrites()
 		},
 		"create a service": func(w world) contract.Scenario {
 			w.furnish()
@@ -218,7 +259,7 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 	return map[string]func(world) contract.Scenario{
 		"replace the CA": func(w world) contract.Scenario {
 			w.ensureCluster(swarm.ClusterSpec{})
-			return contract.Call(swarm.EnsureCluster, w.proxied[0], ca)
+			return contract.Call(swarm.EnsureCluster, w.proxied[0], ca).WaitingAfterWrites()
 		},
 		"join by token": func(w world) contract.Scenario {
 			token := w.ensureCluster(quick).Cluster.WorkerToken
@@ -226,7 +267,9 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 		},
 		"join through a manager": func(w world) contract.Scenario {
 			w.ensureCluster(quick)
-			return contract.Call(swarm.EnsureJoined, w.proxied[1], swarm.JoinSpec{Manager: w.proxied[0], Role: swarm.RoleManager})
+			twin := contract.Call(swarm.EnsureJoined, w.hosts[1].client, swarm.JoinSpec{Manager: w.client, Role: swarm.RoleManager})
+			return contract.Call(swarm.EnsureJoined, w.proxied[1], swarm.JoinSpec{Manager: w.proxied[0], Role: swarm.RoleManager}).
+				Against(contract.Twin, contract.Rival{Call: twin.Call})
 		},
 		"leave as a manager": func(w world) contract.Scenario {
 			w.pair(swarm.RoleManager)
@@ -235,7 +278,7 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 		},
 		"promote a node": func(w world) contract.Scenario {
 			w.pair(swarm.RoleWorker)
-			return contract.Call(swarm.EnsureNode, w.proxied[0], swarm.NodeSpec{Node: w.hosts[1].name, Role: swarm.RoleManager})
+			return contract.Call(swarm.EnsureNode, w.proxied[0], swarm.NodeSpec{Node: w.hosts[1].name, Role: swarm.RoleManager}).WaitingAfterWrites()
 		},
 		"remove a manager": func(w world) contract.Scenario {
 			w.pair(swarm.RoleManager)
@@ -257,12 +300,12 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 		},
 		"wait for a service": func(w world) contract.Scenario {
 			w.readyForTasks().deploy(web(), ensure.Created)
-			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web"})
+			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web"}).WaitingAfter(2)
 		},
 		"wait for a failed update": func(w world) contract.Scenario {
 			w.readyForTasks().deploy(web(), ensure.Created)
 			since := set(w, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Image: absentImage}).Since
-			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web", Since: since}).Failing(ensure.ErrRolloutFailed)
+			return contract.Call(swarm.WaitForService, w.proxied[0], swarm.ServiceWait{Name: "web", Since: since}).Failing(ensure.ErrRolloutFailed).WaitingAfter(2)
 		},
 	}
 }
@@ -270,6 +313,38 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 func sweep() contract.Sweep[world] {
 	return contract.Sweep[world]{
 		Scenarios: oneDaemonScenarios(), Secrets: []string{"hunter2", base64.StdEncoding.EncodeToString([]byte("hunter2")), "SWMTKN", "SWMKEY"},
+	}
+}
+
+// rivals write to whichever of their objects a scenario has.
+func rivals(w world) map[string]contract.Rival {
+	update := func(path string, edit func(spec map[string]any)) {
+		var object struct {
+			Version engine.Version
+			Spec    map[string]any
+		}
+		for stale := true; stale; { // a CA rotation moves the version too
+			reply := w.raw(http.MethodGet, path, "")
+			if reply.Code != http.StatusOK {
+				return
+			}
+			require.NoError(w.t, json.Unmarshal(reply.Body.Bytes(), &object))
+			edit(object.Spec)
+			reply = w.raw(http.MethodPost, path+"/update?version="+object.Version.String(), string(must(json.Marshal(object.Spec))))
+			stale = strings.Contains(reply.Body.String(), "out of sequence")
+		}
+	}
+	return map[string]contract.Rival{
+		"labels everything": {Write: func() {
+			for _, path := range []string{"/swarm", "/nodes/node-1", "/nodes/node-2", "/services/web", "/secrets/key", "/configs/conf-v1"} {
+				update(path, func(spec map[string]any) { spec["Labels"].(map[string]any)["rival"] = "a" })
+			}
+		}},
+		"removes the workloads": {Fair: []error{ensure.ErrNotFound, ensure.ErrRolloutFailed}, Write: func() {
+			for _, path := range []string{"/services/web", "/secrets/key", "/configs/conf-v1", "/networks/net"} {
+				w.raw(http.MethodDelete, path, "")
+			}
+		}},
 	}
 }
 
@@ -283,6 +358,8 @@ func TestFaults(t *testing.T) {
 	onTheFakes.Stage = func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 		onFakes(t, 3, func(t *testing.T, hosts []*host) { test(t, newWorld(hosts, proxy)) })
 	}
+	onTheFakes.Outages, onTheFakes.Rivals = true, rivals
+	onTheFakes.Twin = func(w world, client any) any { return w.hosts[slices.Index(w.proxied, client.(*swarm.Client))].client }
 	maps.Copy(onTheFakes.Scenarios, furtherScenarios(ca))
 	onTheFakes.Run(t)
 }

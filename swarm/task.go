@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
@@ -55,6 +55,37 @@ func (s taskSet) stoppedByThemselves() []engine.Task {
 	})
 }
 
+// finished returns the tasks of the present spec that exited with code 0 and are not meant to be restarted.
+// Each is the latest of its slot, or in a global service of its node.
+func (s taskSet) finished(spec ServiceSpec) []engine.Task {
+	if spec.Restart.Condition == "any" {
+		return nil
+	}
+	latest := map[string]engine.Task{}
+	for _, task := range s.tasks {
+		place := task.NodeID
+		if spec.Mode == ModeReplicated {
+			place = strconv.Itoa(task.Slot)
+		}
+		if other, ok := latest[place]; !ok || !task.CreatedAt.Before(other.CreatedAt) {
+			latest[place] = task
+		}
+	}
+	return where(slices.Collect(maps.Values(latest)), func(t engine.Task) bool {
+		return t.Status.State == engine.TaskStateComplete && t.DesiredState == engine.TaskStateShutdown && sameTemplate(t.Spec, s.service.Spec.TaskTemplate)
+	})
+}
+
+// done counts the tasks that run the present spec, or have finished it.
+func (s taskSet) done(spec ServiceSpec) int { return len(s.running()) + len(s.finished(spec)) }
+
+// onlyFinishedEarly reports whether every task that has ended did so with code 0. Docker pauses an update for that too.
+func (s taskSet) onlyFinishedEarly(spec ServiceSpec) bool {
+	return len(s.finished(spec)) > 0 && !slices.ContainsFunc(s.stoppedByThemselves(), func(t engine.Task) bool {
+		return t.Status.State != engine.TaskStateComplete
+	})
+}
+
 func (r RestartPolicy) canGiveUp() bool { return r.Condition != "any" || ptr.Value(r.MaxAttempts) > 0 }
 
 // desired is, for a global service, one task on each node that has been given any. A node whose task was
@@ -71,7 +102,7 @@ func (s taskSet) desired(spec ServiceSpec) int {
 }
 
 func (s taskSet) counts(spec ServiceSpec) string {
-	return fmt.Sprintf("%d of %d tasks run the present spec", len(s.running()), s.desired(spec))
+	return fmt.Sprintf("%d of %d tasks run the present spec", s.done(spec), s.desired(spec))
 }
 
 // sameTemplate leaves placement aside, which a task can outlive a change of.
@@ -92,9 +123,9 @@ func distinctNodes(tasks []engine.Task) int {
 	return len(slices.Compact(slices.Sorted(slices.Values(each(tasks, func(t engine.Task) string { return t.NodeID })))))
 }
 
-// lasted reports whether every task has been in its state for that long. It sets our clock against the
+// olderThan reports whether every task has been in its state for that long. It sets our clock against the
 // nodes', so that a service that is long since up needs no watching.
-func lasted(tasks []engine.Task, period time.Duration) bool {
+func olderThan(tasks []engine.Task, period time.Duration) bool {
 	return !slices.ContainsFunc(tasks, func(t engine.Task) bool { return time.Since(t.Status.Timestamp) < period })
 }
 
@@ -108,7 +139,7 @@ func (s taskSet) errors() string {
 	slices.SortFunc(troubled, func(a, b engine.Task) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	var texts []string
 	for _, task := range troubled {
-		text := fault.Redact(errors.New(task.Status.Err), secretsOf(engine.ServiceSpec{TaskTemplate: task.Spec})).Error()
+		text := dockerapi.Redact(errors.New(task.Status.Err), secretsOf(engine.ServiceSpec{TaskTemplate: task.Spec})).Error()
 		if len(texts) < most && !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}

@@ -72,12 +72,13 @@ func (u *unlockCall) look(ctx context.Context) error {
 	}
 	local, err := read(ctx)
 	if err != nil {
+		u.waiting.Renew()
 		return err
 	}
 	switch u.local = local; {
 	case u.local.state == failed:
 		return u.local.refusal()
-	case u.local.state == pending && u.local.NodeID == "" && u.waiting.Lasts(unlockLimit):
+	case (u.local.state == pending || u.local.state == changing) && u.local.NodeID == "" && u.waiting.Lasts(unlockLimit):
 		return retry.Pending("the daemon is starting, and may yet turn out to be locked")
 	default:
 		return nil

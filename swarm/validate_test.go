@@ -38,7 +38,6 @@ func TestInvalidClusterSpecs(t *testing.T) {
 			"smaller than one subnet":          {DefaultAddrPool: []string{"10.0.0.0/25"}},
 			"SubnetSize 30":                    {SubnetSize: 30},
 			`Availability "off"`:               {Availability: "off"},
-			"empty key":                        {Labels: map[string]string{"": "a"}},
 			"not valid UTF-8":                  {Labels: map[string]string{"a": "\xff"}},
 			"both Labels and RemoveLabels":     {Labels: map[string]string{"a": "b"}, RemoveLabels: []string{"a"}},
 			"SnapshotInterval -1":              {SnapshotInterval: -1},
@@ -72,7 +71,7 @@ func TestInvalidSpecs(t *testing.T) {
 			"must name a manager's host": through(token, ":2377"),
 			`"m1,m2": it is neither`:     through(token, "m1,m2"),
 			"Manager must come from":     {Manager: &swarm.Client{}},
-			`Role "Manager"`:             {Manager: h.client, Role: "Manager"},
+			`Role "leader"`:              {Manager: h.client, Role: "leader"},
 		})
 		_, err := swarm.EnsureJoined(t.Context(), h.client, through(cut, "m1"), nil)
 		require.NotContains(t, err.Error(), "aaaaaa")

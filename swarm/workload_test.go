@@ -205,6 +205,12 @@ func TestWorkloadsNeedAManager(t *testing.T) {
 		refused(h, swarm.EnsureService, everyField(), ensure.ErrNotFound, "in no swarm")
 		refused(h, swarm.EnsureSecret, password("a"), ensure.ErrNotFound, "in no swarm")
 		refused(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "a"}, ensure.ErrNotFound, "in no swarm")
+		refused(h, swarm.EnsureConfig, conf("a"), ensure.ErrNotFound, "in no swarm")
+		refused(h, swarm.RestartService, swarm.ServiceRestart{Name: "a"}, ensure.ErrNotFound, "in no swarm")
+		refused(h, swarm.WaitForService, swarm.ServiceWait{Name: "a"}, ensure.ErrNotFound, "in no swarm")
+		refused(h, swarm.RemoveService, swarm.ServiceRemoval{Name: "a"}, ensure.ErrRefused, "in no swarm")
+		refused(h, swarm.RemoveSecret, swarm.SecretRemoval{Name: "a"}, ensure.ErrRefused, "in no swarm")
+		refused(h, swarm.RemoveNetwork, swarm.NetworkRemoval{Name: "a"}, ensure.ErrRefused, "in no swarm")
 		plan, _ := swarm.EnsureSecret(t.Context(), h.client, password("a"), dryRun)
 		assert.Equal(t, "password-v1", plan.Name)
 
@@ -245,6 +251,8 @@ func TestInvalidWorkloadSpecs(t *testing.T) {
 		subnets := func(subnets ...swarm.Subnet) swarm.NetworkSpec { return swarm.NetworkSpec{Name: "a", Subnets: subnets} }
 		invalid(h, swarm.EnsureNetwork, map[string]swarm.NetworkSpec{
 			"Docker's own": {Name: "host"}, "use Encrypted": {Name: "a", Options: map[string]string{"encrypted": "false"}},
+			`Name "a.b"`: {Name: "a.b"}, "cannot be Attachable": {Name: "a", Ingress: new(true), Attachable: new(true)},
+			"takes no Gateway": subnets(swarm.Subnet{CIDR: "0.0.0.0/24", Gateway: "0.0.0.9"}),
 			"no host bits":     subnets(swarm.Subnet{CIDR: "10.1.0.5/24"}),
 			"Gateway":          subnets(swarm.Subnet{CIDR: "10.1.0.0/24", Gateway: "10.2.0.1"}),
 			"IPRange":          subnets(swarm.Subnet{CIDR: "10.1.0.0/24", IPRange: "10.1.0.0/16"}),

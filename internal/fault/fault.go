@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,22 +78,39 @@ func In(resource string, err error) error {
 // minSecret is the length below which a value is too likely to be part of an ordinary word.
 const minSecret = 6
 
-// Redact hides the secrets that a server has quoted in err, also as part of the request's JSON.
+// word matches a run of letters and digits.
+var word = regexp.MustCompile(`[\pL\pN]+`)
+
+// Redact hides the secrets that a server has quoted in err: whole, as part of the request's JSON, or a
+// word at a time, as a parser quotes the part that it stumbled on.
 func Redact(err error, secrets []string) error {
 	var hidden []string
+	words := map[string]bool{}
 	for _, secret := range secrets {
 		if len(secret) >= minSecret {
 			hidden = append(hidden, secret, inJSON(secret, true), inJSON(secret, false))
+		}
+		for _, part := range word.FindAllString(secret, -1) {
+			words[part] = len(part) >= minSecret
 		}
 	}
 	// Longest first, so that a secret that begins with another is hidden whole.
 	slices.SortFunc(hidden, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, text := range hidden {
-		pairs = append(pairs, text, "(sensitive)")
+		pairs = append(pairs, text, withheld)
 	}
-	return Reword(err, strings.NewReplacer(pairs...).Replace(err.Error()))
+	text := strings.NewReplacer(pairs...).Replace(err.Error())
+	delete(words, strings.Trim(withheld, "()"))
+	return Reword(err, word.ReplaceAllStringFunc(text, func(part string) string {
+		if words[part] {
+			return withheld
+		}
+		return part
+	}))
 }
+
+const withheld = "(sensitive)"
 
 // inJSON returns text as it stands between the quotes of a JSON string.
 func inJSON(text string, escapeHTML bool) string {

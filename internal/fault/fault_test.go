@@ -37,3 +37,8 @@ func TestRedact(t *testing.T) {
 	require.EqualError(t, err, "bad value (sensitive) for 1")
 	require.ErrorIs(t, err, cause)
 }
+
+func TestRedactHidesAWordOfASecret(t *testing.T) {
+	err := fault.Redact(errors.New(`cannot look up "hunter2" for the user app`), []string{"amqp://app:hunter2@queue"})
+	require.EqualError(t, err, `cannot look up "(sensitive)" for the user app`)
+}

@@ -38,7 +38,7 @@ func (k blobKind) show(b *blob) engine.Secret {
 }
 
 // usedBy returns the IDs that a service refers to.
-func (k blobKind) usedBy(spec engine.ServiceSpec) (ids []string) {
+func (k blobKind) usedBy(spec serviceSpec) (ids []string) {
 	if k == secrets {
 		for _, ref := range spec.TaskTemplate.ContainerSpec.Secrets {
 			ids = append(ids, ref.SecretID)

@@ -21,6 +21,7 @@ type daemon struct {
 	network        *network
 	hostname, addr string
 	disconnected   bool
+	stopping       bool
 
 	membership
 }
@@ -38,7 +39,7 @@ type membership struct {
 	restarted bool   // and has reached no leader since
 	locked    bool
 	stopped   bool // by a refused ForceNewCluster
-	hidden    bool // by a ForceNewCluster that could not start: it reads inactive, with its data intact
+	hidden    bool // by stopping, or by a ForceNewCluster that could not start: it reads inactive, with its data intact
 }
 
 func (d *daemon) inactive() bool {
@@ -98,7 +99,7 @@ func (d *daemon) checkQuorum() *Fault {
 }
 
 func (d *daemon) restart() {
-	d.stopped, d.hidden, d.restarted = false, false, d.cluster != nil
+	d.stopping, d.stopped, d.hidden, d.restarted = false, false, false, d.cluster != nil
 	d.locked = d.manager && d.lockKey != ""
 }
 

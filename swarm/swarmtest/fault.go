@@ -47,6 +47,13 @@ func (s *Server) Reconnect() {
 	s.daemon.disconnected = false
 }
 
+// Stop has the daemon shut down, as Docker 20.10 does on SIGTERM, until [Server.Restart]. It accepts no
+// new connection, tells those that are open that it is in no swarm, and loses its swarm to an init or a join.
+func (s *Server) Stop() {
+	defer s.lock()()
+	s.daemon.stopping, s.daemon.hidden = true, s.daemon.cluster != nil
+}
+
 // Restart restarts the daemon. A manager under autolock comes back locked, and any member is pending
 // until it reaches a manager with quorum.
 func (s *Server) Restart() {

@@ -14,10 +14,11 @@ import (
 
 // network is a set of daemons that can reach one another.
 type network struct {
-	mu       sync.Mutex
-	daemons  []*daemon
-	ids      int
-	failures map[string]string // the error of each image that fails
+	mu         sync.Mutex
+	daemons    []*daemon
+	ids        int
+	failures   map[string]string // the error of each image that fails
+	completing []string          // the images that exit with code 0
 }
 
 func (n *network) addDaemon(hostname string) *daemon {

@@ -45,6 +45,9 @@ func (c *cluster) reconcile(leader *daemon) {
 			d.restarted, d.lockKey, d.manager = false, c.unlockKey, n.ManagerStatus != nil
 		}
 		if status := n.ManagerStatus; status != nil {
+			if d == leader && !status.Leader && n != c.nodes[0] {
+				n.Status.Addr = "0.0.0.0" // a new leader reaches itself by its listen address
+			}
 			status.Leader, status.Reachability = d == leader, engine.ReachabilityReachable
 			if d == nil {
 				status.Reachability = engine.ReachabilityUnreachable
@@ -95,7 +98,9 @@ func (c *cluster) inspectNode(r request) (any, *Fault) { return c.findNode(r.id)
 func (c *cluster) updateNode(r request) (any, *Fault) {
 	var spec engine.NodeSpec
 	n, failure := c.findNode(r.id)
-	switch failure = cmp.Or(failure, r.decode(&spec)); {
+	failure = cmp.Or(failure, r.decode(&spec))
+	spec.Role, spec.Availability = enum(spec.Role, ""), enum(spec.Availability, "")
+	switch {
 	case failure != nil:
 	case spec.Role != engine.NodeRoleWorker && spec.Role != engine.NodeRoleManager:
 		failure = refusal(http.StatusBadRequest, "invalid Role: %q", spec.Role)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	engine "github.com/docker/docker/api/types/swarm"
+	"github.com/docker/docker/api/types/versions"
 )
 
 type operation struct {
@@ -89,10 +90,13 @@ func managed(handle func(*cluster, request) (any, *Fault)) func(*daemon, request
 }
 
 type request struct {
-	id    string
-	query url.Values
-	body  []byte
+	version string // of the API
+	id      string
+	query   url.Values
+	body    []byte
 }
+
+func (r request) atLeast(version string) bool { return !versions.LessThan(r.version, version) }
 
 func (r request) decode(into any) *Fault {
 	if err := json.Unmarshal(r.body, into); err != nil {

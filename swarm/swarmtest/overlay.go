@@ -1,7 +1,6 @@
 package swarmtest
 
 import (
-	"fmt"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -60,10 +59,11 @@ func (c *cluster) addNetwork(req dockernet.CreateRequest) *dockernet.Inspect {
 	if req.IPAM != nil {
 		config = req.IPAM.Config
 	}
-	for i := 0; len(config) == 0; i++ {
-		if subnet := fmt.Sprintf("10.%d.%d.0/24", i/256, i%256); !c.taken(subnet) {
-			config = []dockernet.IPAMConfig{{Subnet: subnet}}
-		}
+	if len(config) == 0 {
+		config = []dockernet.IPAMConfig{{Subnet: "0.0.0.0/24"}}
+	}
+	for i := range config {
+		config[i].Subnet = c.pick(config[i].Subnet, config[:i])
 	}
 	// One that overlaps is accepted all the same, and never allocated.
 	if !slices.ContainsFunc(config, func(each dockernet.IPAMConfig) bool { return c.taken(each.Subnet) }) {
@@ -79,13 +79,30 @@ func (c *cluster) addNetwork(req dockernet.CreateRequest) *dockernet.Inspect {
 	return n
 }
 
-func (c *cluster) taken(subnet string) bool {
+// pick returns a free subnet of the pool for one that gives only a size, and any other as it is.
+func (c *cluster) pick(subnet string, picked []dockernet.IPAMConfig) string {
 	wanted, _ := netip.ParsePrefix(subnet)
-	return slices.ContainsFunc(c.Networks, func(n *dockernet.Inspect) bool {
-		return slices.ContainsFunc(n.IPAM.Config, func(config dockernet.IPAMConfig) bool {
-			has, _ := netip.ParsePrefix(config.Subnet)
-			return has.Overlaps(wanted)
-		})
+	if wanted.Addr() != netip.IPv4Unspecified() {
+		return subnet
+	}
+	for i := range 1 << 16 {
+		candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i)}), wanted.Bits()).Masked().String() //nolint:gosec // the two bytes of i
+		if !c.taken(candidate) && !overlaps(picked, candidate) {
+			return candidate
+		}
+	}
+	return subnet
+}
+
+func (c *cluster) taken(subnet string) bool {
+	return slices.ContainsFunc(c.Networks, func(n *dockernet.Inspect) bool { return overlaps(n.IPAM.Config, subnet) })
+}
+
+func overlaps(configs []dockernet.IPAMConfig, subnet string) bool {
+	wanted, _ := netip.ParsePrefix(subnet)
+	return slices.ContainsFunc(configs, func(config dockernet.IPAMConfig) bool {
+		has, _ := netip.ParsePrefix(config.Subnet)
+		return has.Overlaps(wanted)
 	})
 }
 

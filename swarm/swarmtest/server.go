@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,7 +13,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/docker/docker/api"
 	"github.com/docker/docker/api/types/versions"
 
 	"github.com/ensure/ensure/internal/fake"
@@ -57,9 +57,15 @@ func (s *Server) NewPeer(hostname string) *Server { return newServer(s.daemon.ne
 
 func newServer(n *network, hostname string) *Server {
 	d := n.addDaemon(hostname)
-	s := &Server{Hostname: hostname, Addr: d.addr, daemon: d, apiVersion: api.DefaultVersion}
+	s := &Server{Hostname: hostname, Addr: d.addr, daemon: d, apiVersion: "1.55"}
 	s.pipes.Handler = s
-	s.http = httptest.NewServer(s)
+	s.http = httptest.NewUnstartedServer(s)
+	s.http.Config.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew && s.isStopping() {
+			_ = conn.Close()
+		}
+	}
+	s.http.Start()
 	s.URL = "tcp://" + s.http.Listener.Addr().String()
 	return s
 }
@@ -83,8 +89,16 @@ func (s *Server) Client() *swarm.Client {
 
 type connector struct{ *Server }
 
-func (c connector) Dialer() func(context.Context) (net.Conn, error) { return c.pipes.Dial }
-func (c connector) DaemonHost() string                              { return "tcp://" + c.Addr }
+func (c connector) Dialer() func(context.Context) (net.Conn, error) {
+	return func(ctx context.Context) (net.Conn, error) {
+		if c.isStopping() {
+			return nil, errors.New("connection refused")
+		}
+		return c.pipes.Dial(ctx)
+	}
+}
+
+func (c connector) DaemonHost() string { return "tcp://" + c.Addr }
 
 // Calls returns the requests received since the start or [Server.ResetCalls], oldest first.
 func (s *Server) Calls() []Call {
@@ -98,10 +112,15 @@ func (s *Server) ResetCalls() {
 	s.calls = nil
 }
 
-// SetAPIVersion sets the newest API version that the daemon speaks, as in "1.41".
+// SetAPIVersion sets the newest API version that the daemon speaks, as in "1.41". It starts at 1.55, as Docker 29.
 func (s *Server) SetAPIVersion(version string) {
 	defer s.lock()()
 	s.apiVersion = version
+}
+
+func (s *Server) isStopping() bool {
+	defer s.lock()()
+	return s.daemon.stopping
 }
 
 func (s *Server) lock() (unlock func()) {
@@ -147,7 +166,7 @@ func (s *Server) answer(header http.Header, r *http.Request, body []byte) ([]byt
 		return nil, injected
 	}
 	s.daemon.network.advance()
-	output, failure := op.handle(s.daemon, request{id: id, query: r.URL.Query(), body: body})
+	output, failure := op.handle(s.daemon, request{version: cmp.Or(parts[1], s.apiVersion), id: id, query: r.URL.Query(), body: body})
 	return encode(output), cmp.Or(injected, failure)
 }
 

@@ -11,7 +11,9 @@ import (
 
 type service struct {
 	engine.Service
-	working delay
+	Spec         serviceSpec
+	PreviousSpec *serviceSpec `json:",omitempty"`
+	working      delay
 }
 
 func (s *service) identify() (id, name string) { return s.ID, s.Spec.Name }
@@ -26,7 +28,7 @@ func (c *cluster) inspectService(r request) (any, *Fault) {
 
 func (c *cluster) createService(r request) (any, *Fault) {
 	s := new(service)
-	if failure := cmp.Or(r.decode(&s.Spec), c.admit(s, &s.Spec)); failure != nil {
+	if failure := cmp.Or(r.decode(&s.Spec), c.admit(r, s, &s.Spec)); failure != nil {
 		return nil, failure
 	}
 	if slices.ContainsFunc(c.Services, func(other *service) bool { return strings.EqualFold(other.Spec.Name, s.Spec.Name) }) {
@@ -39,12 +41,12 @@ func (c *cluster) createService(r request) (any, *Fault) {
 }
 
 func (c *cluster) updateService(r request) (any, *Fault) {
-	var spec engine.ServiceSpec
+	var spec serviceSpec
 	s, failure := find("service", c.Services, r.id, (*service).identify)
 	if failure != nil {
 		return nil, failure
 	}
-	switch failure := cmp.Or(r.decode(&spec), c.admit(s, &spec), r.checkVersion(s.Version)); {
+	switch failure := cmp.Or(r.decode(&spec), c.admit(r, s, &spec), r.checkVersion(s.Version)); {
 	case failure != nil:
 		return nil, failure
 	case spec.Name != s.Spec.Name:
@@ -69,11 +71,14 @@ func modeName(mode engine.ServiceMode) string {
 }
 
 // admit checks a spec for s, and fills in what the daemon does.
-func (c *cluster) admit(s *service, spec *engine.ServiceSpec) *Fault {
+func (c *cluster) admit(r request, s *service, spec *serviceSpec) *Fault {
 	if container := spec.TaskTemplate.ContainerSpec; container == nil || container.Image == "" {
 		return invalidArgument("ContainerSpec: image reference must be provided")
 	}
-	fillService(spec)
+	if failure := checkEnv(spec.TaskTemplate.ContainerSpec.Env); failure != nil {
+		return failure
+	}
+	spec.fill(r)
 	for i, attachment := range spec.TaskTemplate.Networks {
 		n, failure := c.findNetwork(attachment.Target)
 		if failure != nil {
@@ -96,40 +101,7 @@ func (c *cluster) admit(s *service, spec *engine.ServiceSpec) *Fault {
 	return nil
 }
 
-func fillService(spec *engine.ServiceSpec) {
-	task, mode := &spec.TaskTemplate, &spec.Mode
-	spec.Labels, task.Runtime = notNil(spec.Labels), engine.RuntimeContainer
-	task.ContainerSpec.Isolation = cmp.Or(task.ContainerSpec.Isolation, "default")
-	for i, m := range task.ContainerSpec.Mounts {
-		task.ContainerSpec.Mounts[i].Type = cmp.Or(m.Type, "bind")
-		if m.BindOptions != nil {
-			m.BindOptions.Propagation = cmp.Or(m.BindOptions.Propagation, "rprivate")
-		}
-	}
-	if job := mode.ReplicatedJob; job != nil {
-		job.MaxConcurrent = cmp.Or(job.MaxConcurrent, new(uint64(1)))
-		job.TotalCompletions = cmp.Or(job.TotalCompletions, job.MaxConcurrent)
-	} else if mode.Global == nil && mode.GlobalJob == nil {
-		mode.Replicated = cmp.Or(mode.Replicated, new(engine.ReplicatedService))
-		mode.Replicated.Replicas = cmp.Or(mode.Replicated.Replicas, new(uint64(1)))
-	}
-	if policy := task.RestartPolicy; policy != nil {
-		policy.Condition, policy.MaxAttempts = cmp.Or(policy.Condition, "any"), cmp.Or(policy.MaxAttempts, new(uint64))
-	}
-	for _, policy := range []*engine.UpdateConfig{spec.UpdateConfig, spec.RollbackConfig} {
-		if policy != nil {
-			policy.FailureAction, policy.Order = cmp.Or(policy.FailureAction, "pause"), cmp.Or(policy.Order, "stop-first")
-		}
-	}
-	if endpoint := spec.EndpointSpec; endpoint != nil {
-		endpoint.Mode = cmp.Or(endpoint.Mode, "vip")
-		for i, port := range endpoint.Ports {
-			endpoint.Ports[i].Protocol, endpoint.Ports[i].PublishMode = cmp.Or(port.Protocol, "tcp"), cmp.Or(port.PublishMode, "ingress")
-		}
-	}
-}
-
-func portsOf(spec engine.ServiceSpec) []engine.PortConfig {
+func portsOf(spec serviceSpec) []engine.PortConfig {
 	return cmp.Or(spec.EndpointSpec, new(engine.EndpointSpec)).Ports
 }
 
@@ -145,7 +117,7 @@ func (c *cluster) publisherOf(port engine.PortConfig) *service {
 }
 
 // adopt makes spec the service's. A port that was picked for it stays.
-func (c *cluster) adopt(s *service, spec engine.ServiceSpec) {
+func (c *cluster) adopt(s *service, spec serviceSpec) {
 	const firstPicked = 30000
 	before := s.Endpoint.Ports
 	s.Spec, s.Endpoint.Ports = spec, nil

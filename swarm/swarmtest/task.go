@@ -17,15 +17,39 @@ func (s *Server) FailImage(image, err string) {
 	n.failures[image] = err
 }
 
+// CompleteImage makes every task of an image, as a service spells it, exit with code 0 as soon as it has
+// started, on all of the daemon's peers too. It is restarted only under the condition "any".
+func (s *Server) CompleteImage(image string) {
+	defer s.lock()()
+	s.daemon.network.completing = append(s.daemon.network.completing, image)
+}
+
 type task struct {
 	engine.Task
+	Spec     taskSpec
 	template string // what makes it outdated when it differs
 	stopping delay
 }
 
 func (t *task) live() bool { return t.Status.State == engine.TaskStateRunning }
 
-func templateOf(spec engine.ServiceSpec) string {
+// staysEnded reports whether the task has ended by itself, and its restart policy leaves it so.
+func (t *task) staysEnded() bool {
+	switch cmp.Or(t.Spec.RestartPolicy, new(engine.RestartPolicy)).Condition {
+	case engine.RestartPolicyConditionNone:
+		return t.endedByItself()
+	case engine.RestartPolicyConditionOnFailure:
+		return t.Status.State == engine.TaskStateComplete
+	default:
+		return false
+	}
+}
+
+func (t *task) endedByItself() bool {
+	return t.Status.Err != "" || t.Status.State == engine.TaskStateComplete
+}
+
+func templateOf(spec serviceSpec) string {
 	spec.TaskTemplate.Placement = nil
 	return string(encode([]any{spec.TaskTemplate, spec.EndpointSpec}))
 }
@@ -71,8 +95,7 @@ func (c *cluster) reconcileService(s *service) {
 		if t.ServiceID != s.ID || s.JobStatus != nil {
 			return t.ServiceID == s.ID && *t.JobIteration == s.JobStatus.JobIteration
 		}
-		givenUp := t.Spec.RestartPolicy != nil && t.Spec.RestartPolicy.Condition == engine.RestartPolicyConditionNone
-		return t.live() || givenUp && t.Status.Err != "" && t.template == templateOf(s.Spec)
+		return t.live() || t.staysEnded() && t.template == templateOf(s.Spec)
 	})
 	for len(current) > desired {
 		current[len(current)-1].stop()
@@ -139,8 +162,12 @@ func (c *cluster) startTask(s *service, slot int, on *node) *task {
 	}
 	if t.Status.Err = c.network.failures[t.Spec.ContainerSpec.Image]; t.Status.Err != "" {
 		t.DesiredState, t.Status.State = engine.TaskStateShutdown, engine.TaskStateRejected
-		// Only the latest failure of a slot is kept.
-		c.Tasks = keep(c.Tasks, func(old *task) bool { return old.ServiceID != s.ID || old.Slot != slot || old.Status.Err == "" })
+	} else if s.JobStatus == nil && slices.Contains(c.network.completing, t.Spec.ContainerSpec.Image) {
+		t.DesiredState, t.Status.State = engine.TaskStateShutdown, engine.TaskStateComplete
+	}
+	if t.DesiredState == engine.TaskStateShutdown {
+		// Of a slot's tasks that ended by themselves, only the latest is kept.
+		c.Tasks = keep(c.Tasks, func(old *task) bool { return old.ServiceID != s.ID || old.Slot != slot || !old.endedByItself() })
 	}
 	c.Tasks = append(c.Tasks, t)
 	return t

@@ -1,0 +1,109 @@
+package swarm
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/ensure/ensure/internal/fault"
+)
+
+func (m Mount) normal() Mount {
+	if m.Type == "" && absolutePath.MatchString(m.Source) {
+		m.Type = "bind"
+	}
+	m.Type, m.Propagation = cmp.Or(strings.ToLower(m.Type), "volume"), strings.ToLower(m.Propagation)
+	return m
+}
+
+func validateMounts(faults *fault.List, mounts []Mount) {
+	seen := map[string]bool{}
+	for _, m := range each(mounts, Mount.normal) {
+		field := "Mounts[" + m.Target + "]"
+		oneOf(faults, field+".Type", m.Type, "bind", "volume", "tmpfs", "npipe", "cluster")
+		oneOf(faults, field+".Propagation", m.Propagation, "rprivate", "private", "rshared", "shared", "rslave", "slave")
+		validateTemplates(faults, field+".DriverOptions", m.DriverOptions)
+		validateTemplates(faults, field+".VolumeLabels", m.VolumeLabels)
+		validateTemplate(faults, field+".Source", m.Source)
+		validateTemplate(faults, field+".Target", m.Target)
+		switch stored := m.forDaemon(); {
+		case m.Target == "" || m.Type != "npipe" && !mayBeAbsolute(m.Target):
+			faults.Addf("%s needs a Target that is an absolute path", field)
+		case seen[m.Target]:
+			faults.Addf("%s is given twice", field)
+		case m.Type == "bind" && !mayBeAbsolute(m.Source), m.Type == "volume" && m.sourceIsPath():
+			faults.Addf("%s.Source %q must be an absolute path for a bind, or a name for a volume", field, m.Source)
+		case m.Type == "tmpfs" && m.Source != "":
+			faults.Addf("%s is a tmpfs, which has no Source", field)
+		case stored.BindOptions != nil && m.Type != "bind", stored.VolumeOptions != nil && m.Type != "volume", stored.TmpfsOptions != nil && m.Type != "tmpfs":
+			faults.Addf("%s has options that are not for a %s", field, m.Type)
+		}
+		seen[m.Target] = true
+	}
+}
+
+// mayBeAbsolute allows for a template, which each node expands.
+func mayBeAbsolute(text string) bool {
+	return absolutePath.MatchString(text) || strings.HasPrefix(text, "{{")
+}
+
+// sourceIsPath reports whether a volume's Source cannot be a name. A plugin's volume can have slashes in
+// its name, and with no Driver given, a plugin may already hold the volume.
+func (m Mount) sourceIsPath() bool {
+	hasSlash := strings.ContainsAny(m.Source, `/\`) && !strings.Contains(m.Source, "{{")
+	relative := strings.HasPrefix(m.Source, ".") || strings.HasPrefix(m.Source, "~")
+	return absolutePath.MatchString(m.Source) || hasSlash && (m.Driver == "local" || m.Driver == "" && relative)
+}
+
+// withoutDropped returns the mounts without the bind options that a daemon accepts and never stores, and
+// a warning for each. An option counts as stored once the live mount shows it.
+func withoutDropped(mounts, live []Mount) (stored []Mount, warnings []string) {
+	stored = each(mounts, func(m Mount) Mount {
+		var has Mount
+		if i := slices.IndexFunc(live, func(l Mount) bool { return samePath("/", l.Target, m.Target) }); i >= 0 {
+			has = live[i]
+		}
+		drop := func(name string, wanted *bool, kept bool) {
+			if *wanted && !kept {
+				*wanted = false
+				warnings = append(warnings, "Mounts["+m.Target+"]."+name+" has no effect: Docker does not store it for a service")
+			}
+		}
+		drop("CreateMountpoint", &m.CreateMountpoint, has.CreateMountpoint)
+		drop("ReadOnlyNonRecursive", &m.ReadOnlyNonRecursive, has.ReadOnlyNonRecursive)
+		drop("ReadOnlyForceRecursive", &m.ReadOnlyForceRecursive, has.ReadOnlyForceRecursive)
+		return m
+	})
+	return stored, warnings
+}
+
+// withLiveTargets returns the spec with each target that names the same path as a live target spelled as
+// the live one is. Docker stores paths as they were typed, and another spelling would restart every task.
+func (s ServiceSpec) withLiveTargets(live ServiceSpec) ServiceSpec {
+	ofFile := func(f *File) *string { return &f.Target }
+	s.Secrets = respelled(s.Secrets, live.Secrets, "/run/secrets", ofFile)
+	s.Configs = respelled(s.Configs, live.Configs, "/", ofFile)
+	s.Mounts = respelled(s.Mounts, live.Mounts, "/", func(m *Mount) *string { return &m.Target })
+	return s
+}
+
+func respelled[T any](items, live []T, dir string, target func(*T) *string) []T {
+	return each(items, func(item T) T {
+		if i := slices.IndexFunc(live, func(l T) bool { return samePath(dir, *target(&l), *target(&item)) }); i >= 0 {
+			*target(&item) = *target(&live[i])
+		}
+		return item
+	})
+}
+
+// samePath compares two paths of a container, where a relative path is under dir.
+func samePath(dir, a, b string) bool {
+	resolve := func(name string) string {
+		if path.IsAbs(name) {
+			return path.Clean(name)
+		}
+		return path.Join(dir, name)
+	}
+	return resolve(a) == resolve(b)
+}
