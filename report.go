@@ -65,11 +65,15 @@ type Result interface {
 	report() Report
 }
 
-// ReportOf returns the report that a result embeds, or for nil the zero value.
+// ReportOf returns the report that a result embeds. For nil, or a nil pointer to a result, it returns
+// the zero value.
 func ReportOf(result Result) Report {
 	if result == nil {
 		return Report{}
 	}
+	// The method is always Report's own, so it can panic only on a nil on the way there. That includes
+	// a nil pointer or Result that a caller's own type embeds, which a test of result alone would miss.
+	defer func() { _ = recover() }()
 	return result.report()
 }
 

@@ -41,7 +41,21 @@ func TestChanged(t *testing.T) {
 	}
 }
 
-func TestReportOfNil(t *testing.T) { assert.Zero(t, ensure.ReportOf(nil)) }
+func TestReportOfNil(t *testing.T) {
+	type result struct{ ensure.Report }
+	type byPointer struct{ *result }
+	type byInterface struct{ ensure.Result }
+	for _, empty := range []ensure.Result{
+		nil, (*ensure.Report)(nil), (*result)(nil), byPointer{}, &byPointer{}, byInterface{}, byInterface{(*result)(nil)},
+	} {
+		assert.Zero(t, ensure.ReportOf(empty), "%T", empty)
+	}
+
+	report := ensure.Report{Resource: "thing"}
+	for _, full := range []ensure.Result{&report, &result{report}, byPointer{&result{report}}, byInterface{report}} {
+		assert.Equal(t, report, ensure.ReportOf(full), "%T", full)
+	}
+}
 
 // Results get stored, so their JSON is a format.
 func TestReportJSON(t *testing.T) {
