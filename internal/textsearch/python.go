@@ -23,7 +23,7 @@ var pythonisms = []struct {
 }
 
 // bareMaximum finds {,n} outside escapes, quoted text and classes, which the first parts skip.
-var bareMaximum = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(\{,\d+\})`)
+var bareMaximum = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|(\{,\d+\})`)
 
 // explain adds a hint to a syntax error, and refuses what Go would silently read otherwise than Python.
 func explain(expr string, err error) error {

@@ -200,7 +200,7 @@ func TestPythonOnlyPatterns(t *testing.T) {
 		_, err := Compile(expr)
 		require.ErrorContains(t, err, hint, expr)
 	}
-	for _, expr := range []string{`a\{,2}`, `[{,2}]`, `\Qa{,2}`, `a{0,2}`} {
+	for _, expr := range []string{`a\{,2}`, `[{,2}]`, `[[:alpha:]{,2}]`, `\Qa{,2}`, `a{0,2}`} {
 		_, err := Compile(expr)
 		require.NoError(t, err, expr)
 	}
