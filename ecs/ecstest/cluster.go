@@ -1,6 +1,7 @@
 package ecstest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
@@ -12,7 +13,10 @@ import (
 type cluster struct {
 	data     object
 	services map[string]*service
-	tasks    []object // those run on their own
+	tasks    []object           // those run on their own
+	runs     map[string]taskRun // by client token
+	managed  map[string]object  // its Managed Instances providers, by name
+	request  []byte             // the one that created it
 }
 
 func (c *cluster) name() string { return c.data.text("clusterName") }
@@ -39,6 +43,7 @@ func (a *account) cluster(in object) (*cluster, *Fault) {
 
 func (a *account) viewCluster(c *cluster, include []string) object {
 	view := c.data.without("settings", "configuration")
+	view["capacityProviders"] = append([]string{}, c.providers()...)
 	view["activeServicesCount"] = len(c.activeServices())
 	view["runningTasksCount"] = c.runningTasks()
 	if slices.Contains(include, "SETTINGS") {
@@ -56,12 +61,18 @@ func (a *account) viewCluster(c *cluster, include []string) object {
 func (a *account) createCluster(in object) (object, *Fault) {
 	name := cmp.Or(in.text("clusterName"), "default")
 	c, absent := a.cluster(object{"cluster": name})
+	if absent == nil && a.strict && !bytes.Equal(c.request, encode(in.without("clusterName"))) {
+		return nil, invalidParameter("Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+	}
 	if absent != nil {
 		tags, fault := withTags(nil, in)
-		if fault := cmp.Or(fault, checkProviders(in)); fault != nil {
+		if fault := cmp.Or(fault, checkProviders(in, nil), a.ifStrict(checkExecLogging(in))); fault != nil {
 			return nil, fault
 		}
-		c = &cluster{data: in.without("tags"), services: map[string]*service{}}
+		c = &cluster{
+			data: in.without("tags"), request: encode(in.without("clusterName")),
+			services: map[string]*service{}, runs: map[string]taskRun{}, managed: map[string]object{},
+		}
 		c.data.fill(object{
 			"clusterName": name, "clusterArn": arnPrefix + "cluster/" + name, "status": active,
 			"settings": []any{object{"name": "containerInsights", "value": "disabled"}},
@@ -88,40 +99,25 @@ func (c *cluster) fillDefaults() {
 	}
 }
 
-func checkProviders(in object) *Fault {
-	for _, item := range in.children("defaultCapacityProviderStrategy") {
-		if !slices.Contains(in.texts("capacityProviders"), item.text("capacityProvider")) {
-			return invalidParameter("The specified capacity provider strategy cannot contain a capacity provider that is not associated with the cluster.")
-		}
+func checkExecLogging(in object) *Fault {
+	exec := in.child("configuration").child("executeCommandConfiguration")
+	switch override := exec.text("logging") == "OVERRIDE"; {
+	case !override && exec.has("logConfiguration"):
+		return invalidParameter("You must set logging to 'OVERRIDE' when you supply a log configuration.")
+	case override && !exec.has("logConfiguration"):
+		return invalidParameter("You must supply a log configuration when logging is 'OVERRIDE'.")
+	default:
+		return nil
 	}
-	return nil
 }
 
 // updateCluster replaces each part that is given.
 func (a *account) updateCluster(in object) (object, *Fault) {
 	c, fault := a.cluster(in)
-	if fault != nil {
+	if fault := cmp.Or(fault, a.ifStrict(checkExecLogging(in))); fault != nil {
 		return nil, fault
 	}
 	maps.Copy(c.data, in.pick("settings", "configuration", "serviceConnectDefaults"))
-	c.fillDefaults()
-	return object{"cluster": a.viewCluster(c, []string{"SETTINGS", "CONFIGURATIONS"})}, nil
-}
-
-func (a *account) putClusterCapacityProviders(in object) (object, *Fault) {
-	c, fault := a.cluster(in)
-	if fault := cmp.Or(fault, checkProviders(in)); fault != nil {
-		return nil, fault
-	}
-	for _, s := range c.services {
-		for _, item := range s.data.children("capacityProviderStrategy") {
-			name := item.text("capacityProvider")
-			if s.status() == active && slices.Contains(c.data.texts("capacityProviders"), name) && !slices.Contains(in.texts("capacityProviders"), name) {
-				return nil, refusal("ResourceInUseException", "The specified capacity provider is in use and cannot be removed.")
-			}
-		}
-	}
-	maps.Copy(c.data, in.pick("capacityProviders", "defaultCapacityProviderStrategy"))
 	c.fillDefaults()
 	return object{"cluster": a.viewCluster(c, []string{"SETTINGS", "CONFIGURATIONS"})}, nil
 }

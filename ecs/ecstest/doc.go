@@ -1,19 +1,24 @@
 // Package ecstest is an in-memory Amazon ECS for tests, in the manner of [net/http/httptest].
 // The real SDK client talks to it over loopback, and it needs no account or credentials.
 //
-// It models task definitions, services, service revisions, rollouts, clusters and tags. Like ECS, it fills
-// in defaults, returns sets in another order, pages, keeps describing what was deleted, and refuses
-// bad requests. On request it throttles, serves stale reads and fails. It starts with one cluster,
-// named "default", in account 123456789012 and region us-east-1.
+// It models task definitions, services, service revisions, rollouts, clusters and tags, and the client
+// tokens of CreateService and RunTask. CreateCapacityProvider adds a Managed Instances provider to a
+// cluster, and CreateExpressGatewayService makes an Express Mode service. Like ECS, the server fills
+// in defaults, respells or drops some values, returns sets in another order, pages, keeps describing
+// what was deleted, and refuses bad requests; [Server.Strict] makes it refuse more. On request it
+// throttles, serves stale reads and fails. It starts with one cluster, named "default", in account
+// 123456789012 and region us-east-1.
 //
 // It is built from AWS's documentation and from published observations, and has not been compared
 // with a real account. It does not model:
 //
-//   - task sets and container instances, and of tasks more than their status and why they stopped;
-//   - time, which is counted in descriptions: a rollout goes as [Server.SetRollout] says, and a service
-//     deleted with tasks is DRAINING for its next two descriptions, then INACTIVE;
-//   - IAM and other services: any role, subnet, target group, namespace or capacity provider is
-//     accepted;
-//   - most of ECS's validation, and its exact wording;
+//   - task sets, CodeDeploy and container instances, and of tasks more than their status, who started
+//     them and why they stopped;
+//   - time, which is counted in descriptions: a rollout goes as [Server.SetRollout] says, whatever its
+//     bake time, a service deleted with tasks is DRAINING for its next two descriptions, and client
+//     tokens never expire;
+//   - IAM and other services: any role, subnet, target group, namespace or Auto Scaling group's
+//     capacity provider is accepted, and an Express Mode service gets no load balancer;
+//   - all of ECS's validation, even in the strict mode, and its exact wording;
 //   - other operations, which fail with UnknownOperationException.
 package ecstest

@@ -31,6 +31,7 @@ type account struct {
 	lastID    int
 	lastTime  int64 // in milliseconds
 	lag       int
+	strict    bool
 }
 
 func newAccount() account {
@@ -65,6 +66,9 @@ var operations = map[string]operation{
 	"DeleteCluster":               {(*account).deleteCluster, clusterWrite},
 	"UpdateCluster":               {(*account).updateCluster, clusterWrite},
 	"PutClusterCapacityProviders": {(*account).putClusterCapacityProviders, clusterWrite},
+	"CreateCapacityProvider":      {(*account).createCapacityProvider, clusterWrite},
+	"DescribeCapacityProviders":   {(*account).describeCapacityProviders, clusterRead},
+	"CreateExpressGatewayService": {(*account).createExpressGatewayService, serviceWrite},
 	"RunTask":                     {(*account).runTask, taskWrite},
 	"StopTask":                    {(*account).stopTask, taskWrite},
 	"ListTasks":                   {(*account).listTasks, taskRead},

@@ -126,6 +126,10 @@ func (s *Server) answer(name string, body []byte) ([]byte, *Fault) {
 		return nil, refusal("ThrottlingException", "Rate exceeded")
 	}
 
+	if fault := s.account.ifStrict(checkModelled(name, input)); fault != nil {
+		return nil, fault
+	}
+
 	injected := s.faults.Take(name)
 	if injected != nil && !injected.AfterActing {
 		return nil, injected

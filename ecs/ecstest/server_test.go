@@ -103,14 +103,14 @@ func TestRegistrationFillsDefaultsAndReorders(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(send(start(t), `RegisterTaskDefinition {
 		"family": "web", "cpu": "0.25 vCPU", "memory": "1GB", "taskRoleArn": "app", "volumes": [{"name": "v"}], "future": 1,
 		"containerDefinitions": [{"name": "web", "image": "a", "portMappings": [{"containerPort": 80}],
-			"healthCheck": {"command": ["a", "b"]}, "environment": [{"name": "A"}, {"name": "B"}]}]}`)), &reply))
+			"healthCheck": {"command": ["a", "b"]}, "environment": [{"name": "A", "value": ""}, {"name": "B", "value": "b"}, {"name": "C"}]}]}`)), &reply))
 	for key, want := range map[string]string{
 		"cpu": `"256"`, "memory": `"1024"`, "taskRoleArn": `"arn:aws:iam::123456789012:role/app"`,
 		"volumes": `[{"name": "v", "host": {}}]`, "future": "1",
 		"containerDefinitions": `[{"name": "web", "image": "a", "cpu": 0, "essential": true, "versionConsistency": "enabled",
 			"portMappings": [{"containerPort": 80, "hostPort": 0, "protocol": "tcp"}],
 			"healthCheck": {"command": ["a", "b"], "interval": 30, "timeout": 5, "retries": 3},
-			"environment": [{"name": "B"}, {"name": "A"}], "mountPoints": [], "volumesFrom": [], "systemControls": []}]`,
+			"environment": [{"name": "B", "value": "b"}, {"name": "A", "value": ""}], "mountPoints": [], "volumesFrom": [], "systemControls": []}]`,
 	} {
 		assert.JSONEq(t, want, string(reply.TaskDefinition[key]), key)
 	}
@@ -176,4 +176,68 @@ func TestFaultsAndCalls(t *testing.T) {
 	require.ErrorContains(t, list(), "EOF")
 	server.ClearFaults()
 	require.NoError(t, list())
+}
+
+func TestStrictRefusals(t *testing.T) {
+	register := func(task, container string) string {
+		return `RegisterTaskDefinition {"family": "a", "memory": "512", ` + task + ` "containerDefinitions": [{` + container + ` "name": "a", "image": "a"}]}`
+	}
+	const fargate = `"requiresCompatibilities": ["FARGATE"], "networkMode": "awsvpc", "cpu": "256",`
+	create := func(members string) string { return strings.Replace(createWeb, "{", "{"+members+",", 1) }
+	const deregister = `DeregisterTaskDefinition {"taskDefinition": "web:1"}`
+	for want, script := range map[string][]string{
+		"stop timeout of less than 120": {register(fargate, `"stopTimeout": 121,`)},
+		"not a valid log driver":        {register(fargate, `"logConfiguration": {"logDriver": "json-file"},`)},
+		"When networkMode=host":         {register(`"networkMode": "host",`, `"portMappings": [{"containerPort": 1, "hostPort": 2}],`)},
+		"process of being deleted":      {deregister, `DeleteTaskDefinitions {"taskDefinitions": ["web:1"]}`, deregister},
+		"token longer than 36":          {create(`"clientToken": "` + strings.Repeat("t", 37) + `"`)},
+		"lesser than 0":                 {createWeb, `UpdateService {"service": "web", "desiredCount": -1}`},
+		"ServerException":               {createWeb, `UpdateService {"service": "web", "monitoring": {}}`},
+		"the FARGATE launch type":       {`CreateService {"serviceName": "d", "taskDefinition": "web", "schedulingStrategy": "DAEMON", "launchType": "FARGATE"}`},
+		"startedBy with other":          {`ListTasks {"startedBy": "a", "family": "web"}`},
+		"are inconsistent":              {`CreateCluster {"clusterName": "default", "capacityProviders": ["FARGATE"]}`},
+		"not model count of RunTask":    {`RunTask {"taskDefinition": "web", "count": 2}`},
+	} {
+		t.Run(want, func(t *testing.T) {
+			script = append([]string{registerWeb}, script...)
+			assert.NotContains(t, send(start(t), script...), "__type", "only the strict mode refuses it")
+			strict := start(t)
+			strict.Strict()
+			assert.Contains(t, send(strict, script...), want)
+		})
+	}
+}
+
+func TestListTasksByStartedBy(t *testing.T) {
+	server := start(t)
+	send(server, registerWeb, createWeb, `RunTask {"taskDefinition": "web", "startedBy": "other"}`)
+	run, err := server.Client().RunTask(t.Context(), &awsecs.RunTaskInput{TaskDefinition: new("web"), StartedBy: new("migration")})
+	require.NoError(t, err)
+	listed, err := server.Client().ListTasks(t.Context(), &awsecs.ListTasksInput{StartedBy: new("migration")})
+	require.NoError(t, err)
+	assert.Equal(t, []string{*run.Tasks[0].TaskArn}, listed.TaskArns)
+}
+
+func TestRepeatedClientTokens(t *testing.T) {
+	server := start(t)
+	const run = `RunTask {"taskDefinition": "web", "clientToken": "t"}`
+	first := send(server, registerWeb, run)
+	assert.Equal(t, first, send(server, run))
+	assert.Contains(t, send(server, strings.Replace(run, `"web"`, `"web:1"`, 1)), "ConflictException")
+	assert.Equal(t, 1, strings.Count(send(server, "ListTasks {}"), ":task/"))
+
+	create := strings.Replace(createWeb, "{", `{"clientToken": "t", "tags": [{"key": "a", "value": "first"}],`, 1)
+	assert.Contains(t, send(server, create, strings.Replace(create, "first", "second", 1)), `"value":"first"`)
+	assert.Contains(t, send(server, strings.Replace(create, `"desiredCount": 1`, `"desiredCount": 2`, 1)), "not idempotent")
+}
+
+func TestWhatManagedModesOwn(t *testing.T) {
+	server := start(t)
+	assert.Contains(t, send(server, `CreateCapacityProvider {"name": "m", "managedInstancesProvider": {}}`, "DescribeClusters {}"), `"capacityProviders":["m"]`)
+	assert.Contains(t, send(server, `PutClusterCapacityProviders {"capacityProviders": ["m"]}`), "Cannot associate Managed Instances")
+
+	described := send(server, `CreateExpressGatewayService {"serviceName": "web", "primaryContainer": {"image": "a"}}`, describeWeb)
+	assert.Equal(t, 1, strings.Count(described, `"taskDefinition"`), "only the deployment has it")
+	assert.Contains(t, send(server, `UpdateService {"service": "web", "loadBalancers": []}`), "UpdateExpressGatewayService")
+	assert.Contains(t, send(server, deleteWeb), "use DeleteExpressGatewayService")
 }

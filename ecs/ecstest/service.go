@@ -13,7 +13,7 @@ type service struct {
 	events      []any         // newest first
 	stopped     []object      // its tasks that failed
 
-	request    []byte // the one that created it, with its client token
+	request    []byte // the one that created it, with its client token and without its tags
 	launchType string // the one that it was created with
 
 	drainingReads int
@@ -43,6 +43,9 @@ func (a *account) viewService(s *service) object {
 	if len(s.deployments) > 0 && s.status() != inactive {
 		viewDeployments(s, view)
 	}
+	if isExpress(s.data) {
+		delete(view, "taskDefinition")
+	}
 	return view
 }
 
@@ -56,7 +59,7 @@ func (a *account) createService(in object) (object, *Fault) {
 	if fault != nil {
 		return nil, fault
 	}
-	name, request := in.text("serviceName"), encode(in)
+	name, request := in.text("serviceName"), encode(in.without("tags"))
 	switch old := c.services[name]; {
 	case old == nil || old.status() == inactive:
 	case old.status() == draining:
@@ -72,7 +75,7 @@ func (a *account) createService(in object) (object, *Fault) {
 		return nil, fault
 	}
 	data := a.newServiceData(c, in)
-	if fault := a.settle(data, true); fault != nil {
+	if fault := cmp.Or(a.settle(data, true), a.ifStrict(checkServiceStrictly(data, in))); fault != nil {
 		return nil, fault
 	}
 	s := &service{data: data, request: request, launchType: data.text("launchType"), staleReads: a.lag}
@@ -104,7 +107,7 @@ func (a *account) updateService(in object) (object, *Fault) {
 		return nil, fault
 	}
 	data := updatedServiceData(s, in)
-	if fault := cmp.Or(checkUpdate(s, in), a.settle(data, in.has("taskDefinition"))); fault != nil {
+	if fault := cmp.Or(checkUpdate(s, in), checkExpressUpdate(s, in), a.settle(data, in.has("taskDefinition")), a.ifStrict(checkServiceStrictly(data, in))); fault != nil {
 		return nil, fault
 	}
 	changed := func(keys ...string) bool {
@@ -129,6 +132,9 @@ func (a *account) deleteService(in object) (object, *Fault) {
 	s, fault := a.service(in)
 	if fault != nil {
 		return nil, fault
+	}
+	if isExpress(s.data) {
+		return nil, invalidParameter("To delete a service with resource management type ECS, use DeleteExpressGatewayService.")
 	}
 	hasTasks := s.data.number("desiredCount") > 0
 	if hasTasks && !in.flag("force") {

@@ -61,6 +61,9 @@ func (a *account) newServiceData(c *cluster, in object) object {
 		data.fill(object{"availabilityZoneRebalancing": "DISABLED", "deploymentConfiguration": object{}})
 		data.child("deploymentConfiguration").fill(object{"maximumPercent": 100, "minimumHealthyPercent": 0})
 	}
+	if config := data.child("deploymentConfiguration"); config.has("maximumPercent") && config.number("maximumPercent") <= 100 {
+		data.fill(object{"availabilityZoneRebalancing": "DISABLED"})
+	}
 	data.fill(object{
 		"serviceArn": arnPrefix + "service/" + c.name() + "/" + in.text("serviceName"), "clusterArn": c.arn(),
 		"status": active, "createdAt": a.now(), "createdBy": "arn:aws:iam::" + accountID + ":root",
@@ -100,6 +103,9 @@ func updatedServiceData(s *service, in object) object {
 	data := in.without("cluster", "service", "forceNewDeployment")
 	config, old := data.child("deploymentConfiguration"), s.data.child("deploymentConfiguration")
 	config.child("deploymentCircuitBreaker").fill(old.child("deploymentCircuitBreaker"))
+	if config.has("strategy") && config.text("strategy") != old.text("strategy") {
+		old = old.without("canaryConfiguration", "linearConfiguration")
+	}
 	config.fill(old)
 	data.fill(s.data)
 	if len(data.list("capacityProviderStrategy")) > 0 {
@@ -143,8 +149,11 @@ func fillService(data object) {
 		resolveLatest(data)
 	}
 	for _, rule := range data.children("placementStrategy") {
-		if field := rule.text("field"); field == "cpu" || field == "memory" {
+		switch field := rule.text("field"); field {
+		case "cpu", "memory":
 			rule["field"] = strings.ToUpper(field)
+		case "host":
+			rule["field"] = "instanceId"
 		}
 	}
 	vpc := data.child("networkConfiguration").child("awsvpcConfiguration")
@@ -180,6 +189,9 @@ func fillDeploymentConfiguration(config object) {
 	config.child("deploymentCircuitBreaker").fill(object{
 		"resetOnHealthyTask": true, "thresholdConfiguration": object{"type": "BOUNDED_PERCENT", "value": 50},
 	})
+	if breaker := config.child("deploymentCircuitBreaker"); breaker != nil && !breaker.flag("enable") {
+		breaker["rollback"] = false
+	}
 	config.child("linearConfiguration").fill(object{"stepPercent": 10, "stepBakeTimeInMinutes": 6})
 	config.child("canaryConfiguration").fill(object{"canaryPercent": 5, "canaryBakeTimeInMinutes": 10})
 	config.child("earlySuccessCriteria").fill(object{"healthyPercent": 100, "sourceServiceRevisionCleanup": "BLOCKING"})

@@ -1,6 +1,7 @@
 package ecstest
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -73,6 +74,12 @@ func (c *cluster) runningTasks() int {
 	return count
 }
 
+// taskRun is a RunTask request with a client token, and the task that it started.
+type taskRun struct {
+	request []byte
+	task    object
+}
+
 func (a *account) runTask(in object) (object, *Fault) {
 	c, fault := a.cluster(in)
 	if fault != nil {
@@ -82,9 +89,19 @@ func (a *account) runTask(in object) (object, *Fault) {
 	if definition.text("status") != active {
 		return nil, clientError("TaskDefinition not found.")
 	}
-	task := a.newTask(c, definition)
-	c.tasks = append(c.tasks, task)
-	return object{"tasks": []any{task}, "failures": []any{}}, nil
+	run, repeated := c.runs[in.text("clientToken")]
+	switch {
+	case !repeated:
+		run = taskRun{encode(in), a.newTask(c, definition)}
+		run.task.fill(in.pick("startedBy"))
+		c.tasks = append(c.tasks, run.task)
+	case !bytes.Equal(run.request, encode(in)):
+		return nil, refusal("ConflictException", "The client token belongs to another request, which started %s.", run.task.text("taskArn"))
+	}
+	if token := in.text("clientToken"); token != "" {
+		c.runs[token] = run
+	}
+	return object{"tasks": []any{run.task}, "failures": []any{}}, nil
 }
 
 // stopTask leaves the task running until it has been described once.
@@ -107,11 +124,15 @@ func (a *account) listTasks(in object) (object, *Fault) {
 	if fault != nil {
 		return nil, fault
 	}
+	if a.strict && in.has("startedBy") && (in.has("family") || in.has("serviceName")) {
+		return nil, invalidParameter("You cannot specify startedBy with other arguments.")
+	}
 	var arns []string
 	for _, task := range c.allTasks() {
 		family, _, _ := strings.Cut(lastSegment(task.text("taskDefinitionArn")), ":")
 		if task.text("desiredStatus") == cmp.Or(in.text("desiredStatus"), running) && family == cmp.Or(in.text("family"), family) &&
-			(!in.has("serviceName") || task.text("group") == "service:"+in.text("serviceName")) {
+			(!in.has("serviceName") || task.text("group") == "service:"+in.text("serviceName")) &&
+			(!in.has("startedBy") || task.text("startedBy") == in.text("startedBy")) {
 			arns = append(arns, task.text("taskArn"))
 		}
 	}

@@ -44,7 +44,7 @@ func (a *account) registerTaskDefinition(in object) (object, *Fault) {
 	tags, fault := withTags(nil, in)
 	definition := in.without("tags")
 	fillTaskDefinition(definition)
-	if fault := cmp.Or(fault, checkTaskDefinition(definition)); fault != nil {
+	if fault := cmp.Or(fault, checkTaskDefinition(definition), a.ifStrict(checkDefinitionStrictly(definition))); fault != nil {
 		return nil, fault
 	}
 
@@ -86,8 +86,11 @@ func (a *account) numberedRevision(ref string) (object, *Fault) {
 
 func (a *account) deregisterTaskDefinition(in object) (object, *Fault) {
 	definition, fault := a.numberedRevision(in.text("taskDefinition"))
-	if definition.text("status") == active {
+	switch definition.text("status") {
+	case active:
 		definition["status"], definition["deregisteredAt"] = inactive, a.now()
+	case deleteInProgress:
+		fault = a.ifStrict(clientError("The task definition is in the process of being deleted."))
 	}
 	return object{"taskDefinition": definition}, fault
 }

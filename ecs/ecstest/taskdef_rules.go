@@ -51,8 +51,17 @@ func scaleSize(d object, key string, form *regexp.Regexp) {
 func fillContainer(c object, networkMode string) {
 	c.fill(object{"essential": true, "cpu": 0, "versionConsistency": "enabled"})
 	c.fillLists("portMappings", "environment", "mountPoints", "volumesFrom", "systemControls")
+	c["environment"] = slices.DeleteFunc(c.list("environment"), func(item any) bool {
+		variable, _ := item.(object)
+		return !variable.has("value")
+	})
+	if c.has("firelensConfiguration") && c.text("user") == "" {
+		c["user"] = "0"
+	}
 	for _, port := range c.children("portMappings") {
-		port.fill(object{"protocol": "tcp"})
+		if port.text("protocol") != "udp" {
+			port["protocol"] = "tcp"
+		}
 		switch {
 		case port.has("containerPortRange") || port.number("hostPort") != 0:
 		case networkMode == "awsvpc" || networkMode == "host":
@@ -78,7 +87,7 @@ func fillContainer(c object, networkMode string) {
 // checkTaskDefinition refuses a definition that has been filled.
 func checkTaskDefinition(d object) *Fault {
 	containers := d.children("containerDefinitions")
-	fargate := slices.Contains(d.texts("requiresCompatibilities"), "FARGATE")
+	fargate := requiresFargate(d)
 	switch {
 	case !resourceName.MatchString(d.text("family")):
 		return clientError("Family contains invalid characters.")
