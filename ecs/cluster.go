@@ -3,6 +3,7 @@ package ecs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -33,6 +34,8 @@ type clusterCall struct {
 
 	// The cluster as last read, and as a write returned it, which no stale read outranks.
 	read, written *types.Cluster
+
+	history history
 }
 
 func (c *clusterCall) Validate(context.Context) error {
@@ -42,7 +45,11 @@ func (c *clusterCall) Validate(context.Context) error {
 	return faults.Err(ensure.ErrInvalid)
 }
 
-func (c *clusterCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
+func (c *clusterCall) Plan(ctx context.Context) (converge.Plan, error) {
+	return c.history.review(c.plan(ctx))
+}
+
+func (c *clusterCall) plan(ctx context.Context) (plan converge.Plan, err error) {
 	if c.read, err = describeCluster(ctx, c.client, c.spec.Name); err != nil {
 		return plan, err
 	}
@@ -50,9 +57,9 @@ func (c *clusterCall) Plan(ctx context.Context) (plan converge.Plan, err error) 
 	case "":
 		return c.planCreate()
 	case statusActive:
-		return c.planUpdate(c.read)
+		return c.planUpdate(ctx, c.read)
 	case statusProvisioning:
-		plan, err = c.planUpdate(c.read)
+		plan, err = c.planUpdate(ctx, c.read)
 		plan.WaitFor = "the cluster is " + status
 	case statusDeprovisioning:
 		plan, err = c.planCreate()
@@ -75,7 +82,7 @@ func (c *clusterCall) Settle(ctx context.Context) error {
 	live, err := describeCluster(ctx, c.client, c.spec.Name)
 	switch status := ptr.Value(ptr.Value(live).Status); {
 	case err != nil:
-		return err
+		return failureInWait(err)
 	case status == statusActive:
 		c.written = live
 		return nil
@@ -87,8 +94,6 @@ func (c *clusterCall) Settle(ctx context.Context) error {
 }
 
 func (c *clusterCall) planCreate() (converge.Plan, error) {
-	var faults fault.List
-	c.spec.providers().validate(&faults)
 	_, tags := diff.Labels("tags", nil, c.spec.Tags, nil)
 	_, settings := diff.Labels("settings", nil, settingValues(c.spec.Settings), nil)
 	namespace, warnings := c.compareNamespace("")
@@ -97,35 +102,45 @@ func (c *clusterCall) planCreate() (converge.Plan, error) {
 		Changes: slices.Concat(
 			[]ensure.Change{{Path: "status", Action: ensure.Created, After: statusActive}}, settings,
 			diff.Creation(clusterRules, clusterConfiguration{c.spec.Configuration}), namespace, diff.Creation(clusterRules, c.spec.providers()), tags),
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, c.client.CreateCluster, c.spec.createInput())
-			return keepReply(&c.written, ptr.Value(output).Cluster, err)
-		},
+		Write:   c.create,
+		Confirm: func() bool { return c.read != nil && c.satisfiedBy(c.read) },
 	}
-	return converge.Plan{Steps: []converge.Step{step}}, faults.Err(ensure.ErrInvalid)
+	return converge.Plan{Steps: []converge.Step{step}, Warnings: configurationRefusals(c.spec.Configuration).warnings()}, c.spec.providers().check(nil)
 }
 
-func (c *clusterCall) planUpdate(live *types.Cluster) (converge.Plan, error) {
+func (c *clusterCall) create(ctx context.Context) error {
+	output, err := write(ctx, c.client.CreateCluster, c.spec.createInput())
+	// If another writer has just created the cluster, ECS may return that one unchanged.
+	if created := ptr.Value(output).Cluster; created != nil && !c.satisfiedBy(created) {
+		return converge.Unclear(errors.New("CreateCluster returned a cluster with other settings"))
+	}
+	return keepReply(&c.written, ptr.Value(output).Cluster, err)
+}
+
+func (c *clusterCall) satisfiedBy(live *types.Cluster) bool {
+	update, _ := c.updateStep(live)
+	_, tags := diff.Labels("tags", settableTags(live.Tags), c.spec.Tags, nil)
+	return len(update.Changes)+len(tags)+len(c.spec.compareProviders(live, nil).Changes) == 0
+}
+
+func (c *clusterCall) planUpdate(ctx context.Context, live *types.Cluster) (converge.Plan, error) {
 	var plan converge.Plan
-	if update := c.updateStep(live); len(update.Changes) > 0 {
-		plan.Steps = append(plan.Steps, update)
+	if update, refused := c.updateStep(live); len(update.Changes) > 0 {
+		plan.Steps, plan.Warnings = append(plan.Steps, update), refused.warnings()
 	} else {
 		plan.Warnings = update.Warnings
 	}
-
-	var faults fault.List
-	providers := diff.Merge(clusterRules, clusterProviders{live.CapacityProviders, live.DefaultCapacityProviderStrategy}, c.spec.providers())
-	if len(providers.Changes) > 0 {
-		providers.Merged.validate(&faults)
-		plan.Steps = append(plan.Steps, c.providersStep(providers))
+	if err := c.planProviders(ctx, &plan, live); err != nil {
+		return plan, err
 	}
 	tags, err := mergeTags(live.Tags, c.spec.Tags, c.spec.RemoveTags)
 	plan.Steps = append(plan.Steps, tags.steps(c.client, live.ClusterArn)...)
-	return plan, cmp.Or(faults.Err(ensure.ErrInvalid), err)
+	confirmIf(plan.Steps, func() bool { return c.read != nil && *c.read.Status != statusDeprovisioning })
+	return plan, err
 }
 
 // updateStep sends only the parts that differ, each of them whole.
-func (c *clusterCall) updateStep(live *types.Cluster) converge.Step {
+func (c *clusterCall) updateStep(live *types.Cluster) (converge.Step, refusals) {
 	input := &awsecs.UpdateClusterInput{Cluster: &c.spec.Name}
 	values, settings := diff.Labels("settings", settingValues(live.Settings), settingValues(c.spec.Settings), nil)
 	if len(settings) > 0 {
@@ -133,19 +148,19 @@ func (c *clusterCall) updateStep(live *types.Cluster) converge.Step {
 			input.Settings = append(input.Settings, types.ClusterSetting{Name: types.ClusterSettingName(name), Value: new(values[name])})
 		}
 	}
-	configuration := diff.Merge(clusterRules, clusterConfiguration{live.Configuration}, clusterConfiguration{c.spec.Configuration})
-	input.Configuration = configuration.Patch.Configuration
+	var configuration []ensure.Change
+	input.Configuration, configuration = mergeConfiguration(live.Configuration, c.spec.Configuration)
 	namespace, warnings := c.compareNamespace(ptr.Value(ptr.Value(live.ServiceConnectDefaults).Namespace))
 	if len(namespace) > 0 {
 		input.ServiceConnectDefaults = &types.ClusterServiceConnectDefaultsRequest{Namespace: c.spec.ServiceConnectNamespace}
 	}
 	return converge.Step{
-		Name: "UpdateCluster", Action: ensure.Updated, Changes: slices.Concat(settings, configuration.Changes, namespace), Warnings: warnings,
+		Name: "UpdateCluster", Action: ensure.Updated, Changes: slices.Concat(settings, configuration, namespace), Warnings: warnings,
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, c.client.UpdateCluster, input)
 			return keepReply(&c.written, ptr.Value(output).Cluster, err)
 		},
-	}
+	}, configurationRefusals(input.Configuration)
 }
 
 func (c *clusterCall) compareNamespace(live string) (changes []ensure.Change, warnings []string) {
@@ -167,21 +182,5 @@ func (c *clusterCall) compareNamespace(live string) (changes []ensure.Change, wa
 			change.Action = ensure.Created
 		}
 		return []ensure.Change{change}, warnings
-	}
-}
-
-func (c *clusterCall) providersStep(update diff.Update[clusterProviders]) converge.Step {
-	input := &awsecs.PutClusterCapacityProvidersInput{
-		Cluster: &c.spec.Name,
-		// Both are required, so neither may be nil.
-		CapacityProviders:               append([]string{}, update.Merged.CapacityProviders...),
-		DefaultCapacityProviderStrategy: append([]types.CapacityProviderStrategyItem{}, update.Merged.DefaultCapacityProviderStrategy...),
-	}
-	return converge.Step{
-		Name: "PutClusterCapacityProviders", Action: ensure.Updated, Changes: update.Changes,
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, c.client.PutClusterCapacityProviders, input)
-			return keepReply(&c.written, ptr.Value(output).Cluster, err)
-		},
 	}
 }

@@ -41,6 +41,7 @@ type clusterRemovalCall struct {
 	name   string
 
 	cluster *types.Cluster
+	history history
 }
 
 func (c *clusterRemovalCall) Validate(context.Context) error {
@@ -50,7 +51,11 @@ func (c *clusterRemovalCall) Validate(context.Context) error {
 	return faults.Err(ensure.ErrInvalid)
 }
 
-func (c *clusterRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
+func (c *clusterRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
+	return c.history.review(c.plan(ctx))
+}
+
+func (c *clusterRemovalCall) plan(ctx context.Context) (plan converge.Plan, _ error) {
 	live, err := describeCluster(ctx, c.client, c.name)
 	if err != nil || live == nil {
 		return plan, err

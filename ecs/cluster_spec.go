@@ -21,10 +21,12 @@ type ClusterSpec struct {
 	// Settings, such as containerInsights, are changed by name. ECS has no way to remove one.
 	Settings []types.ClusterSetting
 
-	// Configuration is that of ECS Exec and of managed storage.
+	// Configuration is that of ECS Exec and of managed storage. A logging mode other than OVERRIDE
+	// removes the log configuration.
 	Configuration *types.ClusterConfiguration
 
 	// CapacityProviders is the whole list, as in FARGATE and FARGATE_SPOT. Nil leaves it alone.
+	// Managed Instances providers belong to their cluster, so they stay whether or not they are listed.
 	CapacityProviders []string
 
 	// DefaultCapacityProviderStrategy places the services that name no strategy or launch type.
@@ -42,15 +44,6 @@ type ClusterSpec struct {
 	RemoveTags []string
 }
 
-// clusterProviders is what PutClusterCapacityProviders replaces, always both at once.
-type clusterProviders struct {
-	CapacityProviders               []string
-	DefaultCapacityProviderStrategy []types.CapacityProviderStrategyItem
-}
-
-// clusterConfiguration gives a configuration its path in a diff.
-type clusterConfiguration struct{ Configuration *types.ClusterConfiguration }
-
 var clusterRules = diff.Rules{
 	reflect.TypeFor[clusterProviders]():                   {"CapacityProviders": {Set: true}, "DefaultCapacityProviderStrategy": {}},
 	reflect.TypeFor[types.CapacityProviderStrategyItem](): serviceRules[reflect.TypeFor[types.CapacityProviderStrategyItem]()],
@@ -62,10 +55,6 @@ var clusterRules = diff.Rules{
 	reflect.TypeFor[types.ExecuteCommandLogConfiguration](): {
 		"CloudWatchEncryptionEnabled": {}, "CloudWatchLogGroupName": {}, "S3BucketName": {}, "S3EncryptionEnabled": {}, "S3KeyPrefix": {},
 	},
-}
-
-func (s *ClusterSpec) providers() clusterProviders {
-	return clusterProviders{s.CapacityProviders, s.DefaultCapacityProviderStrategy}
 }
 
 func (s *ClusterSpec) createInput() *awsecs.CreateClusterInput {
@@ -97,17 +86,6 @@ func (s *ClusterSpec) validate(faults *fault.List) {
 	for i, item := range s.DefaultCapacityProviderStrategy {
 		if ptr.Value(item.CapacityProvider) == "" {
 			faults.Addf("defaultCapacityProviderStrategy[%d].capacityProvider is required", i)
-		}
-	}
-	if s.CapacityProviders != nil {
-		s.providers().validate(faults)
-	}
-}
-
-func (p clusterProviders) validate(faults *fault.List) {
-	for _, item := range p.DefaultCapacityProviderStrategy {
-		if name := ptr.Value(item.CapacityProvider); name != "" && !slices.Contains(p.CapacityProviders, name) {
-			faults.Addf("defaultCapacityProviderStrategy uses %s, which is not among the capacityProviders; give both lists", name)
 		}
 	}
 }

@@ -53,6 +53,7 @@ func (b *backend) run(t *testing.T) {
 func TestOnTheFake(t *testing.T) {
 	server := ecstest.NewServer()
 	defer server.Close()
+	server.Strict()
 	b := backend{subnet: "subnet-a", groups: []string{"sg-a", "sg-b"}, rollsOut: true}
 	b.connect(server.Client())
 	b.run(t)

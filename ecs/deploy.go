@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -15,7 +13,6 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/ptr"
 )
 
 // DeploySpec describes a task definition and the service that should run it.
@@ -30,21 +27,24 @@ type DeploySpec struct {
 	NoWait bool
 
 	// Timeout bounds the wait for the rollout, and again that for a rollback. Zero means the context's
-	// deadline, or else 10 minutes.
+	// deadline, or else 10 minutes plus the service's bake time, traffic steps and PAUSE hooks.
 	Timeout time.Duration
 
 	// RollBack returns the service to the revision that it last ran, if the rollout fails or Timeout
 	// passes. Its other settings stay as the spec has them. Nothing is rolled back once the context has
-	// ended, nor where ECS or another deployment has already taken over.
+	// ended, nor where ECS or another deployment has already taken over. If the revision has been
+	// deregistered, the service goes back to a new copy of it.
 	RollBack bool
 }
 
 // DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.",
-// "service." or "rollback.". What does not exist, as in a dry run that would create it, is empty.
+// "service." or "rollback.". The first kind compares the spec with the revision that the service runs.
+// What does not exist, as in a dry run that would create it, is empty.
 type DeployResult struct {
 	ensure.Report
 
-	// TaskDefinitionARN and Revision identify the revision of the spec, also after a rollback.
+	// TaskDefinitionARN and Revision identify the revision of the spec, also after a rollback. If another
+	// caller deployed the same content at the same time, it is the revision that the service ended up with.
 	TaskDefinitionARN string `json:"taskDefinitionARN,omitempty"`
 	Revision          int    `json:"revision,omitempty"`
 
@@ -79,6 +79,7 @@ func Deploy(ctx context.Context, c *awsecs.Client, spec DeploySpec, opts *ensure
 	name := "ecs deployment " + clusterName(spec.Service.Cluster) + "/" + spec.Service.Name
 	call := deployCall{
 		spec:       spec,
+		described:  map[string]*revision{},
 		dry:        opts != nil && opts.DryRun,
 		definition: taskDefinitionCall{client: c, spec: spec.TaskDefinition},
 		service:    serviceCall{client: c, spec: spec.Service, token: rand.Text()},
@@ -92,11 +93,11 @@ func Deploy(ctx context.Context, c *awsecs.Client, spec DeploySpec, opts *ensure
 	if err == nil {
 		err = fault.In(name, call.finish(ctx, &report, opts))
 	}
-	revision := taskDefinitionResult(report, call.definition.definition)
+	revision := taskDefinitionResult(report, cmp.Or(call.rollout.definition, call.definition.definition))
 	return DeployResult{
 		Report:            report,
 		TaskDefinitionARN: revision.ARN, Revision: revision.Revision, TaskDefinition: revision.TaskDefinition,
-		ServiceARN: service.ARN, DeploymentID: service.DeploymentID, Service: cmp.Or(call.rollout.service, service.Service),
+		ServiceARN: service.ARN, DeploymentID: cmp.Or(call.rollout.id(), service.DeploymentID), Service: cmp.Or(call.rollout.service, service.Service),
 		RolledBack: call.rolledBack, Recovered: call.recovered,
 	}, err
 }
@@ -110,9 +111,10 @@ type deployCall struct {
 	rollout    rollout
 
 	definitionPlan        converge.Plan
-	registering           bool           // some plan has called for a new revision
-	before                *types.Service // as first read
-	foreseen              error          // what a dry run can tell of the rollout
+	registering           bool                 // some plan has called for a new revision
+	described             map[string]*revision // by ARN
+	before                *types.Service       // as first read
+	foreseen              error                // what a dry run can tell of the rollout
 	rolledBack, recovered bool
 }
 
@@ -133,91 +135,75 @@ func (d *deployCall) Validate(ctx context.Context) error {
 	return faults.Err(ensure.ErrInvalid)
 }
 
+// The paths of a deployment's changes begin with these.
+const (
+	definitionPrefix = "taskDefinition."
+	servicePrefix    = "service."
+)
+
 func (d *deployCall) Plan(ctx context.Context) (converge.Plan, error) {
-	if err := d.planDefinition(ctx); err != nil {
-		return converge.Plan{}, err
-	}
-	plan, err := d.service.Plan(ctx)
-	if err != nil {
+	plan, err := d.planService(ctx)
+	if plan, err = d.service.history.review(plan, err); err != nil {
 		return plan, err
 	}
 	d.before = cmp.Or(d.before, d.service.read)
-	if err := d.checkWait(&plan); err != nil {
+	if err := d.checkWait(ctx, &plan); err != nil {
 		return plan, err
 	}
 
+	definitionSteps, serviceSteps := under(definitionPrefix, d.definitionPlan.Steps), under(servicePrefix, plan.Steps)
+	if err := d.showContent(ctx, definitionSteps, serviceSteps); err != nil {
+		return plan, d.service.history.readFailure(err)
+	}
+	for i := range definitionSteps {
+		definitionSteps[i].Action = ensure.Updated // only a new service makes a new deployment
+	}
 	awaitsRevision := d.definition.definition == nil
-	for i := range plan.Steps {
+	for i, step := range serviceSteps {
 		if awaitsRevision {
-			plan.Steps[i].Write = func(context.Context) error { return converge.ErrPostponed }
+			serviceSteps[i].Write = func(context.Context) error { return converge.ErrPostponed }
 		}
 		// The number is unknown to a dry run, whose changes are to be the real ones.
-		if at := slices.IndexFunc(plan.Steps[i].Changes, func(c ensure.Change) bool { return c.Path == "taskDefinition" }); at >= 0 && d.registering {
-			plan.Steps[i].Changes[at].After = d.unregistered()
+		if at := slices.IndexFunc(step.Changes, movesService); at >= 0 && d.registering {
+			step.Changes[at].After = d.unregistered()
 		}
 	}
 	if awaitsRevision {
 		plan.Remaining = func() string { return "the revision is registered, and the service is next" }
 	}
-	plan.Steps = slices.Concat(under("taskDefinition.", d.definitionPlan.Steps), under("service.", plan.Steps))
-	plan.Warnings = slices.Concat(d.definitionPlan.Warnings, plan.Warnings)
+	plan.Steps, plan.Warnings = slices.Concat(definitionSteps, serviceSteps), slices.Concat(d.definitionPlan.Warnings, plan.Warnings)
 	return plan, nil
 }
 
-// planDefinition also tells the service's call which revision it is to run.
-func (d *deployCall) planDefinition(ctx context.Context) (err error) {
-	// Once the revision is known it stays, whatever stale reads or other writers make the newest.
-	if d.definition.definition == nil {
-		if d.definitionPlan, err = d.definition.Plan(ctx); err != nil {
-			return err
+// planService chooses the revision, which leaves its own writes in definitionPlan, and plans the service to run it.
+func (d *deployCall) planService(ctx context.Context) (plan converge.Plan, err error) {
+	// With ReuseOlder the service is read first, as its revision may save a search through the family.
+	if !d.reusesOlder() {
+		if err := d.planDefinition(ctx); err != nil {
+			return plan, err
 		}
-		for i, step := range d.definitionPlan.Steps {
-			d.definitionPlan.Steps[i].Action = ensure.Updated // only a new service makes a new deployment
-			d.registering = d.registering || step.Name == registration
+	}
+	if plan, err = d.service.look(ctx); err != nil {
+		return plan, err
+	}
+	if err := d.preferRunning(ctx, d.service.read); err != nil {
+		return plan, err
+	}
+	if d.reusesOlder() {
+		if err := d.planDefinition(ctx); err != nil {
+			return plan, err
 		}
 	}
 	planned := d.spec.TaskDefinition.definition()
 	planned.TaskDefinitionArn = new(d.unregistered())
 	d.service.definition = &revision{TaskDefinition: cmp.Or(d.definition.definition, &planned)}
-	return d.definition.checkPin()
+	err = d.service.planWrites(ctx, &plan)
+	return plan, err
 }
+
+func movesService(change ensure.Change) bool { return change.Path == servicePrefix+"taskDefinition" }
 
 func (d *deployCall) unregistered() string { return d.spec.TaskDefinition.Family + " (new revision)" }
-
-// checkWait refuses a wait that could not end. In a dry run that would start no deployment, it also
-// finds the answer that the wait would begin with.
-func (d *deployCall) checkWait(plan *converge.Plan) error {
-	if d.spec.NoWait {
-		return nil
-	}
-	live := d.service.read
-	if err := checkRollsOut(cmp.Or(d.spec.Service.DeploymentController, ptr.Value(live).DeploymentController)); err != nil {
-		return fmt.Errorf("%w, and set NoWait here", err)
-	}
-	if !d.dry || live == nil || slices.ContainsFunc(plan.Steps, startsDeployment) {
-		return nil
-	}
-	d.follow(live)
-	switch err := d.rollout.judge(live); {
-	case isWait(err):
-		plan.Warnings = append(plan.Warnings, "a real run would wait: "+err.Error())
-	case err != nil:
-		if d.foreseen = err; d.spec.RollBack && d.previousRevision(live) != "" {
-			plan.Warnings = append(plan.Warnings, "a real run would roll back to "+shortName(d.previousRevision(live)))
-		}
-	}
-	return nil
-}
-
-func startsDeployment(step converge.Step) bool {
-	inPlace := []string{
-		"desiredCount", "deploymentConfiguration", "healthCheckGracePeriodSeconds", "placement", "enable",
-		"propagateTags", "availabilityZoneRebalancing", "tags[",
-	}
-	return slices.ContainsFunc(step.Changes, func(c ensure.Change) bool {
-		return !slices.ContainsFunc(inPlace, func(prefix string) bool { return strings.HasPrefix(c.Path, prefix) })
-	})
-}
 
 // under returns copies of the steps, with their names and paths behind a prefix.
 func under(prefix string, steps []converge.Step) []converge.Step {

@@ -51,7 +51,8 @@ func TestRollBackThatCannotBeMade(t *testing.T) {
 		assert.False(t, f.failsToDeploy(spec, ensure.ErrRolloutFailed, "the rollback to web:2 did not succeed either").Recovered)
 
 		f.deregister("web", 2)
-		assert.False(t, f.failsToDeploy(spec, ensure.ErrRolloutFailed, "the rollback: invalid").RolledBack)
+		f.before("ListTasks", func() { f.Inject(ecstest.Fault{Operation: "RegisterTaskDefinition", Code: "AccessDeniedException"}) })
+		assert.False(t, f.failsToDeploy(spec, ensure.ErrRolloutFailed, "the rollback: operation error ECS: RegisterTaskDefinition").RolledBack)
 	})
 }
 

@@ -1,5 +1,7 @@
 package ecs
 
+import "github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
 // The pure core, for tests that need no server.
 var (
 	TaskDefinitionRules    = taskDefinitionRules
@@ -8,6 +10,7 @@ var (
 	ClusterInputOf         = (*ClusterSpec).createInput
 	CompareTaskDefinitions = compareTaskDefinitions
 	DefinitionOf           = (*TaskDefinitionSpec).definition
+	SpecOf                 = func(d types.TaskDefinition) TaskDefinitionSpec { return specOf(&revision{TaskDefinition: &d}) }
 	RegisterInputOf        = (*TaskDefinitionSpec).registerInput
 	SettingsOf             = (*ServiceSpec).settings
 	CreateInputOf          = (*ServiceSpec).createInput

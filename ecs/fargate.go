@@ -12,6 +12,10 @@ import (
 	"github.com/ensure/ensure/internal/ptr"
 )
 
+func (s *TaskDefinitionSpec) needsFargate() bool {
+	return slices.Contains(s.RequiresCompatibilities, types.CompatibilityFargate)
+}
+
 func (s *TaskDefinitionSpec) validateForFargate(faults *fault.List) {
 	if s.NetworkMode != types.NetworkModeAwsvpc {
 		faults.Addf("networkMode must be awsvpc on Fargate")
@@ -34,6 +38,9 @@ func (s *TaskDefinitionSpec) validateForFargate(faults *fault.List) {
 		faults.Addf("%s is not available on Fargate", path)
 	}
 }
+
+// largestFargateCPU is the most that is known to be on offer. AWS adds larger sizes from time to time.
+const largestFargateCPU = 32768
 
 // fargateMemory returns the sizes in MiB that go with cpu, or nil for a cpu that is not known.
 func fargateMemory(cpu int) []int {
@@ -59,7 +66,7 @@ func fargateMemory(cpu int) []int {
 		return gibibytes(16, 60, 4)
 	case 16384:
 		return gibibytes(32, 120, 8)
-	case 32768:
+	case largestFargateCPU:
 		return []int{61440, 122880, 249856}
 	default:
 		return nil
@@ -98,7 +105,6 @@ func containerNotOnFargate(at string, c *types.ContainerDefinition) []string {
 		feature{"dnsSearchDomains", len(c.DnsSearchDomains) > 0},
 		feature{"dockerSecurityOptions", len(c.DockerSecurityOptions) > 0},
 		feature{"resourceRequirements[GPU]", slices.ContainsFunc(c.ResourceRequirements, isGPU)},
-		feature{"startTimeout above 120", ptr.Value(c.StartTimeout) > 120},
 		feature{"stopTimeout above 120", ptr.Value(c.StopTimeout) > 120},
 		feature{"linuxParameters.devices", len(linux.Devices) > 0},
 		feature{"linuxParameters.sharedMemorySize", linux.SharedMemorySize != nil},
@@ -142,7 +148,8 @@ func needsPlatform14(d *types.TaskDefinition) []string {
 // onFargate reports whether a service with these settings runs on Fargate.
 func onFargate(launchType types.LaunchType, strategy []types.CapacityProviderStrategyItem) bool {
 	return launchType == types.LaunchTypeFargate || slices.ContainsFunc(strategy, func(item types.CapacityProviderStrategyItem) bool {
-		name := ptr.Value(item.CapacityProvider)
-		return strings.TrimSuffix(name, "_SPOT") == "FARGATE"
+		return isFargateProvider(ptr.Value(item.CapacityProvider))
 	})
 }
+
+func isFargateProvider(name string) bool { return strings.TrimSuffix(name, "_SPOT") == "FARGATE" }

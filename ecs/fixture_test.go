@@ -37,6 +37,15 @@ type fixture struct {
 
 func withECS(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Helper()
+	withLenientECS(t, func(t *testing.T, f *fixture) {
+		f.Strict()
+		test(t, f)
+	})
+}
+
+// withLenientECS leaves the fake's strict mode off.
+func withLenientECS(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Helper()
 	server := ecstest.NewServer()
 	defer server.Close()
 	synctest.Test(t, func(t *testing.T) {

@@ -25,19 +25,19 @@ func readPatiently[In, Out any](ctx context.Context, log *slog.Logger, op operat
 	return output, err
 }
 
-// pages yields each page of ARNs that is not empty, or one error.
-func pages(fetch func(token *string) (arns []string, next *string, err error)) iter.Seq2[[]string, error] {
-	return func(yield func([]string, error) bool) {
+// pages yields each page that is not empty, or one error.
+func pages[T any](fetch func(token *string) (items []T, next *string, err error)) iter.Seq2[[]T, error] {
+	return func(yield func([]T, error) bool) {
 		for token, more := (*string)(nil), true; more; {
-			arns, next, err := fetch(token)
-			if err == nil && arns == nil {
+			items, next, err := fetch(token)
+			if err == nil && items == nil {
 				err = errEmptyReply // ECS sends an empty list, and junk must not pass for one
 			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if len(arns) > 0 && !yield(arns, nil) {
+			if len(items) > 0 && !yield(items, nil) {
 				return
 			}
 			token, more = next, ptr.Value(next) != "" && ptr.Value(next) != ptr.Value(token)

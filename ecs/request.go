@@ -5,18 +5,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
-	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/reply"
 	"github.com/ensure/ensure/internal/retry"
 )
@@ -47,7 +40,7 @@ func write[In, Out any](ctx context.Context, op operation[In, Out], input *In, s
 	}
 	// A denial names the region, which is often a log option too, but quotes nothing of the request.
 	if !denied(err) {
-		err = fault.Redact(err, secrets)
+		err = redactRefusal(err, secrets)
 	}
 	return nil, writeFailure(err)
 }
@@ -76,81 +69,4 @@ func patiently(ctx context.Context, log *slog.Logger, request func() error) erro
 		return nil
 	})
 	return cmp.Or(err, other)
-}
-
-func writeFailure(err error) error {
-	status := httpStatus(err)
-	const invalidParameter = "InvalidParameterException"
-	switch _, unsendable := errors.AsType[*smithy.SerializationError](err); {
-	case unsendable:
-		return fault.New(ensure.ErrInvalid, "%w", err)
-	case status < http.StatusBadRequest || status >= http.StatusInternalServerError:
-		return converge.Unclear(err)
-	case denied(err):
-		return err
-
-	case throttled(err):
-		return retry.Because(retry.WriteThrottled, err)
-	case failedWith(err, invalidParameter,
-		"Unable to assume the service linked role",
-		"does not have an associated load balancer",
-		"verify that the ECS service role being passed has the proper permissions"):
-		return retry.Because(retry.Lag, err)
-	case failedWith(err, invalidParameter, "cannot be stopped while deployments are active"):
-		return retry.Because(retry.Lag, fault.New(ensure.ErrRefused, "%w", err))
-	case failedWith(err, "UpdateInProgressException"):
-		return retry.Because(retry.Lag, err)
-	// The cluster's counts showed nothing, so these are on their way out.
-	case failedWith(err, "ClusterContainsServicesException"), failedWith(err, "ClusterContainsTasksException"):
-		return retry.Because(retry.Lag, fault.New(ensure.ErrRefused, "%w", err))
-	case failedWith(err, "ClusterContainsContainerInstancesException"), failedWith(err, "ClusterContainsCapacityProviderException"),
-		failedWith(err, "ResourceInUseException"):
-		return fault.New(ensure.ErrRefused, "%w", err)
-	case failedWith(err, "ClusterNotFoundException"):
-		return retry.Because(retry.Lag, fault.New(ensure.ErrNotFound, "%w", err))
-
-	// The state is no longer what was read.
-	case failedWith(err, "ServiceNotFoundException"),
-		failedWith(err, "ServiceNotActiveException"),
-		failedWith(err, "ClientException", "Too many concurrent attempts"),
-		failedWith(err, invalidParameter, "not idempotent", "still Draining", "scaled above 0"):
-		return retry.Because(retry.Conflict, err)
-
-	case failedWith(err, "ClientException"),
-		failedWith(err, invalidParameter),
-		failedWith(err, "PlatformUnknownException"),
-		failedWith(err, "PlatformTaskDefinitionIncompatibilityException"):
-		return fault.New(ensure.ErrInvalid, "%w", err)
-	case failedWith(err, "NamespaceNotFoundException"):
-		return fault.New(ensure.ErrNotFound, "%w", err)
-	default:
-		return err
-	}
-}
-
-// httpStatus returns 0 if there was no response.
-func httpStatus(err error) int {
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		return response.HTTPStatusCode()
-	}
-	return 0
-}
-
-func throttled(err error) bool {
-	return httpStatus(err) == http.StatusTooManyRequests || failedWith(err, "ThrottlingException")
-}
-
-func denied(err error) bool {
-	return failedWith(err, "AccessDeniedException") || failedWith(err, "ClientException", "not authorized")
-}
-
-// failedWith reports whether err has the code and, if any are given, one of the text fragments.
-func failedWith(err error, code string, fragments ...string) bool {
-	failure, ok := errors.AsType[smithy.APIError](err)
-	if !ok || failure.ErrorCode() != code {
-		return false
-	}
-	return len(fragments) == 0 || slices.ContainsFunc(fragments, func(fragment string) bool {
-		return strings.Contains(failure.ErrorMessage(), fragment)
-	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -34,18 +33,37 @@ type rollout struct {
 	definition *types.TaskDefinition    // what it must run, if that is known
 	staleCount func(desired int32) bool // tells a look from before a change of count, until one is not
 
-	service *types.Service // as last seen
-	stale   retry.Patience
-	expired bool // the wait's own limit has passed
+	// A newer deployment is followed in its place only if it has the same content, as far as these allow.
+	pinned      bool                                                // the revision must be the same one
+	satisfiedBy func(context.Context, *types.Service) (bool, error) // if set, checks the settings that a deployment does not show
+
+	service       *types.Service                 // as last seen
+	configuration *types.DeploymentConfiguration // the service's, as last known
+	stale         retry.Patience
+	expired       bool // the wait's own limit has passed
 }
 
 // await returns when the deployment has ended, or timeout has passed if that is not zero.
 // A service that has just been read, if given, stands for the first look.
 func (r *rollout) await(ctx context.Context, timeout time.Duration, known *types.Service) error {
-	if _, bounded := ctx.Deadline(); !bounded {
-		timeout = cmp.Or(timeout, retry.WaitLimit)
+	var err error
+	if _, bounded := ctx.Deadline(); bounded || timeout > 0 {
+		err = r.poll(ctx, timeout, known)
+	} else {
+		// The default limit includes the time that the service's own configuration adds, which only a look tells.
+		err = r.poll(ctx, retry.WaitLimit, known)
+		if added := bakeTime(r.configuration) + pauseTime(r.configuration); r.expired && added > 0 {
+			err = r.poll(ctx, added, nil)
+		}
 	}
-	limited, cancel := retry.WithTimeout(ctx, timeout)
+	if r.expired || ctx.Err() == nil && errors.Is(err, ensure.ErrRolloutFailed) {
+		return r.withEvidence(ctx, err)
+	}
+	return err
+}
+
+func (r *rollout) poll(ctx context.Context, limit time.Duration, known *types.Service) error {
+	limited, cancel := retry.WithTimeout(ctx, limit)
 	defer cancel()
 	err := retry.Do(limited, r.log, func() error {
 		if first := known; first != nil {
@@ -56,25 +74,24 @@ func (r *rollout) await(ctx context.Context, timeout time.Duration, known *types
 	})
 	// A timeout of the network matches context.DeadlineExceeded too, and says nothing of the rollout.
 	r.expired = errors.Is(err, context.DeadlineExceeded) && limited.Err() != nil && ctx.Err() == nil
-	if r.expired || ctx.Err() == nil && errors.Is(err, ensure.ErrRolloutFailed) {
-		return fmt.Errorf("%w%s", err, r.evidence(ctx))
-	}
 	return err
 }
 
 func (r *rollout) look(ctx context.Context) error {
 	live, err := describeService(ctx, r.client, r.cluster, r.name)
-	switch status := httpStatus(err); {
+	if err == nil {
+		err = r.followSuccessor(ctx, live)
+	}
+	switch {
 	case err == nil:
 		return r.judge(live)
-	case errors.Is(err, ensure.ErrNotFound), ctx.Err() != nil:
-		return err
-	case status >= http.StatusBadRequest && status < http.StatusInternalServerError && !throttled(err):
-		return err
-	case throttled(err), r.service != nil || r.definition != nil:
-		return waiting("%w", err) // the rollout goes on, whether or not it can be watched
+	case errors.Is(err, ensure.ErrNotFound) && (r.service != nil || r.definition != nil):
+		return r.judge(nil) // the cluster was there a moment ago, so this read may be stale
+	case throttled(err):
+		return waiting("%w", err)
 	default:
-		return retry.Because(retry.Fault, err)
+		r.stale = retry.Patience{} // time without an answer does not count against stale reads
+		return failureInWait(err)
 	}
 }
 
@@ -110,7 +127,7 @@ func (r *rollout) judge(live *types.Service) error {
 	if stale && r.stale.Lasts(staleLimit) {
 		return waiting("ECS does not show the change yet")
 	}
-	r.service, r.staleCount, r.stale = live, nil, retry.Patience{}
+	r.service, r.configuration, r.staleCount, r.stale = live, live.DeploymentConfiguration, nil, retry.Patience{}
 	if i >= 0 {
 		r.followed = live.Deployments[i]
 	}

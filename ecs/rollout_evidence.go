@@ -2,7 +2,6 @@ package ecs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,18 +12,21 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// evidence returns what shows why a rollout did not succeed, to follow the text of its error.
-func (r *rollout) evidence(ctx context.Context) string {
+// withEvidence adds to the error of a rollout what shows why it did not succeed.
+func (r *rollout) withEvidence(ctx context.Context, failure error) error {
 	const limit = 20 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
+	secrets, secretsKnown := r.secrets(ctx)
+	for _, deployment := range append(slices.Clone(ptr.Value(r.service).Deployments), r.followed) {
+		failure = hideSecretsIn(failure, ptr.Value(deployment.RolloutStateReason), secrets)
+	}
 	var text string
-	if reasons, err := r.stopReasons(ctx); denied(err) {
+	if reasons, err := r.stopReasons(ctx, secrets, secretsKnown); denied(err) {
 		text += "; to see why its tasks stopped, allow ecs:ListTasks and ecs:DescribeTasks"
 	} else if err != nil {
 		text += "; its stopped tasks could not be read (" + err.Error() + ")"
@@ -32,9 +34,9 @@ func (r *rollout) evidence(ctx context.Context) string {
 		text += "; " + strings.Join(reasons, "; ")
 	}
 	if events := r.recentEvents(); len(events) > 0 {
-		text += "; recent events: " + strings.Join(events, " | ")
+		text += "; recent events: " + hideSecrets(strings.Join(events, " | "), secrets)
 	}
-	return text
+	return fmt.Errorf("%w%s", failure, text)
 }
 
 // recentEvents returns the last few since the deployment began, oldest first.
@@ -51,18 +53,17 @@ func (r *rollout) recentEvents() []string {
 }
 
 // stopReasons returns the commonest reasons that the deployment's tasks stopped for.
-func (r *rollout) stopReasons(ctx context.Context) ([]string, error) {
+func (r *rollout) stopReasons(ctx context.Context, secrets []string, secretsKnown bool) ([]string, error) {
 	const mostTasks, mostReasons = 300, 3
 	// ECS takes no filter beside startedBy, and lists only running tasks without one.
 	filter := awsecs.ListTasksInput{Cluster: ptr.IfSet(r.cluster), ServiceName: &r.name, DesiredStatus: types.DesiredStatusStopped}
 	counts, seen := map[string]int{}, 0
-	secrets, known := r.secrets(ctx)
 	for task, err := range listTasks(ctx, r.client, r.log, filter) {
 		if err != nil {
 			return nil, err
 		}
 		if ptr.Value(task.StartedBy) == r.id() {
-			counts[stopReason(task, known)]++
+			counts[stopReason(task, secretsKnown)]++
 		}
 		if seen++; seen == mostTasks {
 			break
@@ -73,22 +74,22 @@ func (r *rollout) stopReasons(ctx context.Context) ([]string, error) {
 	slices.SortStableFunc(reasons, func(a, b string) int { return counts[b] - counts[a] })
 	reasons = reasons[:min(len(reasons), mostReasons)]
 	for i, reason := range reasons {
-		reasons[i] = fmt.Sprintf("%d of its tasks stopped: %v", counts[reason], fault.Redact(errors.New(reason), secrets))
+		reasons[i] = fmt.Sprintf("%d of its tasks stopped: %s", counts[reason], hideSecrets(reason, secrets))
 	}
 	return reasons, nil
 }
 
-// secrets returns those of the deployment's task definition: a log driver that cannot start quotes its options.
-func (r *rollout) secrets(ctx context.Context) (secrets []string, known bool) {
-	definition := r.definition
-	if arn := ptr.Value(r.followed.TaskDefinition); definition == nil || arn != r.wanted() {
-		live, err := describeRevision(ctx, r.client, arn)
-		if err != nil || live == nil {
-			return nil, false
-		}
-		definition = live.TaskDefinition
+// secrets returns those of the deployment and the service, and reports whether they include the task
+// definition's. A log driver that cannot start quotes its options.
+func (r *rollout) secrets(ctx context.Context) (secrets []string, complete bool) {
+	service := deploymentSettings(r.followed)
+	service.DeploymentConfiguration = r.configuration
+	secrets = diff.Secrets(serviceRules, service)
+	definition, _ := r.definitionOf(ctx, ptr.Value(r.followed.TaskDefinition)) // a failure only costs detail
+	if definition == nil {
+		return secrets, false
 	}
-	return diff.Secrets(taskDefinitionRules, *definition), true
+	return append(secrets, diff.Secrets(taskDefinitionRules, *definition)...), true
 }
 
 // stopReason leaves out free text unless the secrets that it may quote are known.

@@ -103,3 +103,8 @@ func TestEveryResponseFieldIsReadOrSkipped(t *testing.T) {
 	_, serviceErr := ecs.ParseService(described(reflect.TypeFor[types.Service](), "ServiceArn"))
 	assert.NoError(t, errors.Join(definitionErr, serviceErr))
 }
+
+func TestCopyOfARevisionHasEveryField(t *testing.T) {
+	original := ecs.DefinitionOf(full[ecs.TaskDefinitionSpec]())
+	assert.Equal(t, original, ecs.DefinitionOf(new(ecs.SpecOf(original))))
+}

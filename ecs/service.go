@@ -24,7 +24,8 @@ type ServiceResult struct {
 	// ARN identifies the service.
 	ARN string `json:"arn,omitempty"`
 
-	// DeploymentID is that of its primary deployment, for [WaitForService] to follow. From that, it is the one followed.
+	// DeploymentID is the ID of the primary deployment, for [WaitForService] to follow. WaitForService
+	// returns the deployment that it followed.
 	DeploymentID string `json:"deploymentID,omitempty"`
 
 	// Service is the service as ECS last returned it, which is before any change of tags.
@@ -52,8 +53,8 @@ func serviceResource(cluster, name string) string {
 // Before any write, and in a dry run too, it checks the service against its task definition:
 // an EFS volume on a platform below 1.4.0, for example, is [ensure.ErrInvalid]. A missing cluster
 // or task definition is [ensure.ErrNotFound], a change of launch type, scheduling strategy or role
-// is [ensure.ErrImmutable], and a change that belongs to the CODE_DEPLOY or EXTERNAL controller is
-// [ensure.ErrRefused].
+// is [ensure.ErrImmutable], and a change that belongs to the CODE_DEPLOY or EXTERNAL controller, like any
+// change to a service in Express Mode, is [ensure.ErrRefused].
 //
 // When nothing differs it costs one request, plus one to resolve a bare family, and one if
 // Monitoring or GatewayConnectors is set.
@@ -76,6 +77,12 @@ type serviceCall struct {
 
 	// The ACTIVE service as last read, and as a write returned it, which no stale read outranks.
 	read, written *types.Service
+
+	history history
+
+	// What the latest plan found.
+	configuration *types.DeploymentConfiguration // once its steps are written
+	satisfied     bool                           // the service's settings are the spec's
 }
 
 func (s *serviceCall) latest() *types.Service { return cmp.Or(s.written, s.read) }
@@ -96,27 +103,44 @@ func (s *serviceCall) Validate(ctx context.Context) error {
 }
 
 func (s *serviceCall) Plan(ctx context.Context) (converge.Plan, error) {
+	plan, err := s.look(ctx)
+	if err == nil {
+		err = s.planWrites(ctx, &plan)
+	}
+	return s.history.review(plan, err)
+}
+
+// look reads the service, and returns a plan with no steps yet.
+func (s *serviceCall) look(ctx context.Context) (converge.Plan, error) {
 	var plan converge.Plan
 	live, err := describeService(ctx, s.client, s.spec.Cluster, s.spec.Name)
 	if err := plan.Note(err); err != nil {
 		return plan, err
 	}
-	s.read = nil
+	s.read, s.satisfied = nil, false
 	switch ptr.Value(ptr.Value(live).Status) {
 	case statusActive:
 		s.read = live
-		err = s.planUpdate(ctx, &plan, live)
 	case statusDraining:
 		plan.WaitFor = "a deleted service of this name is still DRAINING"
-		fallthrough
-	default:
-		err = s.planCreate(ctx, &plan)
 	}
-	return plan, err
+	return plan, nil
+}
+
+func (s *serviceCall) planWrites(ctx context.Context, plan *converge.Plan) error {
+	live := s.read
+	if live == nil {
+		return s.planCreate(ctx, plan)
+	}
+	err := s.planUpdate(ctx, plan, live)
+	confirmIf(plan.Steps, func() bool { return s.read != nil && ptr.Value(s.read.CreatedAt).Equal(ptr.Value(live.CreatedAt)) })
+	return err
 }
 
 func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error {
-	want := s.spec.settings()
+	want, warnings := s.spec.wantedSettings()
+	s.configuration = want.DeploymentConfiguration
+	plan.Warnings = append(warnings, serviceRefusals(s.spec.SchedulingStrategy, &want, &want).warnings()...)
 	if want.TaskDefinition == nil && controller(&want) != types.DeploymentControllerTypeExternal {
 		return cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it"))
 	}
@@ -132,6 +156,7 @@ func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error
 	input.ClientToken = &s.token
 	plan.Steps = append(plan.Steps, converge.Step{
 		Name: "CreateService", Action: ensure.Created, Changes: s.spec.creation(want),
+		Confirm: func() bool { return s.satisfied }, // otherwise another writer has created it
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
 			return keepReply(&s.written, ptr.Value(output).Service, err)
@@ -152,12 +177,12 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 	if err := s.spec.checkImmutable(live); err != nil {
 		return err
 	}
-	want := s.spec.settings()
+	want, warnings := s.spec.wantedSettings()
 	current, err := liveSettings(ctx, s.client, live, needsRevision(&want))
 	if err != nil {
 		return err
 	}
-	definition, err := s.resolveDefinition(ctx, &want, ptr.Value(live.TaskDefinition))
+	definition, err := s.resolveDefinition(ctx, &want, taskDefinitionOf(live))
 	if err := plan.Note(err); err != nil {
 		return err
 	}
@@ -165,9 +190,14 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 	if err != nil {
 		return err
 	}
-	plan.Warnings = update.warnings
+	plan.Warnings = append(warnings, update.warnings...)
+	s.configuration, s.satisfied = update.Merged.DeploymentConfiguration, len(update.Changes) == 0
 
-	if len(update.Changes) > 0 {
+	if !s.satisfied {
+		if err := checkWritable(live); err != nil {
+			return err
+		}
+		plan.Warnings = append(plan.Warnings, serviceRefusals(live.SchedulingStrategy, &update.Patch, &update.Merged).warnings()...)
 		if definition == nil && plan.Missing == nil && dependsOnDefinition(&update.Patch) && live.TaskDefinition != nil {
 			if definition, err = describeRevision(ctx, s.client, *live.TaskDefinition); err != nil {
 				return err
@@ -209,14 +239,14 @@ func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, defi
 
 func (s *serviceCall) tagSteps(live *types.Service) ([]converge.Step, error) {
 	tags, err := mergeTags(live.Tags, s.spec.Tags, s.spec.RemoveTags)
-	if err != nil {
+	if err != nil || len(tags.changes) == 0 {
 		return nil, err
 	}
-	if len(tags.changes) > 0 && strings.Count(ptr.Value(live.ServiceArn), "/") == 1 {
+	if strings.Count(ptr.Value(live.ServiceArn), "/") == 1 {
 		return nil, fault.New(ensure.ErrRefused,
 			"tags: ECS cannot tag a service whose ARN lacks the cluster's name; migrate it to the long ARN format first")
 	}
-	return tags.steps(s.client, live.ServiceArn), nil
+	return tags.steps(s.client, live.ServiceArn), checkWritable(live)
 }
 
 // resolveDefinition replaces want's task definition with its ARN, so that the revision in the diff

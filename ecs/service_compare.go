@@ -87,8 +87,11 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 			"monitoring and gatewayConnectors are left as they are: under this deployment controller ECS does not show them")
 	}
 	update.warnings = append(update.warnings, alignServiceConnect(&current, &want)...)
+	update.warnings = append(update.warnings, alignTargetGroups(&current, &want)...)
+	dropped := alignStrategy(&current, &want)
 
 	update.Update = diff.Merge(serviceRules, current, want)
+	update.Changes = append(update.Changes, dropped...)
 	if err := checkController(controller(&current), &update.Update); err != nil {
 		return serviceUpdate{}, err
 	}

@@ -78,13 +78,15 @@ func rewriteServiceResponse(service *datafile.Node) {
 		if deployment.Get("status").Value() != "PRIMARY" {
 			continue
 		}
-		for _, key := range []string{"serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"} {
+		for _, key := range []string{"taskDefinition", "serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"} {
 			if entry := deployment.Get(key); entry != nil && service.Get(key) == nil {
+				service.Drop(key) // it may be there as null
 				service.Children = append(service.Children, entry)
 			}
 		}
 	}
 	// ECS reports these, but refuses to be given them.
+	service.Drop("version")
 	if service.Get("schedulingStrategy").Value() == string(types.SchedulingStrategyDaemon) {
 		service.Drop("desiredCount")
 	}

@@ -75,7 +75,7 @@ func needsRevision(want *settings) bool {
 func liveSettings(ctx context.Context, client *awsecs.Client, service *types.Service, withRevision bool) (settings, error) {
 	primary := primaryDeployment(service)
 	live := settings{
-		TaskDefinition:                service.TaskDefinition,
+		TaskDefinition:                ptr.IfSet(taskDefinitionOf(service)),
 		DesiredCount:                  new(service.DesiredCount),
 		CapacityProviderStrategy:      service.CapacityProviderStrategy,
 		PlatformVersion:               service.PlatformVersion,

@@ -31,6 +31,7 @@ type ServiceRemoval struct {
 // RemoveService deletes a service. While that has or wants any task, it is [ensure.ErrRefused]
 // unless [ServiceRemoval.Force] is set. A service that is missing or already deleted, or whose
 // cluster is, is [ensure.Unchanged]. It does not wait for tasks to stop.
+// A service in Express Mode is [ensure.ErrRefused].
 func RemoveService(ctx context.Context, c *awsecs.Client, removal ServiceRemoval, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceRemovalCall{client: c, removal: removal}
 	report, err := converge.Run(ctx, serviceResource(removal.Cluster, removal.Name), &call, opts)
@@ -59,6 +60,10 @@ func (s *serviceRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
 	s.service = live
 	if ptr.Value(ptr.Value(live).Status) != statusActive {
 		return converge.Plan{}, nil
+	}
+
+	if err := checkWritable(live); err != nil {
+		return converge.Plan{}, err
 	}
 
 	step := converge.Step{Name: "DeleteService", Action: ensure.Removed, Changes: []ensure.Change{deactivation()}, Write: s.delete}

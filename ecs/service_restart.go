@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -25,7 +26,7 @@ type ServiceRestart struct {
 
 // RestartService forces a new deployment with the service's present settings, on every call. It does not
 // wait: give the result's DeploymentID to [WaitForService]. A service under the CODE_DEPLOY or EXTERNAL
-// controller is [ensure.ErrRefused].
+// controller, or in Express Mode, is [ensure.ErrRefused].
 func RestartService(ctx context.Context, c *awsecs.Client, restart ServiceRestart, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceRestartCall{client: c, restart: restart}
 	report, err := converge.Run(ctx, serviceResource(restart.Cluster, restart.Name), &call, opts)
@@ -64,7 +65,7 @@ func (s *serviceRestartCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if s.beforeDoubt != "" && s.beforeDoubt != ptr.Value(primaryDeployment(live).Id) {
 		plan.Steps = nil
 	}
-	return plan, checkRollsOut(live.DeploymentController)
+	return plan, cmp.Or(checkWritable(live), checkRollsOut(live.DeploymentController))
 }
 
 func (s *serviceRestartCall) force(ctx context.Context) error {

@@ -65,9 +65,10 @@ var serviceRules = diff.Rules{
 
 	reflect.TypeFor[types.DeploymentConfiguration](): {
 		"Strategy":                 {Default: "ROLLING"},
+		"BakeTimeInMinutes":        {Default: "0"},
 		"DeploymentCircuitBreaker": {ServerMerges: true},
 
-		"MaximumPercent": {}, "MinimumHealthyPercent": {}, "BakeTimeInMinutes": {}, "Alarms": {},
+		"MaximumPercent": {}, "MinimumHealthyPercent": {}, "Alarms": {},
 		"CanaryConfiguration": {}, "LinearConfiguration": {}, "EarlySuccessCriteria": {}, "LifecycleHooks": {},
 	},
 	reflect.TypeFor[types.DeploymentAlarms]():               {"AlarmNames": {Set: true}, "Enable": {}, "Rollback": {}},
@@ -137,9 +138,10 @@ func shortTaskDefinition(value any) string {
 	return shortName(ptr.Value(name))
 }
 
-// samePlacementField allows for ECS returning cpu and memory in capitals. Attributes keep their case.
+// samePlacementField allows for ECS returning cpu and memory in capitals, and host as instanceId.
+// Attributes keep their case.
 func samePlacementField(live, want string) bool {
-	return strings.EqualFold(live, want) && (strings.EqualFold(want, "cpu") || strings.EqualFold(want, "memory"))
+	return live == "instanceId" && want == "host" || strings.EqualFold(live, want) && (strings.EqualFold(want, "cpu") || strings.EqualFold(want, "memory"))
 }
 
 // documentText renders a free-form document as JSON with sorted keys.

@@ -95,7 +95,7 @@ func TestServiceUpdates(t *testing.T) {
 			sent: `"deploymentConfiguration": {"deploymentCircuitBreaker": {"enable": true, "rollback": true}}`,
 		},
 		"a partial canary is not refilled with defaults": {
-			created: onEC2 + "deploymentConfiguration: {canaryConfiguration: {canaryBakeTimeInMinutes: 3}}",
+			created: onEC2 + "deploymentConfiguration: {strategy: CANARY, canaryConfiguration: {canaryBakeTimeInMinutes: 3}}",
 			wanted:  "deploymentConfiguration: {canaryConfiguration: {canaryPercent: 12.5}}",
 			changes: []string{"~ deploymentConfiguration.canaryConfiguration.canaryPercent: 5 -> 12.5"},
 			sent:    `"deploymentConfiguration": {"canaryConfiguration": {"canaryPercent": 12.5, "canaryBakeTimeInMinutes": 3}}`,

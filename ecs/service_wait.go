@@ -33,7 +33,8 @@ type ServiceWait struct {
 	// without it a stale read could end the wait.
 	DesiredCount *int
 
-	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes.
+	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes plus the service's
+	// bake time, traffic steps and PAUSE hooks.
 	Timeout time.Duration
 }
 
@@ -42,6 +43,8 @@ type ServiceWait struct {
 //
 // A deployment that failed, was rolled back or was superseded is [ensure.ErrRolloutFailed]. That error,
 // and one for Timeout, has ECS's reason, the latest events, and why the deployment's tasks stopped.
+// If a newer deployment rolls out the same content, the wait follows the newer one instead.
+// Once ECS has answered, the wait outlasts outages until its limit, and a denial for half a minute.
 // A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused].
 func WaitForService(ctx context.Context, c *awsecs.Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
 	name := serviceResource(wait.Cluster, wait.Name)
@@ -75,13 +78,13 @@ func (w *serviceWaitCall) Validate(context.Context) error {
 
 func (w *serviceWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if !w.dry {
-		return converge.Plan{}, w.await(ctx, w.wait.Timeout, nil)
+		return converge.Plan{}, w.await(retry.AsWait(ctx), w.wait.Timeout, nil)
 	}
 	switch err := w.look(ctx); {
 	case errors.Is(err, ensure.ErrNotFound):
 		return converge.Plan{Missing: errNoService()}, nil
 	case isWait(err):
-		return converge.Plan{WaitFor: err.Error()}, nil
+		return converge.Plan{WaitFor: err.Error(), Warnings: shortLimitWarnings(ctx, w.wait.Timeout, w.configuration)}, nil
 	default:
 		return converge.Plan{}, err
 	}

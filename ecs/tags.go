@@ -64,13 +64,19 @@ type tagUpdate struct {
 	remove    []string
 }
 
-func mergeTags(live []types.Tag, set map[string]string, remove []string) (tagUpdate, error) {
-	update := tagUpdate{live: map[string]string{}, set: set, remove: remove}
+// settableTags leaves out the reserved tags.
+func settableTags(live []types.Tag) map[string]string {
+	tags := map[string]string{}
 	for _, tag := range live {
 		if key := ptr.Value(tag.Key); !reservedTag(key) {
-			update.live[key] = ptr.Value(tag.Value)
+			tags[key] = ptr.Value(tag.Value)
 		}
 	}
+	return tags
+}
+
+func mergeTags(live []types.Tag, set map[string]string, remove []string) (tagUpdate, error) {
+	update := tagUpdate{live: settableTags(live), set: set, remove: remove}
 	update.merged, update.changes = diff.Labels("tags", update.live, set, remove)
 	if len(update.merged) > maxTags {
 		return update, fault.New(ensure.ErrRefused,

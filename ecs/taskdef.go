@@ -3,6 +3,7 @@ package ecs
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,6 +67,10 @@ type taskDefinitionCall struct {
 
 	definition *types.TaskDefinition // the revision that matches the spec
 	notStored  []string
+	history    history
+
+	newest        *revision       // of the family, as last read; nil if it has none or was not read
+	besideContent []ensure.Change // what the planned registration changes other than the definition itself
 }
 
 // checkPin looks at the revision that resulted, since ECS cannot be asked for a number.
@@ -85,6 +90,10 @@ func (t *taskDefinitionCall) Validate(ctx context.Context) error {
 }
 
 func (t *taskDefinitionCall) Plan(ctx context.Context) (converge.Plan, error) {
+	return t.history.review(t.plan(ctx))
+}
+
+func (t *taskDefinitionCall) plan(ctx context.Context) (converge.Plan, error) {
 	t.definition = nil
 	if t.spec.Revision != 0 {
 		return t.planPinned(ctx)
@@ -93,7 +102,7 @@ func (t *taskDefinitionCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if err != nil {
 		return converge.Plan{}, err
 	}
-	if newest == nil {
+	if t.newest = newest; newest == nil {
 		return t.register(nil)
 	}
 	if difference := t.compare(newest); len(difference.Changes) == 0 {
@@ -164,7 +173,9 @@ func (t *taskDefinitionCall) keep(live *revision, warnings []string) (converge.P
 	if err != nil {
 		return converge.Plan{}, err
 	}
-	return converge.Plan{Steps: tags.steps(t.client, live.TaskDefinitionArn), Warnings: warnings}, nil
+	steps := tags.steps(t.client, live.TaskDefinitionArn)
+	confirmIf(steps, func() bool { return ptr.Value(t.definition).Revision == live.Revision })
+	return converge.Plan{Steps: steps, Warnings: append(warnings, protocolWarnings(t.spec.definition())...)}, nil
 }
 
 const registration = "RegisterTaskDefinition"
@@ -180,20 +191,21 @@ func (t *taskDefinitionCall) register(previous *revision) (converge.Plan, error)
 		Unrepeatable: true, // it has no client token
 		Write:        func(ctx context.Context) error { return t.send(ctx, tags.merged) },
 	}
+	t.newest, t.besideContent = previous, tags.changes
 	if previous == nil {
 		step.Action, step.Changes = ensure.Created, taskDefinitionCreation(t.spec.definition())
 	} else {
 		difference := t.compare(previous)
 		step.Action, step.Changes, step.Warnings = ensure.Updated, difference.Changes, difference.Warnings
 		if t.spec.Revision != 0 {
-			step.Changes = append(step.Changes, ensure.Change{
+			t.besideContent = slices.Insert(t.besideContent, 0, ensure.Change{
 				Path: "revision", Action: ensure.Updated,
 				Before: strconv.Itoa(int(previous.Revision)), After: strconv.Itoa(t.spec.Revision),
 			})
 		}
 	}
-	step.Changes = append(step.Changes, tags.changes...)
-	return converge.Plan{Steps: []converge.Step{step}}, nil
+	step.Changes = append(step.Changes, t.besideContent...)
+	return converge.Plan{Steps: []converge.Step{step}, Warnings: append(t.spec.refusals().warnings(), protocolWarnings(t.spec.definition())...)}, nil
 }
 
 func (t *taskDefinitionCall) send(ctx context.Context, tags map[string]string) error {

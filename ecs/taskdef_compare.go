@@ -14,33 +14,74 @@ import (
 )
 
 func compareTaskDefinitions(live, want types.TaskDefinition) diff.Result {
-	return diff.Compare(taskDefinitionRules, withNetworkDefaults(live), withNetworkDefaults(want))
+	// A protocol that the live revision holds is evidently one that ECS knows.
+	kept := unknownProtocols(live)
+	return diff.Compare(taskDefinitionRules, asStored(live, kept), asStored(want, kept))
 }
 
 func taskDefinitionCreation(want types.TaskDefinition) []ensure.Change {
-	return diff.Creation(taskDefinitionRules, withNetworkDefaults(want))
+	return diff.Creation(taskDefinitionRules, asStored(want, nil))
 }
 
-// withNetworkDefaults fills in, on a copy, the defaults that depend on other fields and so cannot
-// be rules: the network mode, and the host ports that follow from it.
-func withNetworkDefaults(d types.TaskDefinition) types.TaskDefinition {
+// asStored applies, to a copy, the defaults and respellings that depend on other fields or drop
+// an item, and so cannot be rules. A protocol that the SDK does not know becomes tcp, unless it is in keptProtocols.
+func asStored(d types.TaskDefinition, keptProtocols []types.TransportProtocol) types.TaskDefinition {
 	if d.NetworkMode == "" && !isWindows(d.RuntimePlatform) {
 		d.NetworkMode = types.NetworkModeBridge
 	}
-	if !sharesPorts(d.NetworkMode) {
-		return d
-	}
 	d.ContainerDefinitions = slices.Clone(d.ContainerDefinitions)
 	for i := range d.ContainerDefinitions {
-		ports := slices.Clone(d.ContainerDefinitions[i].PortMappings)
-		for j := range ports {
-			if ptr.Value(ports[j].HostPort) == 0 {
-				ports[j].HostPort = ports[j].ContainerPort
+		c := &d.ContainerDefinitions[i]
+		if c.FirelensConfiguration != nil && ptr.Value(c.User) == "" {
+			c.User = new("0")
+		}
+		c.Environment, c.PortMappings = storedEnvironment(c.Environment), slices.Clone(c.PortMappings)
+		for j := range c.PortMappings {
+			port := &c.PortMappings[j]
+			if sharesPorts(d.NetworkMode) && ptr.Value(port.HostPort) == 0 {
+				port.HostPort = port.ContainerPort
+			}
+			if !known(port.Protocol) && !slices.Contains(keptProtocols, port.Protocol) {
+				port.Protocol = types.TransportProtocolTcp
 			}
 		}
-		d.ContainerDefinitions[i].PortMappings = ports
 	}
 	return d
+}
+
+// storedEnvironment leaves out the entries that have no value, which ECS drops, and exact repeats.
+func storedEnvironment(environment []types.KeyValuePair) []types.KeyValuePair {
+	seen := make(map[[2]string]bool, len(environment))
+	return slices.DeleteFunc(slices.Clone(environment), func(variable types.KeyValuePair) bool {
+		if variable.Value == nil {
+			return true
+		}
+		entry := [2]string{ptr.Value(variable.Name), *variable.Value}
+		repeated := seen[entry]
+		seen[entry] = true
+		return repeated
+	})
+}
+
+func unknownProtocols(d types.TaskDefinition) (protocols []types.TransportProtocol) {
+	for _, container := range d.ContainerDefinitions {
+		for _, port := range container.PortMappings {
+			if !known(port.Protocol) && !slices.Contains(protocols, port.Protocol) {
+				protocols = append(protocols, port.Protocol)
+			}
+		}
+	}
+	return protocols
+}
+
+// protocolWarnings names the protocols that ECS will silently take for tcp, though they say something else.
+func protocolWarnings(want types.TaskDefinition) (warnings []string) {
+	for _, protocol := range unknownProtocols(want) {
+		if !strings.EqualFold(string(protocol), "tcp") {
+			warnings = append(warnings, "portMappings: ECS takes "+strconv.Quote(string(protocol))+" for tcp; a protocol is tcp or udp, in lower case")
+		}
+	}
+	return warnings
 }
 
 // sharesPorts reports whether a host port is always the container's own.

@@ -58,7 +58,7 @@ func TestRegistrationFailures(t *testing.T) {
 	}{
 		{ecstest.Fault{Code: "AccessDeniedException"}, nil, "AccessDenied", 1},
 		{ecstest.Fault{Code: "ClientException", Message: "is not authorized to pass the role"}, nil, "not authorized", 1},
-		{ecstest.Fault{Code: "ClientException", Message: "bad value hunter2"}, ensure.ErrInvalid, "bad value (sensitive)", 1},
+		{ecstest.Fault{Code: "ClientException", Message: "Invalid value hunter2"}, ensure.ErrInvalid, "Invalid value (sensitive)", 1},
 		{ecstest.Fault{Code: "ClientException", Message: "Too many concurrent attempts"}, ensure.ErrConflict, "concurrent", 12},
 		{ecstest.Fault{Code: "ThrottlingException"}, nil, "Throttling", 28},
 		{ecstest.Fault{Code: "ServerException"}, nil, "ServerException", 5},

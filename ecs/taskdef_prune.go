@@ -2,13 +2,11 @@ package ecs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -45,24 +43,38 @@ type PruneResult struct {
 
 // PruneTaskDefinitions deregisters the old revisions of a family. It spares any that a service, a
 // deployment, a task set or a task that has not stopped uses, in any cluster of the client's region,
-// and checks that again every minute. It cannot see a revision that something outside ECS will start
-// later, such as a schedule.
+// and looks again right before each batch of ten. It cannot see a revision that something outside ECS
+// will start later, such as a schedule.
 //
 // ECS allows about one deregistration a second, so a long history takes a while. Only the context limits
 // that; the oldest go first, and a call that is interrupted can be repeated.
 func PruneTaskDefinitions(ctx context.Context, c *awsecs.Client, spec PruneSpec, opts *ensure.Options) (PruneResult, error) {
 	name := "ecs task definitions " + spec.Family
 	call := pruneCall{
-		client: c, spec: spec, log: converge.Logger(name, opts), deleted: map[int]bool{},
+		client: c, spec: spec, log: converge.Logger(name, opts), deregistered: map[int]bool{}, deleted: map[int]bool{},
 		// Registrations share the first budget, so half of its burst is left for them.
-		deregistrations: rate.NewLimiter(1, 10), deletions: rate.NewLimiter(1, 5),
+		deregistrations: rate.NewLimiter(1, pruneBatch), deletions: rate.NewLimiter(1, 5),
 	}
 	report, err := converge.Run(ctx, name, &call, opts)
 	if len(call.partial) > 0 {
 		report.Action, report.Changes = ensure.Removed, append(report.Changes, call.partial...)
 	}
-	return PruneResult{Report: report, InUse: call.inUse}, err
+	result := PruneResult{Report: report}
+	for _, number := range call.candidates {
+		switch {
+		case !call.usage.used[number]:
+		case call.deregistered[number]:
+			result.Warnings = append(result.Warnings, fmt.Sprintf(
+				"revision %d came into use just as it was deregistered; what uses it keeps running, but nothing can be moved to it", number))
+		case !call.deleted[number]:
+			result.InUse = append(result.InUse, number)
+		}
+	}
+	return result, err
 }
+
+// pruneBatch is how many revisions go after one look at what is in use, and the most that DeleteTaskDefinitions takes.
+const pruneBatch = 10
 
 type pruneCall struct {
 	client *awsecs.Client
@@ -71,11 +83,12 @@ type pruneCall struct {
 
 	deregistrations, deletions *rate.Limiter
 
-	active, inactive []int // as last listed
-	usage            usage
-	inUse            []int
-	deleted          map[int]bool    // which a stale list may still show
-	partial          []ensure.Change // of the deletions that ECS made only in part
+	active, inactive      []int // as last listed
+	candidates            []int // all that any plan would have pruned if nothing used them, oldest first
+	usage                 usage
+	written               bool            // since usage was scanned
+	deregistered, deleted map[int]bool    // by this call; a stale list may still show them
+	partial               []ensure.Change // of the deletions that ECS made only in part
 }
 
 func (p *pruneCall) Validate(context.Context) error {
@@ -100,24 +113,25 @@ func (p *pruneCall) Plan(ctx context.Context) (converge.Plan, error) {
 	if len(old)+len(inactive) == 0 {
 		return plan, nil
 	}
-	var err error
-	if p.usage, err = scanUsage(ctx, p.client, p.log, p.spec.Family); err != nil {
+	if err := p.scan(ctx); err != nil {
 		return plan, err
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old, inactive))))
 	used := func(number int) bool { return p.usage.used[number] }
-	p.inUse = slices.DeleteFunc(slices.Clone(all), func(number int) bool { return !used(number) })
+	p.candidates = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.candidates, all))))
 
-	for _, number := range slices.DeleteFunc(old, used) {
-		plan.Steps = append(plan.Steps, p.deregistration(number))
+	for numbers := range slices.Chunk(slices.DeleteFunc(old, used), pruneBatch) {
+		turn := &batchTurn{pace: p.deregistrations, requests: len(numbers)}
+		for _, number := range numbers {
+			plan.Steps = append(plan.Steps, p.deregistration(number, turn))
+		}
 	}
 	if p.spec.Delete {
-		const batch = 10
-		for numbers := range slices.Chunk(slices.DeleteFunc(all, func(n int) bool { return used(n) || p.deleted[n] }), batch) {
+		for numbers := range slices.Chunk(slices.DeleteFunc(all, func(n int) bool { return used(n) || p.deleted[n] }), pruneBatch) {
 			plan.Steps = append(plan.Steps, p.deletion(numbers))
 		}
 	}
-	p.log.InfoContext(ctx, "planned", "requests", len(plan.Steps), "inUse", len(p.inUse))
+	p.log.InfoContext(ctx, "planned", "requests", len(plan.Steps), "candidates", len(all))
 	return plan, nil
 }
 
@@ -144,39 +158,23 @@ func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus)
 	return slices.Compact(numbers), nil
 }
 
-// send waits for its turn, and makes sure that the revisions are still unused.
-func (p *pruneCall) send(ctx context.Context, pace *rate.Limiter, numbers []int, request func() error) error {
-	const usageLifetime = time.Minute
-	return patiently(ctx, p.log, func() (err error) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pace.Reserve().Delay()):
-		}
-		if time.Since(p.usage.at) > usageLifetime {
-			if p.usage, err = scanUsage(ctx, p.client, p.log, p.spec.Family); err != nil {
-				return err
-			}
-		}
-		if slices.ContainsFunc(numbers, func(number int) bool { return p.usage.used[number] }) {
-			return retry.Because(retry.Conflict, errors.New("an old revision has come into use"))
-		}
-		return request()
-	})
-}
-
 func revisionPath(number int) string { return "revisions[" + strconv.Itoa(number) + "]" }
 
-func (p *pruneCall) deregistration(number int) converge.Step {
+func (p *pruneCall) deregistration(number int, turn *batchTurn) converge.Step {
 	ref, change := revisionRef{p.spec.Family, number}.String(), deactivation()
 	change.Path = revisionPath(number) + "." + change.Path
 	step := converge.Step{Name: "DeregisterTaskDefinition " + ref, Action: ensure.Removed, Changes: []ensure.Change{change}}
 	// A revision also drops out of the plan when it comes into use.
-	step.Confirm = func() bool { return !slices.Contains(p.active, number) }
+	step.Confirm = func() bool {
+		p.deregistered[number] = !slices.Contains(p.active, number)
+		return p.deregistered[number]
+	}
 	step.Write = func(ctx context.Context) error {
-		return p.send(ctx, p.deregistrations, []int{number}, func() error {
+		return p.send(ctx, turn, []int{number}, func() error {
 			output, err := write(ctx, p.client.DeregisterTaskDefinition, &awsecs.DeregisterTaskDefinitionInput{TaskDefinition: &ref})
-			return keepReply(new(*types.TaskDefinition), ptr.Value(output).TaskDefinition, err)
+			err = keepReply(new(*types.TaskDefinition), ptr.Value(output).TaskDefinition, err)
+			p.deregistered[number] = err == nil
+			return err
 		})
 	}
 	return step
@@ -193,7 +191,7 @@ func (p *pruneCall) deletion(numbers []int) converge.Step {
 		return !slices.ContainsFunc(numbers, func(n int) bool { return slices.Contains(p.active, n) || slices.Contains(p.inactive, n) })
 	}
 	step.Write = func(ctx context.Context) error {
-		return p.send(ctx, p.deletions, numbers, func() error {
+		return p.send(ctx, &batchTurn{pace: p.deletions, requests: 1}, numbers, func() error {
 			output, err := write(ctx, p.client.DeleteTaskDefinitions, input)
 			if err != nil {
 				return err

@@ -26,7 +26,7 @@ func describeRevision(ctx context.Context, client *awsecs.Client, ref string) (*
 		Include:        []types.TaskDefinitionField{types.TaskDefinitionFieldTags},
 	})
 	switch {
-	case failedWith(err, "ClientException", "Unable to describe task definition"):
+	case failedWith(err, clientException, "Unable to describe task definition"):
 		return nil, nil
 	case err != nil:
 		return nil, err

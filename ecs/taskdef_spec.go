@@ -58,7 +58,8 @@ type TaskDefinitionSpec struct {
 
 	// ReuseOlder accepts any matching ACTIVE revision, not only the newest, at the cost of a
 	// request for each one tried. The family's name may then resolve to other content, so
-	// refer to the result by its ARN. It has no effect beside Revision.
+	// refer to the result by its ARN. [Deploy] tries the service's own revision first.
+	// It has no effect beside Revision.
 	ReuseOlder bool
 }
 
@@ -83,6 +84,31 @@ func (s *TaskDefinitionSpec) definition() types.TaskDefinition {
 		IpcMode:                       s.IPCMode,
 		PidMode:                       s.PIDMode,
 		EnableFaultInjection:          ptr.IfSet(s.EnableFaultInjection),
+	}
+}
+
+// specOf returns the spec that would register a revision again.
+func specOf(r *revision) TaskDefinitionSpec {
+	return TaskDefinitionSpec{
+		Family:                        ptr.Value(r.Family),
+		Containers:                    r.ContainerDefinitions,
+		Volumes:                       r.Volumes,
+		NetworkMode:                   r.NetworkMode,
+		TaskRoleARN:                   ptr.Value(r.TaskRoleArn),
+		ExecutionRoleARN:              ptr.Value(r.ExecutionRoleArn),
+		CPU:                           ptr.Value(r.Cpu),
+		Memory:                        ptr.Value(r.Memory),
+		RequiresCompatibilities:       r.RequiresCompatibilities,
+		RuntimePlatform:               r.RuntimePlatform,
+		EphemeralStorage:              r.EphemeralStorage,
+		PlacementConstraints:          r.PlacementConstraints,
+		ProxyConfiguration:            r.ProxyConfiguration,
+		InferenceAccelerators:         r.InferenceAccelerators, //nolint:staticcheck // deprecated, but old revisions have it
+		TrustedExecutionConfiguration: r.TrustedExecutionConfiguration,
+		IPCMode:                       r.IpcMode,
+		PIDMode:                       r.PidMode,
+		EnableFaultInjection:          ptr.Value(r.EnableFaultInjection),
+		Tags:                          settableTags(r.tags),
 	}
 }
 

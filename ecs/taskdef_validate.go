@@ -43,7 +43,7 @@ func (s *TaskDefinitionSpec) validate(ctx context.Context, faults *fault.List) {
 		faults.Addf("containers: at least one must be essential")
 	}
 
-	if slices.Contains(s.RequiresCompatibilities, types.CompatibilityFargate) {
+	if s.needsFargate() {
 		s.validateForFargate(faults)
 	}
 	checkRequired(ctx, faults, checker().RegisterTaskDefinition, s.registerInput(nil))
@@ -62,20 +62,32 @@ func (s *TaskDefinitionSpec) validateContainer(faults *fault.List, at string, c 
 		faults.Addf("%s needs memory or memoryReservation, unless the task has memory", at)
 	}
 
-	variables := map[string]bool{}
-	for i, variable := range c.Environment {
-		at := itemPath(at+".environment", i, variable.Name)
-		validateUnique(faults, at, variables, variable.Name)
-		if !utf8.ValidString(ptr.Value(variable.Value)) {
-			faults.Addf("%s is not UTF-8 text and would be stored damaged; encode it, for example in base64", at)
-		}
-	}
+	validateEnvironment(faults, at+".environment", c.Environment)
 	for i, port := range c.PortMappings {
 		s.validatePort(faults, itemPath(at+".portMappings", i, nil), port)
 	}
 	for i, mount := range c.MountPoints {
 		if source := ptr.Value(mount.SourceVolume); !volumes[source] {
 			faults.Addf("%s.sourceVolume: %q is not in volumes", itemPath(at+".mountPoints", i, mount.ContainerPath), source)
+		}
+	}
+}
+
+// validateEnvironment refuses two values for one name, of which ECS would silently use either.
+func validateEnvironment(faults *fault.List, at string, environment []types.KeyValuePair) {
+	values := map[string]string{}
+	for i, variable := range environment {
+		at, name := itemPath(at, i, variable.Name), ptr.Value(variable.Name)
+		switch earlier, repeated := values[name]; {
+		case variable.Value == nil: // ECS drops it
+		case name == "":
+			faults.Addf("%s.name is required", at)
+		case repeated && earlier != *variable.Value:
+			faults.Addf("%s is given twice, with different values", at)
+		case !utf8.ValidString(*variable.Value):
+			faults.Addf("%s is not UTF-8 text and would be stored damaged; encode it, for example in base64", at)
+		default:
+			values[name] = *variable.Value
 		}
 	}
 }

@@ -1,0 +1,98 @@
+package ecs
+
+import (
+	"context"
+	"slices"
+
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/ptr"
+)
+
+// clusterProviders is what PutClusterCapacityProviders replaces, always both at once.
+type clusterProviders struct {
+	CapacityProviders               []string
+	DefaultCapacityProviderStrategy []types.CapacityProviderStrategyItem
+}
+
+func (s *ClusterSpec) providers() clusterProviders {
+	return clusterProviders{s.CapacityProviders, s.DefaultCapacityProviderStrategy}
+}
+
+// check refuses a default strategy whose providers the cluster would not have. managed are its Managed Instances providers.
+func (p clusterProviders) check(managed []string) error {
+	var faults fault.List
+	for _, item := range p.DefaultCapacityProviderStrategy {
+		if name := ptr.Value(item.CapacityProvider); !slices.Contains(p.CapacityProviders, name) && !slices.Contains(managed, name) {
+			faults.Addf("defaultCapacityProviderStrategy uses %s, which is not among the capacityProviders; give both lists", name)
+		}
+	}
+	return faults.Err(ensure.ErrInvalid)
+}
+
+// compareProviders leaves the providers in managed out of both lists.
+func (s *ClusterSpec) compareProviders(live *types.Cluster, managed []string) diff.Update[clusterProviders] {
+	current, want := clusterProviders{live.CapacityProviders, live.DefaultCapacityProviderStrategy}, s.providers()
+	for _, list := range []*[]string{&current.CapacityProviders, &want.CapacityProviders} {
+		*list = slices.DeleteFunc(slices.Clone(*list), func(name string) bool { return slices.Contains(managed, name) })
+	}
+	return diff.Merge(clusterRules, current, want)
+}
+
+// planProviders leaves Managed Instances providers alone. ECS lists them with the others, but they
+// belong to the cluster from their creation, and PutClusterCapacityProviders refuses them.
+func (c *clusterCall) planProviders(ctx context.Context, plan *converge.Plan, live *types.Cluster) error {
+	if len(c.spec.compareProviders(live, nil).Changes) == 0 {
+		return nil
+	}
+	managed, err := managedInstancesProviders(ctx, c.client, live)
+	if denied(err) {
+		plan.Warnings = append(plan.Warnings, "Managed Instances providers cannot be told from the others; allow ecs:DescribeCapacityProviders")
+	} else if err != nil {
+		return err
+	}
+	update := c.spec.compareProviders(live, managed)
+	if len(update.Changes) == 0 {
+		return nil
+	}
+	input := &awsecs.PutClusterCapacityProvidersInput{
+		Cluster: &c.spec.Name,
+		// Both are required, so neither may be nil.
+		CapacityProviders:               append([]string{}, update.Merged.CapacityProviders...),
+		DefaultCapacityProviderStrategy: append([]types.CapacityProviderStrategyItem{}, update.Merged.DefaultCapacityProviderStrategy...),
+	}
+	plan.Steps = append(plan.Steps, converge.Step{
+		Name: "PutClusterCapacityProviders", Action: ensure.Updated, Changes: update.Changes,
+		Write: func(ctx context.Context) error {
+			output, err := write(ctx, c.client.PutClusterCapacityProviders, input)
+			return keepReply(&c.written, ptr.Value(output).Cluster, err)
+		},
+	})
+	return update.Merged.check(managed)
+}
+
+// managedInstancesProviders returns their names. It sends no request if the cluster has only Fargate's providers.
+func managedInstancesProviders(ctx context.Context, client *awsecs.Client, cluster *types.Cluster) (names []string, _ error) {
+	if !slices.ContainsFunc(cluster.CapacityProviders, func(name string) bool { return !isFargateProvider(name) }) {
+		return nil, nil
+	}
+	for providers, err := range pages(func(token *string) ([]types.CapacityProvider, *string, error) {
+		output, err := read(ctx, client.DescribeCapacityProviders, &awsecs.DescribeCapacityProvidersInput{Cluster: cluster.ClusterName, NextToken: token})
+		return ptr.Value(output).CapacityProviders, ptr.Value(output).NextToken, err
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		for _, provider := range providers {
+			if provider.Type == types.CapacityProviderTypeManagedInstances {
+				names = append(names, ptr.Value(provider.Name))
+			}
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,93 @@
+package ecs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/ptr"
+)
+
+// alignStrategy clears the way for a new deployment strategy, on copies. ECS drops the old strategy's
+// traffic steps by itself, so their removal is returned. It refuses early success criteria beside any
+// strategy but ROLLING, so want turns them off.
+func alignStrategy(current, want *settings) (dropped []ensure.Change) {
+	live, given := ptr.Value(current.DeploymentConfiguration), ptr.Value(want.DeploymentConfiguration)
+	if given.Strategy == "" || given.Strategy == cmp.Or(live.Strategy, types.DeploymentStrategyRolling) {
+		return nil
+	}
+	current.DeploymentConfiguration, want.DeploymentConfiguration = &live, &given
+
+	if given.Strategy != types.DeploymentStrategyRolling && given.EarlySuccessCriteria == nil && ptr.Value(live.EarlySuccessCriteria).Enable {
+		given.EarlySuccessCriteria = &types.DeploymentEarlySuccessCriteria{}
+	}
+	before := live
+	if given.Strategy != types.DeploymentStrategyCanary {
+		live.CanaryConfiguration = nil
+	}
+	if given.Strategy != types.DeploymentStrategyLinear {
+		live.LinearConfiguration = nil
+	}
+	return diff.Compare(serviceRules, settings{DeploymentConfiguration: &before}, settings{DeploymentConfiguration: &live}).Changes
+}
+
+// trafficSteps returns how often a deployment shifts production traffic, and how many minutes it
+// waits between two shifts. Unset values are ECS's defaults.
+func trafficSteps(config *types.DeploymentConfiguration) (shifts int, minutes int32) {
+	switch c := ptr.Value(config); c.Strategy {
+	case types.DeploymentStrategyCanary:
+		return 2, *cmp.Or(ptr.Value(c.CanaryConfiguration).CanaryBakeTimeInMinutes, new(int32(10)))
+	case types.DeploymentStrategyLinear:
+		linear := ptr.Value(c.LinearConfiguration)
+		percent := max(*cmp.Or(linear.StepPercent, new(10.0)), 1)
+		return int(math.Ceil(100 / percent)), *cmp.Or(linear.StepBakeTimeInMinutes, new(int32(6)))
+	default:
+		return 1, 0
+	}
+}
+
+// bakeTime returns how long even a healthy deployment stands still: between its traffic steps, and after the last.
+func bakeTime(config *types.DeploymentConfiguration) time.Duration {
+	shifts, minutes := trafficSteps(config)
+	return (time.Duration(shifts-1)*time.Duration(minutes) + time.Duration(ptr.Value(ptr.Value(config).BakeTimeInMinutes))) * time.Minute
+}
+
+// pauseTime returns the longest that PAUSE hooks can hold a healthy deployment.
+func pauseTime(config *types.DeploymentConfiguration) (total time.Duration) {
+	shifts, _ := trafficSteps(config)
+	for _, hook := range ptr.Value(config).LifecycleHooks {
+		if hook.TargetType != types.DeploymentLifecycleHookTargetTypePause {
+			continue
+		}
+		timeout := time.Duration(*cmp.Or(ptr.Value(hook.TimeoutConfiguration).TimeoutInMinutes, new(int32(1440)))) * time.Minute
+		for _, stage := range hook.LifecycleStages {
+			if total += timeout; stage == "PRE_PRODUCTION_TRAFFIC_SHIFT" { // the one stage that pauses before every shift
+				total += time.Duration(shifts-1) * timeout
+			}
+		}
+	}
+	return total
+}
+
+// shortLimitWarnings warns if a wait will end before even a healthy deployment can.
+func shortLimitWarnings(ctx context.Context, timeout time.Duration, config *types.DeploymentConfiguration) []string {
+	needed := bakeTime(config)
+	var limit string
+	switch deadline, bounded := ctx.Deadline(); {
+	case needed <= 0:
+		return nil
+	case timeout > 0 && timeout <= needed:
+		limit = "Timeout is " + timeout.String()
+	case bounded && time.Until(deadline) <= needed:
+		limit = "the context's deadline is near"
+	default:
+		return nil
+	}
+	return []string{fmt.Sprintf("%s, but bake time and traffic steps alone take %s, so a healthy rollout will time out", limit, needed)}
+}
