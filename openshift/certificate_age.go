@@ -29,7 +29,7 @@ func (v review) abandonment(r certificateRequest) string {
 				later.Name, later.CreationTimestamp.Sub(r.CreationTimestamp.Time))
 		}
 	}
-	// The request that replaced this one may have been issued and purged.
+	// The request that replaced r may have been issued and purged.
 	if v.reported.Sub(r.CreationTimestamp.Time) >= issuedPurgedAfter {
 		return "it is abandoned, since a kubelet waits 15 minutes for a certificate, and the node's kubelet has reported over an hour later"
 	}

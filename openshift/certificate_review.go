@@ -18,7 +18,7 @@ type review struct {
 	requests []certificateRequest // in the node's name, oldest first
 	others   []string             // the other node names that have a pending request
 	joined   bool                 // its kubelet has reported
-	reported time.Time            // when its kubelet last did
+	reported time.Time            // when its kubelet last reported
 	admitted string               // the key, if any, that this call has already chosen for a first certificate
 }
 

@@ -28,7 +28,7 @@ var (
 	drainHazards = hazards{
 		machine:      hazardOfHealthCheck,
 		update:       hazardOfUncordon,
-		controlPlane: "drain those one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
+		controlPlane: "drain such nodes one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
 		singleNode:   hazardOfLockOut + ", and set Force for its guard pods",
 	}
 	removalHazards = hazards{
@@ -39,18 +39,18 @@ var (
 	}
 )
 
-// waitHazards are those of WaitForNode, whose wait may be over.
+// waitHazards returns the hazards of WaitForNode. Most end when the wait is over.
 func waitHazards(over bool) hazards {
 	h := hazards{update: "the operator may still reboot the node, even if it is Ready now"}
 	if !over {
 		h.machine = hazardOfHealthCheck
-		h.controlPlane = "keep the others up until it is back"
+		h.controlPlane = "keep the other control-plane nodes up until it is back"
 		h.singleNode = "the API server is away while the node is down"
 	}
 	return h
 }
 
-// editHazards are those of changing a node from live to next.
+// editHazards returns the hazards of changing a node from live to next.
 func editHazards(live, next *corev1.Node) hazards {
 	h := hazards{update: hazardOfUncordon}
 	if live.Spec.Unschedulable && !next.Spec.Unschedulable {
@@ -61,8 +61,8 @@ func editHazards(live, next *corev1.Node) hazards {
 	}
 	newTaint := slices.ContainsFunc(next.Spec.Taints, func(t corev1.Taint) bool { return !slices.ContainsFunc(live.Spec.Taints, selects(t)) })
 	if newTaint || next.Spec.Unschedulable && !live.Spec.Unschedulable {
-		h.controlPlane = "keep pods off only one of those at a time"
-		h.singleNode = "the pods that it turns away have nowhere else to run"
+		h.controlPlane = "keep pods off only one such node at a time"
+		h.singleNode = "the pods that the node turns away have nowhere else to run"
 	}
 	return h
 }

@@ -184,7 +184,7 @@ func (l lab) labels() {
 	assert.Len(l, result.Warnings, 8)
 	l.until("the kubelet offer the resource", func() bool { return len(l.node().Status.Allocatable) > len(before.Status.Allocatable) })
 
-	// Had those been written, they would have been undone: some at once, and the rest when the kubelet starts.
+	// Had the other values been written, they would have been undone: some at once, and the rest when the kubelet starts.
 	l.mark(spec.Labels, spec.Annotations)
 	l.do(http.MethodPatch, l.nodePath(), `{"metadata": {"labels": {"kubernetes.io/arch": null}}}`)
 	l.until("the kubelet put back its labels", func() bool {

@@ -14,8 +14,8 @@ const (
 	betaArchLabel = "beta.kubernetes.io/arch"
 )
 
-// A kubelet puts these back, within seconds or when it next starts. It does the same for a zone, a region
-// or an instance type only if its own flags name one, which the node does not show.
+// A kubelet puts these labels and annotations back, within seconds or when it next starts. It puts back
+// a zone, a region or an instance type only if its own flags give the value, which the node does not show.
 var (
 	kubeletLabels      = []string{corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable, betaOSLabel, betaArchLabel}
 	kubeletAnnotations = []string{"volumes.kubernetes.io/controller-managed-attach-detach", "alpha.kubernetes.io/provided-node-ip"}
@@ -52,7 +52,7 @@ func yieldToNodeController(live, next *corev1.Node, spec NodeSpec) (warnings []s
 		copied, copies := next.Labels[stable]
 		if wanted, set := spec.Labels[beta]; copies && (set && wanted != copied || slices.Contains(spec.RemoveLabels, beta)) {
 			restore(next.Labels, live.Labels, beta)
-			warnings = append(warnings, fmt.Sprintf("the node controller copies labels[%s] to labels[%s], so that stays %s", stable, beta, copied))
+			warnings = append(warnings, fmt.Sprintf("the node controller copies labels[%s] to labels[%s], which therefore stays %s", stable, beta, copied))
 		}
 	}
 	return warnings

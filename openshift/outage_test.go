@@ -189,7 +189,8 @@ func TestMissingRightEndsADrainPromptly(t *testing.T) {
 	for _, operation := range []string{"list pods", "get daemonsets", "patch nodes", "create pods/eviction"} {
 		onFake(t, func(c *cluster) {
 			long, start := longCalls["drain"](c), time.Now()
-			c.fake.Inject(openshifttest.Fault{Operation: operation, Status: http.StatusForbidden, Times: -1})
+			c.fake.Inject(openshifttest.Fault{Operation: operation, Status: http.StatusForbidden, Times: -1,
+				Message: `User "a" cannot do it: the authorizer denied the request`})
 			_, err := long.call(c.Context(), c.client)
 			assert.True(c, apierrors.IsForbidden(err), "%s: %v", operation, err)
 			assert.Less(c, time.Since(start), 5*time.Second, operation)

@@ -41,7 +41,7 @@ func (w world) State() string {
 	state := map[string]any{}
 	if w.exists(w.nodePath()) {
 		node := w.node()
-		state["node"] = []any{node.Labels, ownTaints(node), node.Spec.Unschedulable, node.Status.Capacity, node.Status.Allocatable, node.Status.Addresses}
+		state["node"] = []any{node.Labels, ownTaints(node), node.Spec.Unschedulable, node.Status.Capacity, node.Status.Allocatable, node.Status.Addresses, node.Status.NodeInfo.BootID}
 	}
 	for _, pod := range get[corev1.PodList](w.cluster, w.podPath("")).Items {
 		state[pod.Name] = pod.DeletionTimestamp == nil

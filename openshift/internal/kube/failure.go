@@ -19,7 +19,7 @@ import (
 // Admission control may answer with any status, so only the message tells its answers from RBAC's or
 // from the server's own failures. It runs before the write is stored.
 var (
-	admissionDenied = regexp.MustCompile(`denied (the )?request`)
+	admissionDenied = regexp.MustCompile(`(admission webhook|AdmissionPolicy) .*denied`)
 	webhookFailed   = regexp.MustCompile(`failed calling (admission )?webhook`)
 )
 
