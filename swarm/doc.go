@@ -6,8 +6,8 @@
 // [EnsureCluster] about to become the first. A daemon in the wrong state gives
 // [ensure.ErrRefused], with the way out.
 //
-// Docker replaces a whole spec on every update. These functions therefore send back all that they
-// read, altered only where the report says.
+// Docker replaces a whole spec on every update. These functions therefore send back the JSON that
+// the daemon stores, with the fields that they do not know, altered only where the report says.
 //
 // Package [github.com/ensure/ensure/swarm/swarmtest] has in-memory daemons for tests.
 package swarm

@@ -29,15 +29,12 @@ type (
 	}
 )
 
-// docker29 is the API version from which a daemon behaves as Docker 29 does.
-const docker29 = "1.52"
-
 // fill adds the daemon's defaults, respells what it respells, and drops what it does not store.
 func (spec *serviceSpec) fill(r request) {
 	task, mode := &spec.TaskTemplate, &spec.Mode
 	spec.Labels, task.Runtime = notNil(spec.Labels), engine.RuntimeContainer
-	fillContainer(task.ContainerSpec, r)
-	if task.Resources != nil && !r.atLeast(docker29) {
+	fillContainer(task.ContainerSpec)
+	if task.Resources != nil && !r.atLeast("1.52") {
 		task.Resources.SwapBytes, task.Resources.MemorySwappiness = nil, nil
 	}
 	if job := mode.ReplicatedJob; job != nil {
@@ -63,7 +60,7 @@ func (spec *serviceSpec) fill(r request) {
 	}
 }
 
-func fillContainer(c *engine.ContainerSpec, r request) {
+func fillContainer(c *engine.ContainerSpec) {
 	c.Isolation = enum(c.Isolation, container.IsolationDefault)
 	for i, m := range c.Mounts {
 		c.Mounts[i].Type = enum(m.Type, mount.TypeBind)
@@ -71,7 +68,7 @@ func fillContainer(c *engine.ContainerSpec, r request) {
 			*bind = mount.BindOptions{Propagation: enum(bind.Propagation, mount.PropagationRPrivate), NonRecursive: bind.NonRecursive}
 		}
 	}
-	if c.DNSConfig != nil && r.atLeast(docker29) {
+	if c.DNSConfig != nil {
 		for i, server := range c.DNSConfig.Nameservers {
 			if addr, err := netip.ParseAddr(server); err == nil {
 				c.DNSConfig.Nameservers[i] = addr.String()
