@@ -153,8 +153,8 @@ func TestOneSwarmThroughRestarts(t *testing.T) {
 					report, id, err := call(client)
 					calls.Add(1)
 					assert.Equal(t, ensure.Unchanged, report.Action, report.Diff())
-					assert.NotErrorIs(t, err, ensure.ErrNotFound)
 					assert.NotContains(t, fmt.Sprint(err), "in no swarm")
+					assert.NotErrorIs(t, err, ensure.ErrNotFound) //nolint:testifylint // require must not end another goroutine
 					if err == nil && assert.Equal(t, wantID, id) {
 						successes.Add(1)
 					}

@@ -86,7 +86,7 @@ func (c *cluster) pick(subnet string, picked []dockernet.IPAMConfig) string {
 		return subnet
 	}
 	for i := range 1 << 16 {
-		candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i)}), wanted.Bits()).Masked().String() //nolint:gosec // the two bytes of i
+		candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i)}), wanted.Bits()).Masked().String()
 		if !c.taken(candidate) && !overlaps(picked, candidate) {
 			return candidate
 		}

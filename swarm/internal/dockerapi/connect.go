@@ -110,6 +110,6 @@ func tlsFromEnvironment() (*tls.Config, error) {
 }
 
 func missing(path string) bool {
-	_, err := os.Stat(path)
+	_, err := os.Stat(path) //nolint:gosec // the user names the folder of certificates
 	return errors.Is(err, fs.ErrNotExist)
 }
