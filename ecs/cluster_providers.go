@@ -12,6 +12,7 @@ import (
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // clusterProviders is what PutClusterCapacityProviders replaces, always both at once.
@@ -51,9 +52,12 @@ func (c *clusterCall) planProviders(ctx context.Context, plan *converge.Plan, li
 		return nil
 	}
 	managed, err := managedInstancesProviders(ctx, c.client, live)
-	if denied(err) {
+	switch {
+	case denied(err):
 		plan.Warnings = append(plan.Warnings, "Managed Instances providers cannot be told from the others; allow ecs:DescribeCapacityProviders")
-	} else if err != nil {
+	case failedWith(err, "ClusterNotFoundException"): // another writer has just deleted it
+		return retry.Because(retry.Conflict, err)
+	case err != nil:
 		return err
 	}
 	update := c.spec.compareProviders(live, managed)

@@ -160,6 +160,7 @@ func (d *deployCall) Plan(ctx context.Context) (converge.Plan, error) {
 	}
 	awaitsRevision := d.definition.definition == nil
 	for i, step := range serviceSteps {
+		serviceSteps[i].Write = d.forgetIfGone(step.Write)
 		if awaitsRevision {
 			serviceSteps[i].Write = func(context.Context) error { return converge.ErrPostponed }
 		}

@@ -37,9 +37,7 @@ func (d *deployCall) preferRunning(ctx context.Context, live *types.Service) err
 	if ref.family != d.spec.TaskDefinition.Family || d.spec.TaskDefinition.Revision != 0 || arn == ptr.Value(ptr.Value(chosen).TaskDefinitionArn) {
 		return nil
 	}
-	// Callers that deploy one spec at once each register a revision, and any of them may end up running.
-	registered := ptr.Value(chosen).RegisteredAt
-	if !d.reusesOlder() && (registered == nil || !registered.Before(ptr.Value(primaryDeployment(live).CreatedAt))) {
+	if !d.reusesOlder() && !d.overtakenBy(live, ref.revision) {
 		return nil
 	}
 	running, err := d.describe(ctx, arn)
@@ -50,6 +48,26 @@ func (d *deployCall) preferRunning(ctx context.Context, live *types.Service) err
 		d.definitionPlan, err = d.definition.history.review(d.definition.keep(running, difference.Warnings))
 	}
 	return err
+}
+
+// overtakenBy reports whether the service was moved to its revision after the family was read, or after
+// the chosen revision was registered. Callers that deploy one spec at once do that to each other.
+func (d *deployCall) overtakenBy(live *types.Service, running int) bool {
+	if chosen := d.definition.definition; chosen != nil {
+		return chosen.RegisteredAt != nil && chosen.RegisteredAt.Before(ptr.Value(primaryDeployment(live).CreatedAt))
+	}
+	return d.definition.newest == nil || running > int(d.definition.newest.Revision)
+}
+
+// forgetIfGone has the next plan choose again if ECS refuses an existing revision as deregistered, as after a prune.
+func (d *deployCall) forgetIfGone(write func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := write(ctx)
+		if revisionIsGone(err) && !d.registering {
+			d.definition.definition = nil
+		}
+		return err
+	}
 }
 
 // describe reads each revision once in a call, as its content never changes.

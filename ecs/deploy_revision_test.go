@@ -231,3 +231,21 @@ func TestRollBackToADeregisteredRevision(t *testing.T) {
 		})
 	}
 }
+
+func TestDeployRegistersAgainIfItsRevisionIsPruned(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.definition(web("better"))
+		f.before("UpdateService", func() { f.deregister("web", 2) })
+		assert.Equal(t, []string{
+			`~ taskDefinition.containers[web].image: "good" -> "better"`, `~ service.taskDefinition: "web:1" -> "web (new revision)"`,
+		}, changes(f.deploy(release("better")).Report))
+		assert.Equal(t, "web:3", f.running())
+	})
+}
+
+func TestDeployRegistersNothingIfARivalHasJustDeployedTheSame(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.before("DescribeServices", func() { f.deploy(release("better")) })
+		assert.Equal(t, ensure.Unchanged, f.deploy(release("better")).Action)
+	})
+}

@@ -62,9 +62,10 @@ func writeFailure(err error) error {
 
 // lostARace reports whether a write was refused because the state is no longer what was read.
 func lostARace(err error) bool {
-	return failedWith(err, "ServiceNotFoundException") || failedWith(err, "ServiceNotActiveException") || revisionIsGone(err) ||
+	return failedWith(err, "ServiceNotFoundException") || failedWith(err, "ServiceNotActiveException") ||
+		failedWith(err, "ResourceNotFoundException") || revisionIsGone(err) ||
 		failedWith(err, clientException, "Too many concurrent attempts") ||
-		failedWith(err, invalidParameter, "not idempotent", "idempotent request are inconsistent", "still Draining", "scaled above 0")
+		failedWith(err, invalidParameter, "not idempotent", "idempotent request are inconsistent", "still Draining", "scaled above 0", "is inactive")
 }
 
 func revisionIsGone(err error) bool {

@@ -172,3 +172,12 @@ func TestPruneScansOnceForEachBatch(t *testing.T) {
 		assert.Equal(t, map[string]int{"ListTaskDefinitions": 1, "ListClusters": 3, "ListServices": 3, "ListTasks": 6, "DeregisterTaskDefinition": 25}, counts)
 	})
 }
+
+func TestPinThatARivalFillsWhileTheFamilyIsRead(t *testing.T) {
+	withHistory(t, 1, func(t *testing.T, f *fixture) {
+		spec := web("pinned")
+		spec.Revision = 2
+		f.after("ListTaskDefinitions", func() { f.definition(spec) })
+		assert.Equal(t, ensure.Unchanged, f.definition(spec).Action)
+	})
+}

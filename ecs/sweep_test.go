@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -26,9 +27,13 @@ type world struct {
 }
 
 func newWorld(f *fixture, proxy *contract.Proxy, server http.Handler) world {
-	dial := proxy.Dialer(server)
+	dial := proxy.Dialer(contract.Restartable{Handler: server, Stopping: refusing(http.StatusServiceUnavailable), Starting: refusing(http.StatusForbidden)})
 	transport := &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) }}
 	return world{f, awsecs.New(f.client.Options(), func(o *awsecs.Options) { o.HTTPClient = &http.Client{Transport: transport} }), transport}
+}
+
+func refusing(status int) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
 }
 
 func (w world) Close() { w.transport.CloseIdleConnections() }
@@ -37,7 +42,11 @@ func (w world) State() string {
 	ctx := w.Context()
 	clusters, err := w.client.DescribeClusters(ctx, &awsecs.DescribeClustersInput{Clusters: []string{"prod"}, Include: types.ClusterField("").Values()})
 	require.NoError(w, err)
-	state := []any{clusters.Clusters, w.settledService()}
+	// What a deleted cluster or service last held does not matter.
+	state := []any{
+		slices.DeleteFunc(clusters.Clusters, func(c types.Cluster) bool { return *c.Status == "INACTIVE" }),
+		slices.DeleteFunc(w.settledService(), func(s types.Service) bool { return *s.Status == "INACTIVE" }),
+	}
 	for revision := 1; ; revision++ {
 		definition, err := w.client.DescribeTaskDefinition(ctx, &awsecs.DescribeTaskDefinitionInput{
 			TaskDefinition: new("web:" + strconv.Itoa(revision)), Include: []types.TaskDefinitionField{"TAGS"},
@@ -48,7 +57,8 @@ func (w world) State() string {
 		}
 		state = append(state, []any{definition.TaskDefinition, definition.Tags})
 	}
-	return contract.Snapshot(w.T, state, "Id", "Events", "CreatedAt", "UpdatedAt", "RegisteredAt", "DeregisteredAt", "DeleteRequestedAt")
+	return contract.Snapshot(w.T, state, "Id", "CurrentServiceRevisions", "RolloutStateReason", "Events",
+		"CreatedAt", "UpdatedAt", "RegisteredAt", "DeregisteredAt", "DeleteRequestedAt")
 }
 
 // settledService outlasts the two descriptions for which the fake shows a deleted service as DRAINING.
@@ -90,19 +100,19 @@ func (w world) cluster() {
 func scenarios() map[string]func(world) contract.Scenario {
 	return map[string]func(world) contract.Scenario{
 		"register a definition": func(w world) contract.Scenario {
-			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, secretive(1))
+			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, secretive(1)))
 		},
 		"revise a definition": func(w world) contract.Scenario {
 			w.definition(secretive(1))
 			spec := secretive(2)
 			spec.Tags = nil
-			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec)
+			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec))
 		},
 		"pin a revision": func(w world) contract.Scenario {
 			w.definition(secretive(1))
 			spec := secretive(2)
 			spec.Revision = 2
-			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec)
+			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec))
 		},
 		"reuse an older revision": func(w world) contract.Scenario {
 			w.definition(secretive(1))
@@ -159,17 +169,31 @@ func furtherScenarios() map[string]func(world) contract.Scenario {
 	deployment := ecs.DeploySpec{TaskDefinition: secretive(2), Service: ecs.ServiceSpec{Name: "web"}, RollBack: true}
 	return map[string]func(world) contract.Scenario{
 		"deploy for the first time": func(w world) contract.Scenario {
-			return contract.Call(ecs.Deploy, w.proxied, deployment)
+			return registering(contract.Call(ecs.Deploy, w.proxied, deployment)).WaitingAfterWrites()
 		},
 		"deploy a revision": func(w world) contract.Scenario {
 			w.running(1)
 			w.SetRollout(ecstest.Rollout{Reads: 1})
-			return contract.Call(ecs.Deploy, w.proxied, deployment)
+			return registering(contract.Call(ecs.Deploy, w.proxied, deployment)).WaitingAfterWrites()
 		},
 		"roll a deployment back": func(w world) contract.Scenario {
 			w.running(1)
 			w.SetRollout(ecstest.Rollout{Image: "app:2", Outcome: ecstest.Fail})
-			return contract.Call(ecs.Deploy, w.proxied, deployment).Failing(ensure.ErrRolloutFailed).Acting()
+			const twoWrites = "ECS cannot make a deployment and its rollback one write"
+			return contract.Call(ecs.Deploy, w.proxied, deployment).Failing(ensure.ErrRolloutFailed).Acting().
+				Exempt(contract.Twin, contract.SerialState, twoWrites).
+				Exempt("service deletion", contract.SerialState, twoWrites).
+				Exempt("deregistration", contract.SerialState, twoWrites)
+		},
+		"wait for a rollout": func(w world) contract.Scenario {
+			w.SetRollout(ecstest.Rollout{Reads: 4})
+			w.running(1)
+			return contract.Call(ecs.WaitForService, w.proxied, ecs.ServiceWait{Name: "web"}).Waiting()
+		},
+		"change providers beside Managed Instances": func(w world) contract.Scenario {
+			w.cluster()
+			w.managedInstances("prod", "managed")
+			return contract.Call(ecs.EnsureCluster, w.proxied, ecs.ClusterSpec{Name: "prod", CapacityProviders: []string{"FARGATE_SPOT"}})
 		},
 		"wait for a failed rollout": func(w world) contract.Scenario {
 			w.SetRollout(ecstest.Rollout{Outcome: ecstest.Fail})
@@ -202,7 +226,8 @@ func furtherScenarios() map[string]func(world) contract.Scenario {
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	sweep := contract.Sweep[world]{
-		Scenarios: scenarios(), Secrets: []string{"hunter2"},
+		Scenarios: scenarios(), Secrets: []string{"hunter2"}, Outages: true, Rivals: world.rivals,
+		Twin: func(w world, _ any) any { return w.client },
 		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 			withECS(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })
 		},

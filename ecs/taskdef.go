@@ -159,6 +159,9 @@ func (t *taskDefinitionCall) registerPinned(ctx context.Context) (converge.Plan,
 	if err != nil {
 		return converge.Plan{}, err
 	}
+	if newest != nil && int(newest.Revision) >= t.spec.Revision {
+		return converge.Plan{}, retry.Because(retry.Conflict, fmt.Errorf("another writer has just registered revision %d", newest.Revision))
+	}
 	return t.register(newest)
 }
 
