@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"reflect"
+	"runtime"
 	"strconv"
 	"time"
 
@@ -51,8 +52,8 @@ type wait struct {
 
 func newWait(ctx context.Context, start time.Time, interval time.Duration, repeats bool) *wait {
 	w := &wait{start: start, interval: interval, over: ctx.Done()}
-	if repeats && interval == 0 {
-		w.watcher = &watcher{}
+	if repeats && interval == 0 && watchesAreHarmless(runtime.GOOS) {
+		w.watcher = newWatcher()
 		w.closers = append(w.closers, w.watcher.close)
 	}
 	return w

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -40,29 +39,38 @@ func (w *wait) endpoint(network, address string, connectTimeout time.Duration) e
 		w.faults.Addf("ConnectTimeout cannot be negative")
 	}
 	host, port, err := net.SplitHostPort(address)
-	number, portErr := strconv.ParseUint(port, 10, 16)
+	number := portNumber(port)
 	switch {
 	case !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, e.network):
 		w.faults.Addf("Network %q is not tcp, tcp4, tcp6 or unix", network)
 	case address == "":
 		w.faults.Addf(`Address is required, as in "db:5432"`)
 	case e.network == "unix":
-		if len(address) > maxSocketPath {
+		if len(strings.TrimPrefix(address, "@")) > maxSocketPath {
 			w.faults.Addf("Address has %d bytes, and a socket's path can have %d", len(address), maxSocketPath)
 		}
 	case strings.ContainsAny(address, "/@?="):
 		w.faults.Addf(`Address is not "host:port"; for a socket's path set Network to "unix", and for a URL use HTTP`)
 	case err != nil || strings.ContainsFunc(host, unicode.IsSpace):
 		w.faults.Addf(`Address is not "host:port", ":port" for this host, or "[IPv6]:port"`)
-	case portErr != nil || number == 0:
-		w.faults.Addf("Address has the port %q, which is not a number from 1 to 65535", port)
+	case number == 0:
+		w.faults.Addf("Address has the port %q, which is neither a number from 1 to 65535 nor a service that this machine knows", port)
 	default:
-		e.host, e.port = host, uint16(number)
+		e.host, e.port = host, number
 		if addrs := fixedAddrs(host); addrs != nil && len(e.ofFamily(addrs)) == 0 {
 			w.faults.Addf("Address is not of the family of Network %s", network)
 		}
 	}
 	return e
+}
+
+// portNumber returns 0 for what is no port. The names of services are in a file of this machine.
+func portNumber(port string) uint16 {
+	number, err := net.LookupPort("tcp", port)
+	if err != nil {
+		return 0
+	}
+	return uint16(number) //nolint:gosec // LookupPort checks the range
 }
 
 // shownAddress hides what is given by mistake, such as a database's URL with its password.
@@ -73,7 +81,7 @@ func shownAddress(network, address string) string {
 	return address
 }
 
-// maxSocketPath is the most that any system allows.
+// maxSocketPath is the most that any system allows. The "@" of an abstract name on Linux comes on top.
 const maxSocketPath = 107
 
 // fixedAddrs returns the addresses of a host that needs no look-up, or nil.

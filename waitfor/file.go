@@ -21,6 +21,9 @@ import (
 // Only new bytes are read at each look. A file that is rotated is read to its end before its
 // successor, and one that is truncated or overwritten is read again. Files of up to 32 KiB, and so
 // those of /proc and /sys, are read whole each time.
+//
+// On Windows the file is open only while it is read, so a rotated file is followed only within its
+// directory, and a deleted file not at all.
 type FileMatches struct {
 	_ [0]func()
 
@@ -54,6 +57,10 @@ func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	w.closers = append(w.closers, f.release)
 	return w.onPath(c.Path, func(ctx context.Context) (observation, time.Duration) {
 		seen, cost := f.look(ctx)
+		if seen.met && f.lastRead.reused { // a success is never taken from memory
+			f.lastRead = memory{}
+			seen, cost = f.look(ctx)
+		}
 		if f.tail != nil {
 			f.tail.reported = seen.met
 		}
@@ -66,6 +73,8 @@ type follower struct {
 	FileMatches
 	stream *textsearch.Stream
 	tail   *tail // of the file last seen there
+
+	lastRead memory // unused if keepsFilesOpen
 }
 
 // look stays with a verdict that the file's next moment could undo, until either the file or the
@@ -121,16 +130,25 @@ func (f *follower) judge(match *textsearch.Match, err error) (seen observation, 
 
 // scan returns the match in the file as it is now, or nil.
 func (f *follower) scan(ctx context.Context) (*textsearch.Match, error) {
-	info, err := os.Stat(f.Path)
-	if err != nil && !isAbsent(err) {
+	info, err := stat(ctx, f.Path)
+	switch {
+	case err != nil && !isAbsent(err):
 		return nil, err
+	case keepsFilesOpen:
+		return f.read(ctx, info, err)
+	default:
+		return f.readAndClose(ctx, info, err)
 	}
+}
+
+// read is the part of a scan that needs open files. err is nil, or says that the path is absent.
+func (f *follower) read(ctx context.Context, info fs.FileInfo, err error) (*textsearch.Match, error) {
 	if f.tail != nil && (err != nil || !os.SameFile(info, f.tail.info)) {
 		// The file has been rotated, and its writer may go on with it until the new one is in use.
 		// A match that was already reported, though, went with it.
-		if !f.Absent && !f.tail.reported {
+		if f.followsRotation() {
 			match, _ := f.tail.read(ctx)
-			inUse := err == nil && (info.Size() > 0 || !info.Mode().IsRegular())
+			inUse := err == nil && (info.Size() > 0 || !hasText(info.Mode()))
 			switch {
 			case match != nil:
 				return match, nil
@@ -151,25 +169,36 @@ func (f *follower) scan(ctx context.Context) (*textsearch.Match, error) {
 	return f.tail.read(ctx)
 }
 
-func (f *follower) release() {
-	if f.tail != nil {
+func (f *follower) followsRotation() bool { return !f.Absent && !f.tail.reported }
+
+func (f *follower) closeFile() {
+	if f.tail != nil && f.tail.file != nil {
 		_ = f.tail.file.Close()
-		f.tail = nil
+		f.tail.file = nil
 	}
 }
+
+func (f *follower) release() {
+	f.closeFile()
+	f.tail = nil
+}
+
+// hasText also accepts an irregular file. To Go, that is a file which a Windows driver provides, such as
+// OneDrive's or a container's, and it reads like any other.
+func hasText(mode fs.FileMode) bool { return mode.Type()&^fs.ModeIrregular == 0 }
 
 // openRegular opens what info describes. It checks before, as opening a FIFO or a device has
 // effects, and after, as the path may have changed hands.
 func openRegular(path string, info fs.FileInfo) (*os.File, fs.FileInfo, error) {
 	notRegular := fault.New(ensure.ErrInvalid, "%s is not a regular file, so has no text to match; use PathExists for it", path)
-	if !info.Mode().IsRegular() {
+	if !hasText(info.Mode()) {
 		return nil, nil, notRegular
 	}
 	file, err := openToFollow(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+	if info, err = file.Stat(); err != nil || !hasText(info.Mode()) {
 		_ = file.Close()
 		return nil, nil, cmp.Or(err, notRegular)
 	}

@@ -24,25 +24,6 @@ func TestPathComesAndGoes(t *testing.T) {
 	play(t, waitfor.PathAbsent{Path: dir.path}, inner.remove(), dir.remove())
 }
 
-func TestLinks(t *testing.T) {
-	link, target := newFile(t), newFile(t)
-	require.NoError(t, os.Symlink(target.path, link.path))
-	assert.True(t, check(t, waitfor.PathAbsent{Path: link.path}).Met)
-	play(t, waitfor.PathExists{Path: link.path}, nothing, target.write(""))
-	play(t, link.matching("ready"), nothing, target.append("ready\n"))
-
-	// A loop stands for any path that cannot be looked at, and holds for root too.
-	target.remove()()
-	require.NoError(t, os.Symlink(link.path, target.path))
-	for _, condition := range []waitfor.Condition{
-		waitfor.PathAbsent{Path: link.path}, waitfor.FileMatches{Path: link.path, Pattern: "a", Absent: true},
-	} {
-		_, err := waitfor.Check(t.Context(), condition)
-		require.ErrorAs(t, err, new(*os.PathError))
-		require.ErrorAs(t, timesOut(t, condition), new(*os.PathError))
-	}
-}
-
 func TestADirectoryHasNoText(t *testing.T) {
 	_, err := waitfor.Until(t.Context(), waitfor.FileMatches{Path: t.TempDir(), Pattern: "a"}, nil)
 	require.ErrorIs(t, err, ensure.ErrInvalid)

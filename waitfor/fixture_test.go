@@ -153,8 +153,16 @@ func (f file) append(text string) func() { return f.put(os.O_APPEND, text) }
 
 func (f file) remove() func() { return func() { require.NoError(f.t, os.Remove(f.path)) } }
 
-func (f file) rotate() func() {
-	return func() { require.NoError(f.t, os.Rename(f.path, f.rotated().path)) }
+func (f file) moveTo(other file) func() {
+	return func() { require.NoError(f.t, os.Rename(f.path, other.path)) }
+}
+
+func (f file) rotate() func() { return f.moveTo(f.rotated()) }
+
+// replace renames a new file over f.
+func (f file) replace(text string) func() {
+	next := file{f.t, f.path + ".new"}
+	return together(next.write(text), next.moveTo(f))
 }
 
 // together makes one step of several.

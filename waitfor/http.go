@@ -16,13 +16,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
 // HTTP holds when a GET request is answered as wanted.
 type HTTP struct {
-	// URL is an http or https URL. Its password and query appear in no error or log.
+	// URL is an http or https URL, or any that the transport of Client takes. Its password and query
+	// appear in no error or log.
 	URL string
 
 	// Header is sent with each request. It appears in no error or log.
@@ -81,8 +83,16 @@ func (c HTTP) validate(w *wait) string {
 			w.faults.Addf("Header %q has a character that HTTP does not allow, such as a newline", name)
 		}
 	}
+	return c.validateURL(w)
+}
+
+func (c HTTP) validateURL(w *wait) (host string) {
 	u, err := url.Parse(c.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	web := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if err == nil && !web && u.Scheme != "" && u.Opaque == "" && c.Client != nil && c.Client.Transport != nil {
+		return u.Hostname() // the caller's transport may know the scheme
+	}
+	if !web || u.Host == "" {
 		w.faults.Addf(`URL is not of the form "http://host:port/path"`)
 		return ""
 	}
@@ -105,6 +115,9 @@ func (c HTTP) prepare(_ context.Context, w *wait) *node {
 		}
 		err = fault.Redact(err, c.secrets()) // a peer that is no HTTP server may echo the request
 		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(gentle)}
+		if scheme, _, _ := strings.Cut(c.URL, ":"); err.Error() == fmt.Sprintf("unsupported protocol scheme %q", strings.ToLower(scheme)) {
+			seen.fatal = fault.New(ensure.ErrInvalid, "%w", err) // package http has no type for this error
+		}
 		// After a redirect, a refusal is not the first server's.
 		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
 			seen.next = w.after(quick)
@@ -120,6 +133,9 @@ func (c HTTP) defaultClient() *http.Client {
 			DisableKeepAlives:   true,
 			TLSHandshakeTimeout: defaultConnectTimeout,
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				if strings.HasPrefix(address, ":") {
+					address = "localhost" + address
+				}
 				return dial(ctx, network, address, defaultConnectTimeout)
 			},
 		},

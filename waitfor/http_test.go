@@ -8,10 +8,12 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/waitfor"
 )
 
@@ -68,4 +70,24 @@ func TestHTTPWithTheCallersClient(t *testing.T) {
 	assert.Contains(t, check(t, condition).Detail, "certificate")
 	condition.Client = server.Client()
 	assert.True(t, check(t, condition).Met)
+}
+
+func TestAURLWithNoHostMeansThisMachine(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	_, port, err := net.SplitHostPort(server.Listener.Addr().String())
+	require.NoError(t, err)
+	assert.True(t, check(t, waitfor.HTTP{URL: "http://:" + port, Statuses: []int{http.StatusNotFound}}).Met)
+}
+
+func TestTheCallersTransportMayKnowOtherSchemes(t *testing.T) {
+	transport := &http.Transport{}
+	transport.RegisterProtocol("file", http.NewFileTransportFS(fstest.MapFS{"health": {Data: []byte("up")}}))
+	client := &http.Client{Transport: transport}
+	assert.True(t, check(t, waitfor.HTTP{URL: "file:///health", Pattern: "up", Client: client}).Met)
+
+	for _, url := range []string{"HTP://localhost:1/health", "localhost:1/health", "/health"} {
+		_, err := waitfor.Until(t.Context(), waitfor.HTTP{URL: url, Client: client}, &waitfor.Options{Timeout: patience})
+		require.ErrorIs(t, err, ensure.ErrInvalid, url)
+	}
 }

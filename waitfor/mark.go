@@ -1,6 +1,8 @@
 package waitfor
 
 import (
+	"context"
+	"errors"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -30,7 +32,7 @@ func MarkEnd(path string) (Mark, error) {
 	if path == "" {
 		return Mark{}, fault.In("mark", fault.New(ensure.ErrInvalid, "the path is empty"))
 	}
-	info, err := os.Stat(path)
+	info, err := stat(context.Background(), path)
 	var file *os.File
 	if err == nil {
 		file, info, err = openRegular(path, info)
@@ -42,10 +44,19 @@ func MarkEnd(path string) (Mark, error) {
 		return Mark{}, fault.In("mark", err)
 	}
 	defer func() { _ = file.Close() }()
-	if isPseudoFile(file, info.Size()) {
-		return Mark{}, fault.In("mark", fault.New(ensure.ErrInvalid, "%s is made anew for each read, so has no end to mark", path))
+	mark, err := markEnd(file, info)
+	return mark, fault.In("mark", err)
+}
+
+func markEnd(file *os.File, info fs.FileInfo) (Mark, error) {
+	end, err := checkpointAt(file, info.Size())
+	if err != nil {
+		return Mark{}, err
 	}
-	return Mark{file: info, born: birthTime(file), end: checkpointAt(file, info.Size())}, nil
+	if isPseudoFile(file, info.Size()) {
+		return Mark{}, fault.New(ensure.ErrInvalid, "%s is made anew for each read, so has no end to mark", file.Name())
+	}
+	return Mark{file: info, born: birthTime(file), end: end}, nil
 }
 
 // isPseudoFile reports whether a file that keeps its size ends somewhere else.
@@ -66,18 +77,24 @@ type checkpoint struct {
 	sum    uint32
 }
 
-// checkpointAt returns zero if the file does not reach the offset.
-func checkpointAt(file io.ReaderAt, offset int64) checkpoint {
+// checkpointAt returns zero if the file does not reach the offset. A read that fails, on a locked range
+// or a share that has dropped, is an error: it does not show that the content has changed.
+func checkpointAt(file io.ReaderAt, offset int64) (checkpoint, error) {
 	const sample = 1024
 	var sum uint32
 	buffer := make([]byte, min(sample, offset))
 	for _, at := range []int64{0, offset - int64(len(buffer))} {
-		if _, err := file.ReadAt(buffer, at); err != nil {
-			return checkpoint{}
+		if _, err := file.ReadAt(buffer, at); errors.Is(err, io.EOF) {
+			return checkpoint{}, nil
+		} else if err != nil {
+			return checkpoint{}, err
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, buffer)
 	}
-	return checkpoint{offset, sum}
+	return checkpoint{offset, sum}, nil
 }
 
-func (c checkpoint) holds(file io.ReaderAt) bool { return checkpointAt(file, c.offset) == c }
+func (c checkpoint) holds(file io.ReaderAt) (bool, error) {
+	now, err := checkpointAt(file, c.offset)
+	return now == c, err
+}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -57,5 +58,25 @@ func TestAMachineWithoutIPv6(t *testing.T) {
 		serve(t, "tcp", "127.0.0.1:8000", hangUp)
 		assert.False(t, check(t, waitfor.PortClosed{Address: ":8000"}).Met)
 		assert.True(t, check(t, waitfor.PortOpen{Address: "localhost:8000"}).Met)
+	})
+}
+
+func TestAPortMayBeAServiceName(t *testing.T) {
+	netns.Run(t, func() {
+		play(t, waitfor.PortOpen{Address: "localhost:https"}, func() { serve(t, "tcp", "127.0.0.1:443", hangUp) })
+	})
+}
+
+func TestTheSystemsOwnConnectTimeoutIsSilenceToo(t *testing.T) {
+	netns.Run(t, func() {
+		sysctl(t, "net/ipv4/tcp_syn_retries", "1")
+		sysctl(t, "net/core/somaxconn", "0") // so the first connection fills the backlog
+		listener, err := net.Listen("tcp", "127.0.0.1:8000")
+		require.NoError(t, err)
+		defer func() { _ = listener.Close() }()
+		require.True(t, check(t, waitfor.PortOpen{Address: "127.0.0.1:8000"}).Met)
+
+		result := check(t, waitfor.PortClosed{Address: "127.0.0.1:8000", OrUnreachable: true, ConnectTimeout: time.Hour})
+		assert.True(t, result.Met, result.Detail)
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 )
@@ -19,7 +18,8 @@ type PathExists struct {
 }
 
 // PathAbsent holds when the system says that there is nothing at a path. Links are followed.
-// A path that cannot be looked at, for lack of permission for example, is not absent.
+// A path that cannot be looked at, for lack of permission or because its share or drive cannot be
+// reached, is not absent.
 type PathAbsent struct {
 	_ [0]func()
 
@@ -34,8 +34,8 @@ func (c PathExists) prepare(_ context.Context, w *wait) *node { return presence(
 func (c PathAbsent) prepare(_ context.Context, w *wait) *node { return presence(w, c.Path, false) }
 
 func presence(w *wait, path string, wanted bool) *node {
-	return w.onPath(path, func(context.Context) (observation, time.Duration) {
-		switch _, err := os.Stat(path); {
+	return w.onPath(path, func(ctx context.Context) (observation, time.Duration) {
+		switch _, err := stat(ctx, path); {
 		case err != nil && !isAbsent(err):
 			return obstructed(err), 0
 		case wanted == (err == nil):

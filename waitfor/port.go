@@ -21,7 +21,8 @@ type PortOpen struct {
 	_ [0]func()
 
 	// Address is "host:port", or a socket's path. No host, as in ":8000", means this machine's
-	// loopback in both IP versions, as do "localhost", "0.0.0.0" and "::".
+	// loopback in both IP versions, as do "localhost", "0.0.0.0" and "::". The port may be the
+	// name of a service, as in "db:ssh".
 	Address string
 
 	// Network is "tcp", the default, or "tcp4", "tcp6" or "unix".
@@ -170,7 +171,7 @@ func (c PortClosed) prepare(_ context.Context, w *wait) *node {
 			case err == nil:
 				_ = conn.Close()
 				return attempt{observation: observation{detail: address + " accepts connections"}, connected: true, decisive: true}
-			case c.provesClosed(e, address, err, time.Since(start)):
+			case c.provesClosed(ctx, e, address, err, time.Since(start)):
 				return attempt{}
 			default:
 				return attempt{observation: observation{detail: dialFailure(address, err) + ", which is not a refusal", cause: err}, decisive: true}
@@ -183,12 +184,12 @@ func (c PortClosed) prepare(_ context.Context, w *wait) *node {
 	})
 }
 
-func (c PortClosed) provesClosed(e endpoint, address string, err error, took time.Duration) bool {
+func (c PortClosed) provesClosed(ctx context.Context, e endpoint, address string, err error, took time.Duration) bool {
 	switch {
 	case isAny(err, errsRefused):
 		return true
 	case e.network == "unix":
-		return isAbsent(err)
+		return socketIsGone(ctx, address, err)
 	case strings.HasPrefix(address, "[::1]:") && isAny(err, errsNoIPv6):
 		return true // nothing can listen on an address that this machine lacks
 	default:

@@ -5,8 +5,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -39,25 +37,6 @@ func TestNetworkPicksTheFamily(t *testing.T) {
 	serve(t, "tcp", "[::1]"+address, hangUp)
 	assert.True(t, check(t, waitfor.PortClosed{Address: address, Network: "tcp4"}).Met)
 	assert.True(t, check(t, waitfor.PortOpen{Address: address, Network: "tcp6"}).Met)
-}
-
-func TestUnixSocket(t *testing.T) {
-	dir, err := os.MkdirTemp("", "s") //nolint:usetesting // a socket's path must be short
-	require.NoError(t, err)
-	defer func() { _ = os.RemoveAll(dir) }()
-	path := filepath.Join(dir, "app.sock")
-	open, closed := waitfor.PortOpen{Network: "unix", Address: path, Pattern: "hi"}, waitfor.PortClosed{Network: "unix", Address: path}
-	assert.True(t, check(t, closed).Met)
-
-	// A socket's file can be there with nothing accepting.
-	stale, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
-	require.NoError(t, err)
-	stale.SetUnlinkOnClose(false)
-	require.NoError(t, stale.Close())
-	assert.True(t, check(t, closed).Met)
-
-	play(t, open, file{t, path}.remove(), func() { serve(t, "unix", path, say("hi")) })
-	assert.False(t, check(t, closed).Met)
 }
 
 func TestBanners(t *testing.T) {

@@ -4,15 +4,15 @@ package waitfor
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/netip"
-	"os"
 	"syscall"
 )
 
 var (
 	errsRefused     = []error{syscall.ECONNREFUSED}
-	errsUnreachable = []error{syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN}
+	errsUnreachable = []error{syscall.EHOSTUNREACH, syscall.ENETUNREACH, syscall.EHOSTDOWN, syscall.ETIMEDOUT}
 	errsNoIPv6      = []error{syscall.EADDRNOTAVAIL, syscall.EAFNOSUPPORT, syscall.EPROTONOSUPPORT, syscall.ENETUNREACH}
 )
 
@@ -81,7 +81,5 @@ func bind(fd int, ipv4 bool, port int) (int, error) {
 	}
 }
 
-// openToFollow does not block, even if the path has just become a FIFO.
-func openToFollow(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0) //nolint:gosec // the caller names it
-}
+// socketIsGone reports whether a failed connect to a Unix socket means that it has no file.
+func socketIsGone(_ context.Context, _ string, err error) bool { return isAbsent(err) }

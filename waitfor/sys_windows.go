@@ -1,8 +1,8 @@
 package waitfor
 
 import (
-	"io/fs"
-	"os"
+	"context"
+	"errors"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -12,24 +12,20 @@ var (
 	errsRefused     = []error{windows.WSAECONNREFUSED, windows.ERROR_CONNECTION_REFUSED}
 	errsUnreachable = []error{
 		windows.WSAEHOSTUNREACH, windows.WSAENETUNREACH, windows.WSAEHOSTDOWN, windows.WSAETIMEDOUT,
-		windows.ERROR_HOST_UNREACHABLE, windows.ERROR_NETWORK_UNREACHABLE,
+		windows.ERROR_HOST_UNREACHABLE, windows.ERROR_NETWORK_UNREACHABLE, windows.ERROR_HOST_DOWN, windows.ERROR_SEM_TIMEOUT,
 	}
-	errsNoIPv6 = []error{windows.WSAEADDRNOTAVAIL, windows.WSAEAFNOSUPPORT, windows.WSAENETUNREACH}
+	errsNoIPv6 = []error{windows.WSAEADDRNOTAVAIL, windows.WSAEAFNOSUPPORT, windows.WSAENETUNREACH, windows.ERROR_NETWORK_UNREACHABLE}
 )
 
 // avoidOwnPort can do nothing here, as package net binds the socket itself. dial still checks.
 func avoidOwnPort(string, syscall.RawConn, int) error { return nil }
 
-// openToFollow lets the file's owner rename or delete it meanwhile, which os.Open does not.
-func openToFollow(path string) (*os.File, error) {
-	name, err := windows.UTF16PtrFromString(path)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+// socketIsGone reports whether a failed connect to a Unix socket means that it has no file. Where the
+// socket's directory is missing, Windows says that the network is down.
+func socketIsGone(ctx context.Context, path string, err error) bool {
+	if !errors.Is(err, windows.WSAENETDOWN) && !isAbsent(err) {
+		return false
 	}
-	const shareAll = windows.FILE_SHARE_READ | windows.FILE_SHARE_WRITE | windows.FILE_SHARE_DELETE
-	handle, err := windows.CreateFile(name, windows.GENERIC_READ, shareAll, nil, windows.OPEN_EXISTING, windows.FILE_ATTRIBUTE_NORMAL, 0)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	return os.NewFile(uintptr(handle), path), nil
+	_, err = stat(ctx, path)
+	return isAbsent(err)
 }

@@ -3,7 +3,6 @@ package waitfor_test
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -22,17 +21,6 @@ import (
 	"github.com/ensure/ensure/waitfor"
 )
 
-// unusedPort returns a free port on which no earlier run has left a socket in TIME_WAIT.
-func unusedPort(t *testing.T) int {
-	for {
-		port, err := strconv.Atoi(freePort(t))
-		require.NoError(t, err)
-		if check(t, waitfor.Drained{Port: port}).Met {
-			return port
-		}
-	}
-}
-
 // listenAs6 listens on an IPv6 socket even for an IPv4-mapped address, which package net would not.
 func listenAs6(t *testing.T, addr string, port int) net.Listener {
 	fd, err := syscall.Socket(syscall.AF_INET6, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -48,29 +36,19 @@ func listenAs6(t *testing.T, addr string, port int) net.Listener {
 }
 
 func TestCountersAgreeOnLiveConnections(t *testing.T) {
-	connect := func(listener net.Listener) (client, server net.Conn) {
-		client, err := net.Dial("tcp", listener.Addr().String())
-		require.NoError(t, err)
-		server, err = listener.Accept()
-		require.NoError(t, err)
-		t.Cleanup(func() { _, _ = client.Close(), server.Close() })
-		return client, server
-	}
 	dual, v4 := unusedPort(t), unusedPort(t)
 	v6 := listenAs6(t, "::1", dual)
-	connect(v6)
-	connect(listenAs6(t, "::ffff:127.0.0.3", dual))
-	leaving, _ := connect(listenAs6(t, "::ffff:127.0.0.2", dual))
+	connect(t, v6)
+	connect(t, listenAs6(t, "::ffff:127.0.0.3", dual))
+	leaving, _ := connect(t, listenAs6(t, "::ffff:127.0.0.2", dual))
 	require.NoError(t, leaving.Close())
-	client, closingFirst := connect(v6)
-	require.NoError(t, closingFirst.Close())
-	_, _ = io.Copy(io.Discard, client)
-	require.NoError(t, client.Close())
+	client, closingFirst := connect(t, v6)
+	closeInOrder(t, closingFirst, client)
 
 	plain, err := net.Listen("tcp4", "127.0.0.1:"+strconv.Itoa(v4))
 	require.NoError(t, err)
 	defer func() { _ = plain.Close() }()
-	client, server := connect(plain)
+	client, server := connect(t, plain)
 
 	some := []waitfor.TCPState{waitfor.Established, waitfor.CloseWait, waitfor.Listen}
 	for _, counter := range []waitfor.ConnCounter{nil, waitfor.ProcfsCounter{}, waitfor.GopsutilCounter{}, waitfor.NetlinkCounter{}} {
@@ -82,19 +60,10 @@ func TestCountersAgreeOnLiveConnections(t *testing.T) {
 			"1 ESTABLISHED":                         {Port: v4, Host: "127.0.0.1"},
 		} {
 			drained.Counter = counter
-			// A scan can miss a row while other tests open sockets.
-			assert.EventuallyWithT(t, func(c *assert.CollectT) {
-				result, err := waitfor.Check(t.Context(), drained)
-				require.NoError(c, err)
-				assert.Equal(c, fmt.Sprintf("port %d has %s", drained.Port, want), result.Detail, "%T", counter)
-			}, patience, time.Millisecond)
+			hasSockets(t, drained, want)
 		}
 	}
-	play(t, waitfor.Drained{Port: v4}, func() {
-		require.NoError(t, client.Close())
-		_, _ = io.Copy(io.Discard, server)
-		require.NoError(t, server.Close())
-	})
+	play(t, waitfor.Drained{Port: v4}, func() { closeInOrder(t, client, server) })
 }
 
 func TestPseudoFilesAreReadAfresh(t *testing.T) {
@@ -161,6 +130,11 @@ func TestAFullBacklogIsNotClosed(t *testing.T) {
 
 	closed.ConnectTimeout = time.Hour
 	require.Error(t, timesOut(t, closed), "the wait's own deadline is not the host's silence")
+}
+
+func TestTheLongestAbstractSocketName(t *testing.T) {
+	name := fmt.Sprintf("@%0107d", os.Getpid())
+	play(t, waitfor.PortOpen{Network: "unix", Address: name}, func() { serve(t, "unix", name, hangUp) })
 }
 
 func openDescriptors(t *testing.T) (all, watches int) {

@@ -20,9 +20,10 @@ const (
 	readSize  = 64 << 10
 )
 
-// tail searches one open file as it grows. Holding it open keeps its identity from being reused.
+// tail searches one file as it grows.
 type tail struct {
-	file   *os.File
+	file   *os.File // nil between scans, unless keepsFilesOpen
+	path   string   // where it was last opened
 	stream *textsearch.Stream
 	after  Mark
 	buffer []byte
@@ -42,7 +43,7 @@ func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Ma
 	if !after.isOf(file, info) {
 		after = Mark{}
 	}
-	t := &tail{file: file, stream: stream, after: after, info: info, changed: time.Now()}
+	t := &tail{file: file, path: path, stream: stream, after: after, info: info, changed: time.Now()}
 	// Truncation shows in the size before it does in the time, so an empty file's age means nothing.
 	if info.Size() > 0 {
 		t.changed = earliest(t.changed, info.ModTime())
@@ -59,8 +60,15 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 	if t.info = info; resized || touched {
 		t.changed = time.Now()
 	}
-	if t.seen == (checkpoint{}) || touched && !resized || !t.seen.holds(t.file) {
-		t.startOver()
+	if touched && !resized {
+		t.seen = checkpoint{}
+	}
+	intact, err := t.seen.holds(t.file)
+	if err == nil && (t.seen == (checkpoint{}) || !intact) {
+		err = t.startOver()
+	}
+	if err != nil {
+		return nil, err
 	}
 
 	// The checkpoint comes first, so that the next one also notices an overwrite during this read.
@@ -69,7 +77,9 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 	end := int64(math.MaxInt64)
 	if info.Size() > smallFile {
 		end = info.Size()
-		t.seen = checkpointAt(t.file, end)
+		if t.seen, err = checkpointAt(t.file, end); err != nil {
+			return nil, err
+		}
 	}
 	if err := t.feed(ctx, end); err != nil {
 		return nil, err
@@ -86,20 +96,25 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 }
 
 // startOver goes back to the mark or, if what was before the mark is gone, to the beginning.
-func (t *tail) startOver() {
-	if !t.after.end.holds(t.file) {
+func (t *tail) startOver() error {
+	intact, err := t.after.end.holds(t.file)
+	if err != nil {
+		return err
+	}
+	if !intact {
 		t.after = Mark{}
 	}
 	t.offset = t.after.end.offset
 	if t.offset == 0 {
 		t.stream.Reset()
-		return
+		return nil
 	}
 	head, before := make([]byte, textsearch.MarkLen), make([]byte, min(2, t.offset))
 	// Should these fail, so will the read that follows.
 	_, _ = t.file.ReadAt(head, 0)
 	_, _ = t.file.ReadAt(before, t.offset-int64(len(before)))
 	t.stream.Resume(t.offset, head, before)
+	return nil
 }
 
 func (t *tail) feed(ctx context.Context, end int64) error {

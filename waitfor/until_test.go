@@ -291,6 +291,8 @@ func TestBadInput(t *testing.T) {
 		"Address is required":          waitfor.PortOpen{},
 		`port "0"`:                     waitfor.PortOpen{Address: ":0"},
 		`port "70000"`:                 waitfor.PortClosed{Address: "localhost:70000"},
+		`port "no-such-service"`:       waitfor.PortOpen{Address: ":no-such-service"},
+		`port ""`:                      waitfor.PortOpen{Address: "localhost:"},
 		`":port" for this host`:        waitfor.PortOpen{Address: "8000"},
 		`set Network to "unix"`:        waitfor.PortClosed{Address: "/run/app.sock"},
 		"port (not shown) to open":     waitfor.PortOpen{Address: "postgres://app:hunter2@db/app"},

@@ -11,15 +11,29 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
+// watchesAreHarmless reports whether a system can watch a directory with no effect on other programs.
+// The other systems poll:
+//
+//   - On Windows a watch holds a handle on the directory, so no directory above it can be renamed.
+//   - On macOS and the BSDs, fsnotify opens every entry of the directory, present or to come. That can
+//     act on a device or use up the descriptors, and closing a file drops this process's locks on it.
+func watchesAreHarmless(goos string) bool { return goos == "linux" || goos == "android" }
+
 // watcher turns the file events of one wait into wake-ups. They are only hints: whatever they miss,
 // and whenever no watch can be had, polling finds.
 type watcher struct {
+	started sync.Once
+	source  *fsnotify.Watcher
+	add     func(dir string) error // nil if no watch can be had
+
+	// fsnotify may finish a call only after its events have been taken, and taking an event needs this
+	// lock. So it is never held during a call into fsnotify.
 	mu      sync.Mutex
-	source  *fsnotify.Watcher // started on first use
-	failed  bool
 	paths   map[string]bool
 	changed chan struct{} // closed and replaced at each event
 }
+
+func newWatcher() *watcher { return &watcher{paths: map[string]bool{}, changed: make(chan struct{})} }
 
 // watch returns a channel that is closed at the next event for an absolute path, or nil if there
 // will be none.
@@ -32,26 +46,21 @@ func (w *watcher) watch(path string) <-chan struct{} {
 		return nil
 	}
 
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.source == nil && !w.failed {
-		w.start()
-	}
 	// Adding it each time follows a directory that appears or is replaced.
-	if w.failed || w.source.Add(filepath.Dir(path)) != nil {
+	if w.started.Do(w.start); w.add == nil || w.add(filepath.Dir(path)) != nil {
 		return nil
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	w.paths[path], w.paths[filepath.Dir(path)] = true, true
 	return w.changed
 }
 
 func (w *watcher) start() {
-	source, err := fsnotify.NewWatcher()
-	if w.failed = err != nil; w.failed {
-		return
+	if source, err := fsnotify.NewWatcher(); err == nil {
+		w.source, w.add = source, source.Add
+		go w.relay()
 	}
-	w.source, w.paths, w.changed = source, map[string]bool{}, make(chan struct{})
-	go w.relay()
 }
 
 func (w *watcher) relay() {

@@ -30,7 +30,8 @@ func TestAnEventWakesTheWait(t *testing.T) {
 func TestWithoutAWatchItPollsQuickly(t *testing.T) {
 	w := newWait(t.Context(), time.Now(), 0, true)
 	defer w.close()
-	w.watcher.failed, w.start = true, time.Now().Add(-time.Hour)
+	w.watcher.started.Do(func() {})
+	w.start = time.Now().Add(-time.Hour)
 	path := filepath.Join(t.TempDir(), "pid")
 	exists := w.prepare(t.Context(), PathExists{Path: path})
 	exists.probe(t.Context())
@@ -40,4 +41,25 @@ func TestWithoutAWatchItPollsQuickly(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	assert.True(t, exists.probe(t.Context()).met)
+}
+
+func TestNoCallIntoFsnotifyHoldsTheLock(t *testing.T) {
+	w, calls := newWatcher(), 0
+	w.started.Do(func() {
+		w.add = func(string) error {
+			calls++
+			require.True(t, w.mu.TryLock(), "an event could not be taken now")
+			w.mu.Unlock()
+			return nil
+		}
+	})
+	assert.NotNil(t, w.watch(filepath.Join(t.TempDir(), "pid")))
+	assert.Equal(t, 1, calls)
+}
+
+func TestOnlyLinuxWatches(t *testing.T) {
+	assert.True(t, watchesAreHarmless("linux"))
+	for _, goos := range []string{"windows", "darwin", "ios", "freebsd", "openbsd", "netbsd", "dragonfly"} {
+		assert.False(t, watchesAreHarmless(goos), goos)
+	}
 }
