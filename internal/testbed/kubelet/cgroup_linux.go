@@ -44,11 +44,11 @@ func makeCgroups() (made []string, _ error) {
 }
 
 func copyFile(from, to, name string) error {
-	content, err := os.ReadFile(filepath.Join(from, name))
+	content, err := os.ReadFile(filepath.Join(from, name)) //nolint:gosec // our own cgroup
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(to, name), content, 0o600)
+	return os.WriteFile(filepath.Join(to, name), content, 0o600) //nolint:gosec // a cgroup that we made
 }
 
 // removeCgroups removes each cgroup with all those below it.
