@@ -32,12 +32,13 @@ type CertificateSpec struct {
 	Rejoin bool
 
 	// TrustedRequest names the request for a first certificate that you know to be the host's. No other
-	// key then gets one. It is needed while different keys ask for the one name, or after a denial.
+	// key then gets one. It is needed while different keys ask for the same name, after a denial, and for a
+	// request that is older than one that was approved.
 	TrustedRequest string
 
 	// WaitForServing makes the call go on until the serving certificate is approved too, which a kubelet
-	// asks for only once it has joined. That lasts until the context's deadline, or else 10 minutes, and
-	// outlasts an API server that is away.
+	// asks for only once it has joined. The wait lasts until the context's deadline, or else 10 minutes, and
+	// keeps retrying while the API server is unavailable.
 	WaitForServing bool
 }
 
@@ -53,8 +54,8 @@ type CertificateResult struct {
 // If that leaves the node without a certificate that was asked for, the result has those that were approved,
 // beside [ensure.ErrRefused]. A node that has neither joined nor asked to is [ensure.ErrNotFound].
 //
-// A kubelet that has waited 15 minutes for its first certificate asks again with a new key. The request that it
-// has abandoned draws a warning, and is neither approved nor taken for another host's.
+// A kubelet that has waited 15 minutes for its first certificate asks again with a new key. The report warns of
+// the earlier request, which is not approved and does not count as a request from another host.
 //
 // Every host shares the credential that asks for a first certificate, so a lone request does not prove
 // who sent it. Call this while you expect that host to join.

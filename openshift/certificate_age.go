@@ -18,7 +18,7 @@ const (
 )
 
 // abandonment says why no kubelet holds the key of a pending request for a first certificate, or returns "".
-// It compares only the cluster's own times, never this machine's clock.
+// It compares only the cluster's own times, never the caller's clock.
 func (v review) abandonment(r certificateRequest) string {
 	if !r.bootstrap() || !r.pending() {
 		return ""
@@ -29,11 +29,18 @@ func (v review) abandonment(r certificateRequest) string {
 				later.Name, later.CreationTimestamp.Sub(r.CreationTimestamp.Time))
 		}
 	}
-	// The request that replaced r may have been issued and purged.
-	if v.reported.Sub(r.CreationTimestamp.Time) >= issuedPurgedAfter {
-		return "it is abandoned, since a kubelet waits 15 minutes for a certificate, and the node's kubelet has reported over an hour later"
+	// A report has the time of the kubelet's own clock, which may be wrong, so the caller may overrule it.
+	if v.reportedLongAfter(r) && r.Name != v.spec.TrustedRequest {
+		return "it is abandoned, since a kubelet waits 15 minutes for a certificate, and the node's kubelet has reported over an hour later; " +
+			"if the host's clock was ahead and the request is new, give it as TrustedRequest"
 	}
 	return ""
+}
+
+// reportedLongAfter reports whether the kubelet has reported so long after r that the request which
+// replaced r may have been issued and purged.
+func (v review) reportedLongAfter(r certificateRequest) bool {
+	return v.reported.Sub(r.CreationTimestamp.Time) >= issuedPurgedAfter
 }
 
 // replaces reports whether r came after a kubelet would have given up on the earlier request.

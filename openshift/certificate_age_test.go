@@ -104,3 +104,59 @@ func TestAbandonedServingRequestDoesNotEndTheWait(t *testing.T) {
 		assert.True(c, strings.HasSuffix(paths(twice(c, openshift.EnsureCertificatesApproved, spec, ensure.Updated).Report), "-moved]"))
 	})
 }
+
+func TestRejoinDoesNotApproveTheKeyThatARestartLeftBehind(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		stale := c.ask(c.bootstrapRequest("stale"))
+		time.Sleep(time.Minute)
+		spec := c.certificates()
+		spec.TrustedRequest = c.ask(c.bootstrapRequest("newest"))
+		once(c, openshift.EnsureCertificatesApproved, spec, ensure.Updated)
+		c.report(corev1.ConditionTrue, "1")
+
+		spec.TrustedRequest, spec.Rejoin = "", true
+		refused(c, openshift.EnsureCertificatesApproved, spec, ensure.ErrRefused, "-newest came later", "TrustedRequest")
+		spec.TrustedRequest = stale // the one that was approved turns out not to be the host's
+		twice(c, openshift.EnsureCertificatesApproved, spec, ensure.Updated)
+	})
+}
+
+func TestAbandonedRequestIsNoSignOfAKubelet(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.askThenGiveUp(c.bootstrapRequest("abandoned"))
+		denied := c.ask(c.bootstrapRequest("denied"))
+		c.do(http.MethodPatch, requestsPath+"/"+denied+"/approval", `{"status": {"conditions": [{"type": "Denied", "status": "True"}]}}`)
+		refused(c, openshift.EnsureCertificatesApproved, c.certificates(), ensure.ErrNotFound, "abandoned")
+	})
+}
+
+func TestAbandonedServingRequestIsNoReasonToRefuse(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.report(corev1.ConditionTrue, "1")
+		wrong := c.servingRequest("wrong")
+		wrong.IPAddresses = []net.IP{net.ParseIP("192.0.2.77")}
+		c.askThenGiveUp(wrong)
+		mended := c.ask(c.servingRequest("mended"))
+		once(c, openshift.EnsureCertificatesApproved, c.certificates(), ensure.Updated)
+
+		time.Sleep(time.Hour)
+		c.do(http.MethodDelete, requestsPath+"/"+mended, "")
+		c.report(corev1.ConditionTrue, "1")
+		assert.Len(c, once(c, openshift.EnsureCertificatesApproved, c.certificates(), ensure.Unchanged).Warnings, 1)
+	})
+}
+
+// A kubelet stamps its reports with its host's clock.
+func TestReinstallOfAHostWhoseClockWasAhead(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.report(corev1.ConditionTrue, "1")
+		c.do(http.MethodPatch, c.nodePath()+"/status", `{"status": {"conditions": [{"type": "Ready", "status": "Unknown", "lastHeartbeatTime": "`+
+			time.Now().Add(2*time.Hour).UTC().Format(time.RFC3339)+`"}]}}`)
+		name := c.ask(c.bootstrapRequest("reinstalled"))
+		spec := c.certificates()
+		spec.Rejoin = true
+		assert.Contains(c, once(c, openshift.EnsureCertificatesApproved, spec, ensure.Unchanged).Warnings[0], "give it as TrustedRequest")
+		spec.TrustedRequest = name
+		twice(c, openshift.EnsureCertificatesApproved, spec, ensure.Updated)
+	})
+}

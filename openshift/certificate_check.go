@@ -71,6 +71,8 @@ func (r certificateRequest) bootstrap() bool { return r.client() && !r.fromNode(
 
 func (r certificateRequest) key() string { return string(r.content.RawSubjectPublicKeyInfo) }
 
+func (r certificateRequest) sameKey(other certificateRequest) bool { return r.key() == other.key() }
+
 func (r certificateRequest) fromNode() bool {
 	return r.Spec.Username == nodeUserPrefix+r.node && slices.Contains(r.Spec.Groups, nodesGroup) && slices.Contains(r.Spec.Groups, loggedInGroup)
 }

@@ -59,7 +59,7 @@ func (v review) decide() verdict {
 
 	lacking := func(r certificateRequest) bool {
 		if r.serving() {
-			return !v.served() && !slices.ContainsFunc(result.approve, v.serves)
+			return !v.served() && !v.reportedLongAfter(r) && !slices.ContainsFunc(result.approve, v.serves)
 		}
 		return !v.joined && !slices.ContainsFunc(slices.Concat(result.approve, v.where(certificateRequest.approved)), certificateRequest.client)
 	}
@@ -76,19 +76,18 @@ func (v review) where(holds func(certificateRequest) bool) []certificateRequest 
 // doubt says why a sound bootstrap request may not be this node's. Any host of the cluster could have
 // sent it, and approving it would let that host act as the node.
 func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
-	sameKey := func(other certificateRequest) bool { return other.key() == r.key() }
 	approved := v.where(func(other certificateRequest) bool { return other.bootstrap() && other.approved() })
 	rivals := v.where(func(other certificateRequest) bool {
-		return other.bootstrap() && other.pending() && !sameKey(other) && v.abandonment(other) == ""
+		return other.bootstrap() && other.pending() && !r.sameKey(other) && v.abandonment(other) == ""
 	})
 	denied := v.where(func(other certificateRequest) bool {
-		return other.has(certificatesv1.CertificateDenied) && sameKey(other)
+		return other.has(certificatesv1.CertificateDenied) && r.sameKey(other)
 	})
 	trusted := v.where(func(other certificateRequest) bool { return other.Name == v.spec.TrustedRequest })
-	repeat := slices.ContainsFunc(approved, sameKey)
+	repeat := slices.ContainsFunc(approved, r.sameKey)
 
 	switch {
-	case v.spec.TrustedRequest != "" && !slices.ContainsFunc(trusted, sameKey):
+	case v.spec.TrustedRequest != "" && !slices.ContainsFunc(trusted, r.sameKey):
 		unusable := len(trusted) == 0 || v.abandonment(trusted[0]) != ""
 		return "its key is not that of TrustedRequest", unusable && (!v.joined || v.spec.Rejoin)
 	case v.admitted != "" && v.admitted != r.key():
@@ -100,16 +99,19 @@ func (v review) doubt(r certificateRequest) (reason string, needsConsent bool) {
 	case len(approved) > 0 && !repeat && !v.spec.Rejoin:
 		return approved[0].Name + " was approved for the same name with another key; set Rejoin if the host was reinstalled", true
 	default:
-		return v.contest(r, rivals, denied, repeat)
+		return v.contest(r, approved, rivals, denied)
 	}
 }
 
 // contest says why only the caller can tell whether a key is the host's.
-func (v review) contest(r certificateRequest, rivals, denied []certificateRequest, approvedBefore bool) (reason string, needsConsent bool) {
+func (v review) contest(r certificateRequest, approved, rivals, denied []certificateRequest) (reason string, needsConsent bool) {
 	const wayOut = "; find out which request is the host's, and give it as TrustedRequest"
+	later := slices.IndexFunc(approved, func(other certificateRequest) bool { return other.CreationTimestamp.After(r.CreationTimestamp.Time) })
 	switch {
-	case v.spec.TrustedRequest != "", approvedBefore:
+	case v.spec.TrustedRequest != "", slices.ContainsFunc(approved, r.sameKey):
 		return "", false
+	case later >= 0:
+		return approved[later].Name + " came later with another key and was approved, and a kubelet uses only its newest request" + wayOut, true
 	case len(denied) > 0:
 		return denied[0].Name + " was denied, and has the same key" + wayOut, true
 	case len(rivals) > 0:
@@ -134,9 +136,10 @@ func (v review) served() (served bool) {
 	return served
 }
 
-// missing is the error for a node that has neither joined nor asked to. It is nil for any other.
+// missing returns an error for a node that has not joined, and has no request that is approved or still in use.
 func (v review) missing() error {
-	if v.joined || slices.ContainsFunc(v.requests, func(r certificateRequest) bool { return r.pending() || r.approved() }) {
+	counts := func(r certificateRequest) bool { return r.approved() || r.pending() && v.abandonment(r) == "" }
+	if v.joined || slices.ContainsFunc(v.requests, counts) {
 		return nil
 	}
 	return fault.New(ensure.ErrNotFound, "%s", v.noRequest())
@@ -144,6 +147,9 @@ func (v review) missing() error {
 
 func (v review) noRequest() string {
 	const none, maxListed = "no certificate request is pending for this name", 25
+	if len(v.where(certificateRequest.pending)) > 0 {
+		return "every pending certificate request for this name is abandoned; a kubelet that is running asks again within 15 minutes"
+	}
 	others := slices.Compact(slices.Sorted(slices.Values(v.others)))
 	// A kubelet that goes by the host's short or full name is the likely mistake, so a long list must not hide it.
 	if i := slices.IndexFunc(others, func(name string) bool { return sameHost(name, v.spec.Node) }); i >= 0 {

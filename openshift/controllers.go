@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -20,20 +21,20 @@ type hazards struct{ machine, update, controlPlane, singleNode string }
 
 const (
 	hazardOfHealthCheck = "a MachineHealthCheck may replace the host if the node stays down"
-	hazardOfLockOut     = "without its pods the OAuth server stops, which can lock you out; use a kubeconfig with a client certificate"
-	hazardOfUncordon    = "the operator reboots the node, and at the end uncordons it whoever cordoned it"
+	hazardOfLockOut     = "taking its pods away stops the OAuth server, which can lock you out; use a kubeconfig with a client certificate"
+	hazardOfUncordon    = "the machine-config operator reboots the node and then uncordons it, even if you cordoned it"
 )
 
 var (
 	drainHazards = hazards{
 		machine:      hazardOfHealthCheck,
 		update:       hazardOfUncordon,
-		controlPlane: "drain such nodes one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
+		controlPlane: "drain control-plane nodes one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
 		singleNode:   hazardOfLockOut + ", and set Force for its guard pods",
 	}
 	removalHazards = hazards{
-		machine:      "deleting the node leaves the host running, and a MachineHealthCheck takes it for unhealthy; scale its MachineSet or delete the Machine instead",
-		update:       "the operator may reboot the host, whose kubelet then registers the node again",
+		machine:      "deleting the node leaves the host running, and a MachineHealthCheck treats the Machine as unhealthy; scale its MachineSet or delete the Machine instead",
+		update:       "the machine-config operator may reboot the host, whose kubelet then registers the node again",
 		controlPlane: "deleting the node does not remove its etcd member, so check the quorum first; a drain needs Force for its guard pods",
 		singleNode:   hazardOfLockOut,
 	}
@@ -41,7 +42,7 @@ var (
 
 // waitHazards returns the hazards of WaitForNode. Most end when the wait is over.
 func waitHazards(over bool) hazards {
-	h := hazards{update: "the operator may still reboot the node, even if it is Ready now"}
+	h := hazards{update: "the machine-config operator may still reboot the node, even if it is Ready now"}
 	if !over {
 		h.machine = hazardOfHealthCheck
 		h.controlPlane = "keep the other control-plane nodes up until it is back"
@@ -54,14 +55,14 @@ func waitHazards(over bool) hazards {
 func editHazards(live, next *corev1.Node) hazards {
 	h := hazards{update: hazardOfUncordon}
 	if live.Spec.Unschedulable && !next.Spec.Unschedulable {
-		h.update = "the operator does not cordon again, so this uncordon lets pods onto a node that is about to reboot"
+		h.update = "the machine-config operator does not cordon again, so this uncordon lets pods onto a node that is about to reboot"
 	}
 	if !maps.Equal(live.Labels, next.Labels) || !sameTaints(live.Spec.Taints, next.Spec.Taints) {
-		h.machine = "the Machine's own labels and taints are put back, and a replacement host gets no others; set lasting ones on the MachineSet"
+		h.machine = "OpenShift restores the labels and taints that the Machine lists, and a replacement host gets only those; to make the change last, make it in the MachineSet"
 	}
 	newTaint := slices.ContainsFunc(next.Spec.Taints, func(t corev1.Taint) bool { return !slices.ContainsFunc(live.Spec.Taints, selects(t)) })
 	if newTaint || next.Spec.Unschedulable && !live.Spec.Unschedulable {
-		h.controlPlane = "keep pods off only one such node at a time"
+		h.controlPlane = "cordon or taint only one control-plane node at a time"
 		h.singleNode = "the pods that the node turns away have nowhere else to run"
 	}
 	return h
@@ -80,20 +81,25 @@ func (h hazards) on(node *corev1.Node) (warnings []string) {
 	if update := machineConfigUpdate(node); update != "" {
 		warn(update, h.update)
 	}
-	// Workers that were added to a single-node cluster have its topology annotation too.
-	controlPlane := hasRole(node, "control-plane") || hasRole(node, "master")
+	// Nodes that were added to a single-node cluster have its topology annotation too, and another role.
+	roles := rolesOf(node)
+	controlPlane := slices.Contains(roles, "control-plane") || slices.Contains(roles, "master")
 	switch {
-	case node.Annotations[machineConfigPrefix+"controlPlaneTopology"] == "SingleReplica" && (controlPlane || !hasRole(node, "worker")):
-		warn("it is the control-plane node of a single-node cluster", h.singleNode)
+	case node.Annotations[machineConfigPrefix+"controlPlaneTopology"] == "SingleReplica" && (controlPlane || len(roles) == 0):
+		warn("the node is the control plane of a single-node cluster", h.singleNode)
 	case controlPlane:
-		warn("it is a control-plane node", h.controlPlane)
+		warn("this is a control-plane node", h.controlPlane)
 	}
 	return warnings
 }
 
-func hasRole(node *corev1.Node, role string) bool {
-	_, has := node.Labels["node-role.kubernetes.io/"+role]
-	return has
+func rolesOf(node *corev1.Node) (roles []string) {
+	for label := range node.Labels {
+		if role, ok := strings.CutPrefix(label, "node-role.kubernetes.io/"); ok {
+			roles = append(roles, role)
+		}
+	}
+	return roles
 }
 
 // machineConfigUpdate describes the update that the machine-config operator has not finished, or returns "".

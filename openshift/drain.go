@@ -28,7 +28,8 @@ type DrainSpec struct {
 	// Node is required.
 	Node string
 
-	// IgnoreDaemonSets leaves the pods of DaemonSets running. Without it they block the drain.
+	// IgnoreDaemonSets leaves the pods of DaemonSets running, including the DaemonSets of add-ons such as
+	// OpenKruise. Without it those pods block the drain.
 	IgnoreDaemonSets bool
 	// DeleteEmptyDirData consents to evicting pods that have an emptyDir volume, whose data is lost.
 	DeleteEmptyDirData bool
@@ -53,11 +54,15 @@ type DrainResult struct {
 
 // EnsureDrained cordons a node, evicts its pods, and waits until they are gone. It honours disruption
 // budgets and each pod's grace period, until the context's deadline or else for 10 minutes. Its error
-// then names each pod that is left, and what holds it. A pod whose eviction a webhook denies is asked for
-// again until then, and holds up no other. Once begun, the drain also outlasts a restart of the API server.
+// then names each pod that is left, and what holds it. If a webhook denies one pod's eviction, the drain
+// evicts the other pods and keeps retrying that one. Once the API server has accepted a request, the drain
+// also keeps retrying while the server is unavailable or restarts.
 //
 // Pods that lack a consent are [ensure.ErrRefused], all listed, before anything is changed.
 // A dry run returns its plan at once. The node stays cordoned until [EnsureNode] undoes that.
+//
+// The report warns if a Machine backs the node, a machine-config update is under way, or the node is
+// part of the control plane.
 func EnsureDrained(ctx context.Context, c *Client, spec DrainSpec, opts *ensure.Options) (DrainResult, error) {
 	spec.Node = strings.ToLower(spec.Node)
 	call := newDrain(ctx, newSession(c), spec)

@@ -112,7 +112,9 @@ func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) error {
 	}, nil)
 
 	unclear := converge.IsUnclear(err) && !hasTwoBudgets(err)
-	denied := kube.Denied(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+	// A pod can outlive its namespace, and the server then answers that the namespace is missing.
+	denied := kube.Denied(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) &&
+		!kube.Absent(err, kube.Target{Resource: "namespaces", Name: pod.Namespace})
 	if ctx.Err() == nil || err == nil { // a request that was cut short says less than the one before it
 		e.mu.Lock()
 		e.attempts[pod.UID] = attempt{at: time.Now(), err: err, reason: holdingReason(err, target), unclear: unclear}

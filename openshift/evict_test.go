@@ -90,6 +90,23 @@ func TestOnePodThatCannotBeEvictedHoldsUpNoOther(t *testing.T) {
 	}
 }
 
+// A namespace whose finalizers were removed by hand leaves its pods behind, and the server evicts none of them.
+func TestPodOfADeletedNamespaceHoldsUpNoOther(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.crowd(5)
+		c.on("POST /db/eviction", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprintf(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "NotFound", "code": 404,
+				"message": "namespaces \"%[1]s\" not found", "details": {"name": %[1]q, "kind": "namespaces"}}`, c.namespace())
+		})
+		_, err := openshift.EnsureDrained(c.within(90*time.Second), c.client, openshift.DrainSpec{Node: c.name, Parallelism: 1}, nil)
+		assert.Equal(c, []string{"db"}, c.podsLeft())
+		require.ErrorIs(c, err, context.DeadlineExceeded)
+		require.ErrorContains(c, err, `namespaces "`+c.namespace()+`" not found`)
+	})
+}
+
 func TestTwoBudgetsForOnePodHoldUpNoOther(t *testing.T) {
 	everywhere(t, func(c *cluster) {
 		c.crowd(3)

@@ -20,8 +20,9 @@ import (
 // EnsureNode registers a node, or corrects the fields of one that the spec gives. A node that it
 // registers is not Ready, and so gets no pods, until a kubelet reports for it.
 //
-// A node that is being deleted is [ensure.ErrRefused]. The report warns where OpenShift's own controllers
-// may undo the change, or the change may harm them.
+// A node that is being deleted is [ensure.ErrRefused]. The report warns if a machine-config update is under
+// way, if the call changes the labels or taints of a node that a Machine backs, or if it cordons or taints a
+// control-plane node.
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
 	spec.Name = strings.ToLower(spec.Name)
 	call := nodeCall{session: newSession(c), spec: spec}

@@ -82,6 +82,9 @@ func TestWarningsOfOpenShiftsControllers(t *testing.T) {
 			labels:      texts{"node-role.kubernetes.io/worker": ""},
 			annotations: texts{mco + "state": "Done", mco + "currentConfig": "a", mco + "desiredConfig": "a", mco + "controlPlaneTopology": "SingleReplica"},
 		},
+		"infrastructure node beside a single node": {
+			labels: texts{"node-role.kubernetes.io/infra": ""}, annotations: texts{mco + "controlPlaneTopology": "SingleReplica"},
+		},
 		"machine": {annotations: machine, want: texts{
 			label: "worker-a-1 backs the node", drain: "MachineHealthCheck", remove: "scale its MachineSet", reboot: "MachineHealthCheck",
 		}},

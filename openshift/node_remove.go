@@ -35,8 +35,11 @@ type NodeRemoval struct {
 // [ensure.ErrRefused] unless the removal sets Drain or Force. A node that is missing is [ensure.Unchanged].
 // Only Drain cordons the node, and so rules out a pod that is bound just as it is deleted.
 //
-// It waits for any finalizers, and for an API server that goes away meanwhile, until the context's deadline
-// or else for 10 minutes. A kubelet that is still running registers again only when it is restarted.
+// It waits for any finalizers, and for an API server that becomes unavailable during the call, until the context's
+// deadline or else for 10 minutes. A kubelet that is still running registers again only when it is restarted.
+//
+// The report warns if a Machine backs the node, a machine-config update is under way, or the node is
+// part of the control plane.
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	removal.Name = strings.ToLower(removal.Name)
 	call := nodeRemovalCall{session: newSession(c), removal: removal}

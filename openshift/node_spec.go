@@ -5,8 +5,9 @@ import corev1 "k8s.io/api/core/v1"
 // NodeSpec is the wanted state of a node. What is unset is left alone.
 //
 // Once a kubelet has reported, it owns the addresses, all of Allocatable, the capacity of every
-// resource without a domain, the labels kubernetes.io/hostname, os and arch with their beta copies, and
-// its own annotations. A difference in those is then a warning, not a change.
+// resource without a domain, the labels kubernetes.io/hostname, kubernetes.io/os and kubernetes.io/arch,
+// the copies of the last two under beta.kubernetes.io, and the annotations that it sets. A difference in
+// any of those is then a warning, and is not written.
 type NodeSpec struct {
 	// Name is required, and is usually the host's full name.
 	Name string

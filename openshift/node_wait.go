@@ -34,8 +34,11 @@ type NodeWait struct {
 	Timeout time.Duration
 }
 
-// WaitForNode waits for a node, and changes nothing. It outlasts an API server that is away or restarts,
+// WaitForNode waits for a node, and changes nothing. It keeps retrying while the API server is unavailable,
 // even from the start of the call, since the server may run on the node. A dry run looks once, and warns if it would wait.
+//
+// The report warns if a machine-config update is under way. If the node is not yet as wanted, the report also
+// warns if a Machine backs the node, or the node is part of the control plane.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
 	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
 	defer cancel()

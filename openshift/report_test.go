@@ -137,6 +137,15 @@ func TestGatewaysPageIsNoProofOfAWrite(t *testing.T) {
 	}
 }
 
+func TestGatewaysBadRequestDoesNotBlameTheSpec(t *testing.T) {
+	onFake(t, func(c *cluster) {
+		c.on("POST /nodes", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Request blocked", http.StatusBadRequest) })
+		_, err := openshift.EnsureNode(c.Context(), c.client, openshift.NodeSpec{Name: c.name}, nil)
+		require.ErrorContains(c, err, "the server rejected our request")
+		require.NotErrorIs(c, err, ensure.ErrInvalid)
+	})
+}
+
 func TestWebhookThatDeniesAWriteToANode(t *testing.T) {
 	for _, status := range []int{http.StatusBadRequest, http.StatusForbidden, http.StatusInternalServerError} {
 		onFake(t, func(c *cluster) {

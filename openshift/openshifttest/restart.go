@@ -10,8 +10,9 @@ import (
 // rolesLoadIn is how long a server that has started takes to read its RBAC roles.
 const rolesLoadIn = time.Second
 
-// Restart drops every request for the given time. For one second more it answers 403 to every request,
-// as a real server does until it has read its RBAC roles. The stored objects stay. Restart returns at once.
+// Restart simulates a restart of the API server, and returns at once. For the given downtime the server drops
+// the connection of every request. For one second after that it answers 403 to every request, as a real server
+// does until it has read its RBAC roles. The stored objects stay.
 func (s *Server) Restart(downtime time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

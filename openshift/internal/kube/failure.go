@@ -57,7 +57,8 @@ func writeFailure(err error, target Target) error {
 		return retry.Because(retry.Fault, err)
 	case passingRefusal.MatchString(status.Message):
 		return retry.Because(retry.Passing, err)
-	case status.Code == http.StatusBadRequest, status.Code == http.StatusUnprocessableEntity:
+	case (status.Code == http.StatusBadRequest || status.Code == http.StatusUnprocessableEntity) && !apierrors.IsUnexpectedServerError(err):
+		// Only the API server's own answer is a verdict on the spec. A gateway's is not.
 		return fault.New(ensure.ErrInvalid, "%w", err)
 	case clientError(status.Code):
 		return retry.Because(retry.Denied, err)
@@ -77,7 +78,7 @@ func Denied(err error) bool {
 	return missingRight || retried && reason == retry.Denied
 }
 
-// Outlast makes a wait that is under way retry a write until its deadline, if the server failed or throttled it.
+// Outlast marks a write that the server failed or throttled, so that a wait under way retries it until its deadline.
 func Outlast(err error) error {
 	if reason, retried := retry.ReasonOf(err); retried && (reason == retry.Fault || reason == retry.WriteThrottled || reason == retry.Passing) {
 		return retry.Because(retry.Unavailable, err)
