@@ -105,7 +105,8 @@ func (c *clusterCall) planCreate() (converge.Plan, error) {
 		Write:   c.create,
 		Confirm: func() bool { return c.read != nil && c.satisfiedBy(c.read) },
 	}
-	return converge.Plan{Steps: []converge.Step{step}, Warnings: configurationRefusals(c.spec.Configuration).warnings()}, c.spec.providers().check(nil)
+	refused := append(configurationRefusals(c.spec.Configuration), c.spec.providers().refusals()...)
+	return converge.Plan{Steps: []converge.Step{step}, Warnings: refused.warnings()}, c.spec.providers().check(nil)
 }
 
 func (c *clusterCall) create(ctx context.Context) error {

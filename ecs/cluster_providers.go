@@ -36,6 +36,12 @@ func (p clusterProviders) check(managed []string) error {
 	return faults.Err(ensure.ErrInvalid)
 }
 
+// refusals lists why ECS is expected to refuse the default strategy.
+func (p clusterProviders) refusals() (r refusals) {
+	providerRefusals(&r, "defaultCapacityProviderStrategy", p.DefaultCapacityProviderStrategy)
+	return r
+}
+
 // compareProviders leaves the providers in managed out of both lists.
 func (s *ClusterSpec) compareProviders(live *types.Cluster, managed []string) diff.Update[clusterProviders] {
 	current, want := clusterProviders{live.CapacityProviders, live.DefaultCapacityProviderStrategy}, s.providers()
@@ -77,6 +83,7 @@ func (c *clusterCall) planProviders(ctx context.Context, plan *converge.Plan, li
 			return keepReply(&c.written, ptr.Value(output).Cluster, err)
 		},
 	})
+	plan.Warnings = append(plan.Warnings, update.Merged.refusals().warnings()...)
 	return update.Merged.check(managed)
 }
 

@@ -39,14 +39,15 @@ func writeFailure(err error) error {
 		"does not have an associated load balancer",
 		"verify that the ECS service role being passed has the proper permissions"):
 		return retry.Because(retry.Lag, err)
-	// The cluster's counts showed nothing, so its services and tasks are on their way out.
+	// The read before the removal showed nothing in its way, so what blocks it is already going.
 	case failedWith(err, "ClusterContainsServicesException"), failedWith(err, "ClusterContainsTasksException"),
+		failedWith(err, "DependencyViolation", "has a dependent object"),
 		failedWith(err, invalidParameter, "cannot be stopped while deployments are active", "is not in an ACTIVE state"):
 		return retry.Because(retry.Lag, fault.New(ensure.ErrRefused, "%w", err))
 	case failedWith(err, "ClusterContainsContainerInstancesException"), failedWith(err, "ClusterContainsCapacityProviderException"),
-		failedWith(err, "ResourceInUseException"):
+		failedWith(err, "ResourceInUseException"), failedWith(err, invalidParameter, "ExpressGatewayService"):
 		return fault.New(ensure.ErrRefused, "%w", err)
-	case failedWith(err, "ClusterNotFoundException"), failedWith(err, clientException, "TaskDefinition not found"):
+	case failedWith(err, "ClusterNotFoundException"), failedWith(err, clientException, "TaskDefinition not found", "Cluster was not ACTIVE"):
 		return retry.Because(retry.Lag, fault.New(ensure.ErrNotFound, "%w", err))
 	case failedWith(err, "NamespaceNotFoundException"):
 		return fault.New(ensure.ErrNotFound, "%w", err)
@@ -73,6 +74,18 @@ func revisionIsGone(err error) bool {
 	return failedWith(err, clientException, fragments...) || failedWith(err, invalidParameter, fragments...)
 }
 
+// refuseIfDeregistered is for an update that names no task definition. A deregistered revision is
+// then the service's own, so no retry can help.
+func refuseIfDeregistered(err error) error {
+	refusal, ok := errors.AsType[*smithy.OperationError](err)
+	if !ok || !revisionIsGone(err) {
+		return err
+	}
+	// The text of err has its secrets hidden, but err itself is marked for a retry.
+	return fault.New(ensure.ErrRefused, "the service's task definition has been deregistered; move the service to an ACTIVE revision: %w",
+		fault.Reword(refusal, err.Error()))
+}
+
 // blamesTheRequest reports whether ECS says that a value in the request is wrong. A ClientException
 // can also be about the account or about ECS itself, so it counts only in the words of a validation error.
 func blamesTheRequest(err error) bool {
@@ -84,7 +97,9 @@ func blamesTheRequest(err error) bool {
 			"must match", "must be specified", "must also specify", "must be unique", "Duplicate ", "Unknown volume", "Actual length",
 			"Container.", "essential container", "depend on container", "dependency container", "contains a cycle", "health check configured",
 			"requires options", "networkMode", "Fargate requires", "Fargate only supports", "No Fargate configuration",
-			"Fargate compatible", "Fargate launch type", "operating system family", "be defined at the task level", "execution role ARN")
+			"Fargate compatible", "Fargate launch type", "operating system family", "be defined at the task level", "execution role ARN",
+			"At least one of", "should not be blank", "must be between", "is greater than", "is already used", "disallows options",
+			"must be configured", "not allowed on Fargate", "Unrecognized Linux capabilities", "Health check ")
 }
 
 // failureInWait marks a read's error so that a wait under way outlasts it: ECS goes on with what

@@ -57,6 +57,37 @@ func TestSpecIsBlamedOnlyWhenECSBlamesIt(t *testing.T) {
 	}
 }
 
+func TestPassingRefusalsAreRetried(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		f.Inject(ecstest.Fault{Operation: "PutClusterCapacityProviders", Times: 3, Code: "ClientException", Message: "Cluster was not ACTIVE."})
+		assert.True(t, f.cluster(ecs.ClusterSpec{Name: "default", CapacityProviders: []string{"FARGATE"}}).Changed())
+
+		f.service(webService(t, onEC2))
+		f.Inject(ecstest.Fault{Operation: "DeleteService", Times: 3, Code: "DependencyViolation", Message: "The resource has a dependent object."})
+		assert.NoError(t, bound(f, ecs.RemoveService, ecs.ServiceRemoval{Name: "web", Force: true})())
+	})
+}
+
+func TestRefusalsOfTheLiveStateBlameNeitherTheSpecNorARival(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		f.service(webService(t, onFargate))
+		f.Inject(ecstest.Fault{Operation: "UpdateService", Times: -1, Code: "ClientException", Message: "TaskDefinition is inactive"})
+		for _, call := range []func() error{
+			bound(f, ecs.RestartService, ecs.ServiceRestart{Name: "web"}),
+			bound(f, ecs.EnsureService, webService(t, "networkConfiguration: {subnets: [c]}")),
+		} {
+			f.ResetCalls()
+			err := call()
+			requireKind(t, err, ensure.ErrRefused, "has been deregistered")
+			require.ErrorAs(t, err, new(*types.ClientException))
+			assert.Len(t, f.writes(), 1)
+		}
+
+		f.Inject(ecstest.Fault{Operation: "DeleteService", Code: "InvalidParameterException", Message: "Please use DeleteExpressGatewayService."})
+		requireKind(t, bound(f, ecs.RemoveService, ecs.ServiceRemoval{Name: "web", Force: true})(), ensure.ErrRefused, "Express")
+	})
+}
+
 func TestNoPartOfASecretIsQuoted(t *testing.T) {
 	const quote = "cannot reach hunter2.example, or parse s3cr3t-tok"
 	spec := release("bad")

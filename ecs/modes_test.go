@@ -75,6 +75,15 @@ func TestNewStrategyDropsWhatItForbids(t *testing.T) {
 	}
 }
 
+func TestMoveToFargateDropsPlacementRules(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		f.service(webService(t, inVPC+"launchType: EC2, placementStrategy: [{type: random}], placementConstraints: [{type: distinctInstance}]"))
+		spec := webService(t, "capacityProviderStrategy: [{capacityProvider: FARGATE, weight: 1}]")
+		assert.Subset(t, changes(f.service(spec).Report), []string{"- placementConstraints[distinctInstance]", "- placementStrategy[0]"})
+		assert.False(t, f.service(spec).Changed())
+	})
+}
+
 func TestEmptyMonitoringClears(t *testing.T) {
 	withDefinitions(t, func(t *testing.T, f *fixture) {
 		f.service(webService(t, onEC2+"monitoring: {metricConfigurations: [{metricNames: [CPUUtilization], resolutionSeconds: 20}]}"))
@@ -83,6 +92,11 @@ func TestEmptyMonitoringClears(t *testing.T) {
 		assert.Equal(t, []string{"- monitoring.metricConfigurations[0]"}, changes(f.service(spec).Report))
 		assert.JSONEq(t, `{"service": "web", "monitoring": {"metricConfigurations": []}}`, string(f.writes()[0].Input))
 		assert.False(t, f.service(spec).Changed())
+
+		f.ResetCalls()
+		spec.Name, spec.TaskDefinition = "new", "web:1"
+		f.service(spec)
+		assert.NotContains(t, string(f.writes()[0].Input), "monitoring")
 	})
 }
 

@@ -16,6 +16,10 @@ func (r *refusals) addIf(refused bool, format string, args ...any) {
 	}
 }
 
+func (r *refusals) addIfOutside(at string, value *int32, least, most int32) {
+	r.addIf(value != nil && (*value < least || *value > most), "%s must be between %d and %d", at, least, most)
+}
+
 // warnings returns one warning with all the reasons, or none.
 func (r refusals) warnings() []string {
 	if len(r) == 0 {

@@ -20,13 +20,13 @@ func foreseen[Spec any, R ensure.Result](f *fixture, call func(context.Context, 
 	plan, err := call(f.Context(), f.client, spec, dryRun)
 	require.NoError(f, err)
 	warnings := ensure.ReportOf(plan).Warnings
-	require.Len(f, warnings, 1, fragment)
+	require.NotEmpty(f, warnings, fragment)
 	assert.True(f, strings.HasPrefix(warnings[0], "ECS will refuse"), warnings[0])
 	assert.Contains(f, warnings[0], fragment)
 
 	result, err := call(f.Context(), f.client, spec, nil)
 	requireKind(f.T, err, ensure.ErrInvalid, "StatusCode: 400")
-	assert.Equal(f, warnings, ensure.ReportOf(result).Warnings)
+	assert.Equal(f, warnings[:1], ensure.ReportOf(result).Warnings)
 }
 
 func TestPlanWarnsOfADefinitionThatECSWillRefuse(t *testing.T) {
@@ -56,6 +56,19 @@ func TestPlanWarnsOfADefinitionThatECSWillRefuse(t *testing.T) {
 		"containers[web].secrets needs":    shorthand{container: "secrets: [{name: A, valueFrom: a}]"}.spec(t),
 		"secretOptions needs":              shorthand{container: "logConfiguration: {logDriver: splunk, secretOptions: [{name: a, valueFrom: a}]}"}.spec(t),
 		"ECR on Fargate needs":             fromECR,
+		"needs awslogs-stream-prefix":      shorthand{fargate + "executionRoleArn: run", strings.Replace(awslogs, ", awslogs-stream-prefix: p", "", 1)}.spec(t),
+		"awsfirelens needs":                shorthand{container: "logConfiguration: {logDriver: awsfirelens}"}.spec(t),
+		"A is in both":                     shorthand{"executionRoleArn: run", "secrets: [{name: A, valueFrom: a}], environment: [{name: A, value: a}]"}.spec(t),
+		"more than the task's":             shorthand{task: "memory: 32"}.spec(t),
+		"named http too":                   pair("portMappings: [{containerPort: 1, name: http}]", "portMappings: [{containerPort: 2, name: http}]"),
+		"hostname does not go":             shorthand{fargate, "hostname: a"}.spec(t),
+		"links does not go":                shorthand{"networkMode: awsvpc", "links: [a]"}.spec(t),
+		"extraHosts does not go":           shorthand{"networkMode: awsvpc", "extraHosts: [{hostname: a, ipAddress: a}]"}.spec(t),
+		"interval must be":                 shorthand{container: "healthCheck: {command: [CMD, a], interval: 4}"}.spec(t),
+		"retries must be":                  shorthand{container: "healthCheck: {command: [CMD, a], retries: 11}"}.spec(t),
+		"startPeriod must be":              shorthand{container: "healthCheck: {command: [CMD, a], startPeriod: 301}"}.spec(t),
+		"healthCheck.timeout must be":      shorthand{container: "healthCheck: {command: [CMD, a], timeout: 1}"}.spec(t),
+		"restartAttemptPeriod must be":     shorthand{container: "restartPolicy: {enabled: true, restartAttemptPeriod: 59}"}.spec(t),
 		`"app:"`:                           web("app:"),
 		`"app:${TAG}"`:                     web("app:${TAG}"),
 		`":latest"`:                        web(":latest"),
@@ -87,6 +100,10 @@ func TestPlanWarnsOfAServiceThatECSWillRefuse(t *testing.T) {
 		"needs strategy CANARY":                     "deploymentConfiguration: {canaryConfiguration: {canaryPercent: 20}}",
 		"needs strategy ROLLING":                    "deploymentConfiguration: {strategy: BLUE_GREEN, earlySuccessCriteria: {enable: true}}",
 		"resolutionSeconds must be 20 or 60":        metrics + "30, metricNames: [CPUUtilization]}]}",
+		"healthyPercent must be between 80 and 100": "deploymentConfiguration: {minimumHealthyPercent: 80, earlySuccessCriteria: {enable: true, healthyPercent: 50}}",
+		"only one provider can have a base":         "capacityProviderStrategy: [{capacityProvider: a, base: 1, weight: 1}, {capacityProvider: b, base: 1}]",
+		"a weight above 0":                          "capacityProviderStrategy: [{capacityProvider: a}, {capacityProvider: b}]",
+		"both a loadBalancerName":                   "loadBalancers: [{loadBalancerName: a, targetGroupArn: b, containerName: web, containerPort: 80}]",
 		"LiveTaskCount":                             metrics + "20, metricNames: [LiveTaskCount]}]}",
 		"CPUUtilization is given twice":             metrics + "20, metricNames: [CPUUtilization, CPUUtilization]}]}",
 		"metricNames is empty":                      metrics + "20, metricNames: [CPUUtilization]}, {resolutionSeconds: 60, metricNames: []}]}",
@@ -109,6 +126,33 @@ func TestPlanWarnsOfAServiceThatECSWillRefuse(t *testing.T) {
 		foreseen(f, ecs.EnsureService, webService(t, noRoom), "set availabilityZoneRebalancing")
 		assert.Empty(t, f.service(webService(t, "availabilityZoneRebalancing: DISABLED, "+noRoom)).Warnings)
 	})
+}
+
+func TestPlanWarnsOfWhatTheLiveServiceRulesOut(t *testing.T) {
+	const daemon = onEC2 + "schedulingStrategy: DAEMON"
+	for fragment, c := range map[string]struct{ created, wanted string }{
+		"placementStrategy is not available on Fargate": {onFargate, "placementStrategy: [{type: random}]"},
+		"placementStrategy does not go with":            {daemon, "placementStrategy: [{type: random}]"},
+		"maximumPercent above 100 does not go with":     {daemon, "deploymentConfiguration: {maximumPercent: 200}"},
+		"ENABLED does not go with":                      {daemon, "availabilityZoneRebalancing: ENABLED"},
+		"needs the ECS deployment controller":           {onFargate + codeDeploy, "deploymentConfiguration: {deploymentCircuitBreaker: {enable: true}}"},
+	} {
+		withDefinitions(t, func(t *testing.T, f *fixture) {
+			f.service(webService(t, c.created))
+			foreseen(f, ecs.EnsureService, webService(t, c.wanted), fragment)
+		})
+	}
+}
+
+func TestPlanWarnsOfTwoBasesInADefaultStrategy(t *testing.T) {
+	for _, name := range []string{"default", "new"} {
+		withECS(t, func(_ *testing.T, f *fixture) {
+			foreseen(f, ecs.EnsureCluster, ecs.ClusterSpec{
+				Name: name, CapacityProviders: []string{"a", "b"},
+				DefaultCapacityProviderStrategy: []types.CapacityProviderStrategyItem{{CapacityProvider: new("a"), Base: 1}, {CapacityProvider: new("b"), Base: 1}},
+			}, "only one provider can have a base")
+		})
+	}
 }
 
 func TestPlanWarnsOfExecLoggingThatECSWillRefuse(t *testing.T) {

@@ -140,9 +140,12 @@ func (s *serviceCall) planWrites(ctx context.Context, plan *converge.Plan) error
 func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error {
 	want, warnings := s.spec.wantedSettings()
 	s.configuration = want.DeploymentConfiguration
-	plan.Warnings = append(warnings, serviceRefusals(s.spec.SchedulingStrategy, &want, &want).warnings()...)
+	plan.Warnings = append(warnings, serviceRefusals(s.spec.fixedSettings(), &want, &want).warnings()...)
 	if want.TaskDefinition == nil && controller(&want) != types.DeploymentControllerTypeExternal {
 		return cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it"))
+	}
+	if len(ptr.Value(want.Monitoring).MetricConfigurations) == 0 {
+		want.Monitoring = nil // a new service has none to clear
 	}
 	if s.spec.SchedulingStrategy != types.SchedulingStrategyDaemon {
 		want.DesiredCount = narrow(cmp.Or(s.spec.DesiredCount, s.spec.InitialCount, new(1)))
@@ -197,7 +200,8 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		if err := checkWritable(live); err != nil {
 			return err
 		}
-		plan.Warnings = append(plan.Warnings, serviceRefusals(live.SchedulingStrategy, &update.Patch, &update.Merged).warnings()...)
+		fixed := fixedSettings{LaunchType: update.launchType(live), SchedulingStrategy: live.SchedulingStrategy}
+		plan.Warnings = append(plan.Warnings, serviceRefusals(fixed, &update.Patch, &update.Merged).warnings()...)
 		if definition == nil && plan.Missing == nil && dependsOnDefinition(&update.Patch) && live.TaskDefinition != nil {
 			if definition, err = describeRevision(ctx, s.client, *live.TaskDefinition); err != nil {
 				return err
@@ -222,18 +226,20 @@ func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, defi
 		Name: "UpdateService", Action: ensure.Updated, Changes: update.Changes,
 		Write: func(ctx context.Context) error {
 			output, err := write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
+			if input.TaskDefinition == nil && s.definition == nil {
+				err = refuseIfDeregistered(err)
+			}
 			return keepReply(&s.written, ptr.Value(output).Service, err)
 		},
 	}
-	launchType := s.read.LaunchType
 	if input.CapacityProviderStrategy != nil {
-		launchType, input.ForceNewDeployment, step.Unrepeatable = "", true, true
+		input.ForceNewDeployment, step.Unrepeatable = true, true
 		step.Warnings = []string{"changing capacityProviderStrategy forces a new deployment, which replaces every task"}
 	}
 
 	var faults fault.List
 	checkRequired(ctx, &faults, checker().UpdateService, &input)
-	s.spec.checkAgainst(&faults, definition, launchType, &update.Merged)
+	s.spec.checkAgainst(&faults, definition, update.launchType(s.read), &update.Merged)
 	return step, faults.Err(ensure.ErrInvalid)
 }
 
@@ -258,7 +264,7 @@ func (s *serviceCall) resolveDefinition(ctx context.Context, want *settings, run
 	}
 	name := ptr.Value(want.TaskDefinition)
 	ref, _ := parseRevisionRef(name)
-	if name == "" || ref.revision != 0 && sameName(name, running) {
+	if name == "" || name == running || ref.revision != 0 && sameName(name, running) {
 		return nil, nil
 	}
 	describe := describeRevision

@@ -20,6 +20,14 @@ type serviceUpdate struct {
 	warnings []string
 }
 
+// launchType returns the service's launch type after the update. A change of strategy leaves it empty or unknown.
+func (u *serviceUpdate) launchType(live *types.Service) types.LaunchType {
+	if u.Patch.CapacityProviderStrategy != nil {
+		return ""
+	}
+	return live.LaunchType
+}
+
 // fixedSettings is all of a service that only creation can set.
 type fixedSettings struct {
 	LaunchType         types.LaunchType
@@ -89,6 +97,10 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 	update.warnings = append(update.warnings, alignServiceConnect(&current, &want)...)
 	update.warnings = append(update.warnings, alignTargetGroups(&current, &want)...)
 	dropped := alignStrategy(&current, &want)
+	if onFargate(s.LaunchType, want.CapacityProviderStrategy) && !onFargate(live.LaunchType, live.CapacityProviderStrategy) {
+		// Fargate refuses placement rules, so the live ones cannot be kept. The spec has none, or it would not be valid.
+		want.PlacementConstraints, want.PlacementStrategy = []types.PlacementConstraint{}, []types.PlacementStrategy{}
+	}
 
 	update.Update = diff.Merge(serviceRules, current, want)
 	update.Changes = append(update.Changes, dropped...)

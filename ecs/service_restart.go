@@ -72,7 +72,7 @@ func (s *serviceRestartCall) force(ctx context.Context) error {
 	output, err := write(ctx, s.client.UpdateService, &awsecs.UpdateServiceInput{
 		Cluster: ptr.IfSet(s.restart.Cluster), Service: &s.restart.Name, ForceNewDeployment: true,
 	})
-	if err = keepReply(&s.service, ptr.Value(output).Service, err); converge.IsUnclear(err) {
+	if err = keepReply(&s.service, ptr.Value(output).Service, refuseIfDeregistered(err)); converge.IsUnclear(err) {
 		s.beforeDoubt = ptr.Value(primaryDeployment(s.service).Id)
 	}
 	return err

@@ -39,7 +39,7 @@ var serviceRules = diff.Rules{
 	reflect.TypeFor[types.PlacementStrategy]():            {"Type": {}, "Field": {Same: samePlacementField}}, // no key: ordered
 	reflect.TypeFor[types.MonitoringConfiguration]():      {"MetricConfigurations": {}},
 	reflect.TypeFor[types.MetricConfiguration]():          {"MetricNames": {Set: true}, "ResolutionSeconds": {}},
-	reflect.TypeFor[types.ServiceRegistry]():              {"RegistryArn": {Key: true}, "ContainerName": {}, "ContainerPort": {}, "Port": {}},
+	reflect.TypeFor[types.ServiceRegistry]():              {"RegistryArn": {Key: true}, "ContainerName": {}, "ContainerPort": {Default: "0"}, "Port": {Default: "0"}},
 
 	reflect.TypeFor[types.NetworkConfiguration](): {"AwsvpcConfiguration": {}},
 	reflect.TypeFor[types.AwsVpcConfiguration](): {
@@ -102,7 +102,7 @@ var serviceRules = diff.Rules{
 	reflect.TypeFor[types.TimeoutConfiguration]():                               {"IdleTimeoutSeconds": {}, "PerRequestTimeoutSeconds": {}},
 	reflect.TypeFor[types.ServiceConnectTlsConfiguration]():                     {"IssuerCertificateAuthority": {}, "KmsKey": {}, "RoleArn": {Same: sameName}},
 	reflect.TypeFor[types.ServiceConnectTlsCertificateAuthority]():              {"AwsPcaAuthorityArn": {}},
-	reflect.TypeFor[types.ServiceConnectAccessLogConfiguration]():               {"Format": {}, "IncludeQueryParameters": {}},
+	reflect.TypeFor[types.ServiceConnectAccessLogConfiguration]():               {"Format": {}, "IncludeQueryParameters": {Default: "DISABLED"}},
 	reflect.TypeFor[types.ServiceConnectContainerConfigurationMemberLogLevel](): {"Value": {Name: "logLevel"}},
 	reflect.TypeFor[types.LogConfiguration]():                                   taskDefinitionRules[reflect.TypeFor[types.LogConfiguration]()],
 	reflect.TypeFor[types.Secret]():                                             taskDefinitionRules[reflect.TypeFor[types.Secret]()],

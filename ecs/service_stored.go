@@ -19,13 +19,19 @@ func (s *ServiceSpec) wantedSettings() (want settings, warnings []string) {
 		want.Monitoring.MetricConfigurations = []types.MetricConfiguration{}
 	}
 
-	// ECS describes these two fields in capitals, but asks for them in lower case.
-	want.PlacementStrategy = slices.Clone(want.PlacementStrategy)
-	for i, rule := range want.PlacementStrategy {
+	want.PlacementStrategy = edited(want.PlacementStrategy, func(rule *types.PlacementStrategy) {
+		// ECS describes these two fields in capitals, but asks for them in lower case.
 		if field := ptr.Value(rule.Field); field == "CPU" || field == "MEMORY" {
-			want.PlacementStrategy[i].Field = new(strings.ToLower(field))
+			rule.Field = new(strings.ToLower(field))
 		}
-	}
+		omitZero(&rule.Field)
+	})
+	want.PlacementConstraints = edited(want.PlacementConstraints, func(rule *types.PlacementConstraint) { omitZero(&rule.Expression) })
+	want.LoadBalancers = edited(want.LoadBalancers, func(lb *types.LoadBalancer) { omitZero(&lb.LoadBalancerName, &lb.TargetGroupArn) })
+	want.ServiceRegistries = edited(want.ServiceRegistries, func(registry *types.ServiceRegistry) {
+		omitZero(&registry.ContainerName)
+		omitZero(&registry.ContainerPort, &registry.Port)
+	})
 
 	config := ptr.Value(want.DeploymentConfiguration)
 	if breaker := ptr.Value(config.DeploymentCircuitBreaker); breaker.Rollback && !breaker.Enable {

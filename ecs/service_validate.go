@@ -46,46 +46,44 @@ func (s *ServiceSpec) validate(ctx context.Context, faults *fault.List) {
 	if s.PlatformVersion != "" && (s.LaunchType == types.LaunchTypeEc2 || s.LaunchType == types.LaunchTypeExternal) {
 		faults.Addf("platformVersion is for Fargate only, and launchType is %s", s.LaunchType)
 	}
-	fargate := onFargate(s.LaunchType, s.CapacityProviderStrategy)
+	want, fargate := s.settings(), onFargate(s.LaunchType, s.CapacityProviderStrategy)
 	if fargate {
-		s.validateForFargate(faults)
+		for _, path := range notOnFargateService(&want) {
+			faults.Addf("%s is not available on Fargate", path)
+		}
 	}
 	if s.SchedulingStrategy == types.SchedulingStrategyDaemon {
-		s.validateForDaemon(faults, fargate)
+		for _, path := range append(notOnDaemon(&want), usedFeatures("", feature{"initialCount", s.InitialCount != nil}, feature{"Fargate", fargate})...) {
+			faults.Addf("%s does not go with schedulingStrategy DAEMON", path)
+		}
 	}
 
 	// What these two lack may yet come from the live service, so they are checked once merged.
-	want := s.settings()
 	want.NetworkConfiguration, want.DeploymentConfiguration = nil, nil
 	checkRequired(ctx, faults, checker().UpdateService, &want)
 }
 
-func (s *ServiceSpec) validateForFargate(faults *fault.List) {
+// notOnFargateService names the settings that a service on Fargate cannot have.
+func notOnFargateService(u *settings) []string {
 	classic := func(lb types.LoadBalancer) bool {
 		return ptr.Value(lb.LoadBalancerName) != "" && ptr.Value(lb.TargetGroupArn) == ""
 	}
-	for _, path := range usedFeatures("",
-		feature{"placementConstraints", len(s.PlacementConstraints) > 0},
-		feature{"placementStrategy", len(s.PlacementStrategy) > 0},
-		feature{"loadBalancers: a Classic Load Balancer", slices.ContainsFunc(s.LoadBalancers, classic)},
-	) {
-		faults.Addf("%s is not available on Fargate", path)
-	}
+	return usedFeatures("",
+		feature{"placementConstraints", len(u.PlacementConstraints) > 0},
+		feature{"placementStrategy", len(u.PlacementStrategy) > 0},
+		feature{"loadBalancers: a Classic Load Balancer", slices.ContainsFunc(u.LoadBalancers, classic)},
+	)
 }
 
-func (s *ServiceSpec) validateForDaemon(faults *fault.List, fargate bool) {
-	want := s.settings()
-	for _, path := range usedFeatures("",
-		feature{"desiredCount", s.DesiredCount != nil},
-		feature{"initialCount", s.InitialCount != nil},
-		feature{"placementStrategy", len(s.PlacementStrategy) > 0},
-		feature{"volumeConfigurations", len(s.VolumeConfigurations) > 0},
-		feature{"deploymentConfiguration.maximumPercent above 100", ptr.Value(ptr.Value(s.DeploymentConfiguration).MaximumPercent) > 100},
-		feature{"deploymentController " + string(controller(&want)), controller(&want) != types.DeploymentControllerTypeEcs},
-		feature{"Fargate", fargate},
-	) {
-		faults.Addf("%s does not go with schedulingStrategy DAEMON", path)
-	}
+// notOnDaemon names the settings that a DAEMON service cannot have.
+func notOnDaemon(u *settings) []string {
+	return usedFeatures("",
+		feature{"desiredCount", u.DesiredCount != nil},
+		feature{"placementStrategy", len(u.PlacementStrategy) > 0},
+		feature{"volumeConfigurations", len(u.VolumeConfigurations) > 0},
+		feature{"deploymentConfiguration.maximumPercent above 100", ptr.Value(ptr.Value(u.DeploymentConfiguration).MaximumPercent) > 100},
+		feature{"deploymentController " + string(controller(u)), controller(u) != types.DeploymentControllerTypeEcs},
+	)
 }
 
 // dependsOnDefinition reports whether patch changes anything that checkAgainst looks at.

@@ -89,3 +89,53 @@ func TestVersionInTheOutputOfCreateServiceIsSkipped(t *testing.T) {
 	_, err = ecs.ParseService([]byte(`{"serviceName": "web", "version": "1.4.0"}`))
 	requireKind(t, err, ensure.ErrInvalid, "version")
 }
+
+func TestBlanksInADefinitionAreNotSent(t *testing.T) {
+	withECS(t, func(t *testing.T, f *fixture) {
+		const efs = "{name: e, efsVolumeConfiguration: {fileSystemId: fs-1"
+		blank := shorthand{
+			"volumes: [{name: v, host: {sourcePath: ''}}, " + efs + ", transitEncryptionPort: 0}}]",
+			"portMappings: [{}], systemControls: [{}], volumesFrom: [{}]",
+		}
+		spec := blank.spec(t)
+		assert.Empty(t, f.definition(spec).Warnings)
+		assert.NotRegexp(t, `\[{}]|sourcePath|transitEncryptionPort`, string(f.writes()[0].Input))
+		assert.Equal(t, blank.spec(t), spec, "the spec was modified")
+		assert.False(t, f.definition(spec).Changed())
+		assert.False(t, f.definition(shorthand{task: "volumes: [{name: v}, " + efs + "}}]"}.spec(t)).Changed())
+	})
+}
+
+func TestBlanksInAServiceAreNotSent(t *testing.T) {
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		const blank = onEC2 + `placementStrategy: [{type: random, field: ''}], placementConstraints: [{type: distinctInstance, expression: ''}],
+			loadBalancers: [{loadBalancerName: '', targetGroupArn: tg, containerName: web, containerPort: 80}],
+			serviceRegistries: [{registryArn: r, containerName: '', containerPort: 0, port: 0}]`
+		spec := webService(t, blank)
+		f.ResetCalls()
+		assert.Empty(t, f.service(spec).Warnings)
+		assert.NotRegexp(t, `:""|ort":0`, string(f.writes()[0].Input))
+		assert.Equal(t, webService(t, blank), spec, "the spec was modified")
+		assert.False(t, f.service(spec).Changed())
+	})
+}
+
+func TestOtherSpellingsOfASize(t *testing.T) {
+	live := ecs.DefinitionOf(&ecs.TaskDefinitionSpec{CPU: "2048", Memory: "4096"})
+	for memory, same := range map[string]bool{"4 GiB": true, "4096 MiB": true, "4096MB": true, "4 MiB": false, "4096 KB": false} {
+		difference := ecs.CompareTaskDefinitions(live, ecs.DefinitionOf(&ecs.TaskDefinitionSpec{CPU: "2 vCPUs", Memory: memory}))
+		assert.Equal(t, same, len(difference.Changes) == 0, memory)
+	}
+}
+
+// The examples of the AWS CLI show services like this.
+func TestServiceThatShowsNoRevisionIsUnchangedAsItsOwnSpec(t *testing.T) {
+	const reply = `{"services": [{"serviceArn": "arn", "serviceName": "web", "status": "ACTIVE",
+		"taskDefinition": "arn:aws:ecs:us-east-1:123456789012:task-definition/web"}]}`
+	withDefinitions(t, func(t *testing.T, f *fixture) {
+		spec, err := ecs.ParseService([]byte(reply))
+		require.NoError(t, err)
+		f.answer("DescribeServices", reply)
+		assert.False(t, f.service(spec).Changed())
+	})
+}

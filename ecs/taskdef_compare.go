@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
@@ -29,7 +30,7 @@ func asStored(d types.TaskDefinition, keptProtocols []types.TransportProtocol) t
 	if d.NetworkMode == "" && !isWindows(d.RuntimePlatform) {
 		d.NetworkMode = types.NetworkModeBridge
 	}
-	d.ContainerDefinitions = slices.Clone(d.ContainerDefinitions)
+	d.ContainerDefinitions, d.Volumes = edited(d.ContainerDefinitions, omitContainerBlanks), edited(d.Volumes, omitVolumeBlanks)
 	for i := range d.ContainerDefinitions {
 		c := &d.ContainerDefinitions[i]
 		if c.FirelensConfiguration != nil && ptr.Value(c.User) == "" {
@@ -93,22 +94,22 @@ func isWindows(platform *types.RuntimePlatform) bool {
 	return strings.HasPrefix(string(ptr.Value(platform).OperatingSystemFamily), "WINDOWS")
 }
 
-// sizeUnit is the suffix that multiplies a task's size by 1024.
-type sizeUnit string
+// sizeUnit maps the suffixes of a task's size, in lower case, to their factors.
+type sizeUnit map[string]float64
 
-const (
-	vCPU     sizeUnit = "vcpu"
-	gigabyte sizeUnit = "gb"
+var (
+	vCPU     = sizeUnit{"": 1, "vcpu": 1024, "vcpus": 1024}
+	gigabyte = sizeUnit{"": 1, "mb": 1, "mib": 1, "gb": 1024, "gib": 1024}
 )
 
 // parse returns a size in CPU units or MiB.
 func (u sizeUnit) parse(size string) (int, bool) {
-	number, scaled := strings.CutSuffix(strings.ToLower(strings.TrimSpace(size)), string(u))
+	size = strings.ToLower(strings.TrimSpace(size))
+	number := strings.TrimRightFunc(size, unicode.IsLetter)
+	factor, knownSuffix := u[size[len(number):]]
 	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if scaled {
-		value *= 1024
-	}
-	if err != nil || !(value >= 0 && value <= math.MaxInt32) {
+	value *= factor
+	if err != nil || !knownSuffix || !(value >= 0 && value <= math.MaxInt32) {
 		return 0, false
 	}
 	return int(value), true

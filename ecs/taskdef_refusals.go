@@ -14,7 +14,7 @@ import (
 func (s *TaskDefinitionSpec) refusals() refusals {
 	var r refusals
 	cpu, knownCPU := vCPU.parse(s.CPU)
-	_, knownMemory := gigabyte.parse(s.Memory)
+	memory, knownMemory := gigabyte.parse(s.Memory)
 	r.addIf(s.CPU != "" && !knownCPU, "cpu: %q is neither units nor vCPUs", s.CPU)
 	r.addIf(s.Memory != "" && !knownMemory, "memory: %q is neither MiB nor GB", s.Memory)
 	r.addIf(s.needsFargate() && knownCPU && cpu < largestFargateCPU && fargateMemory(cpu) == nil, "cpu: Fargate does not offer %d", cpu)
@@ -25,12 +25,20 @@ func (s *TaskDefinitionSpec) refusals() refusals {
 		addIfUnknown(&r, "runtimePlatform.operatingSystemFamily", platform.OperatingSystemFamily)
 	}
 
-	shares := 0
+	shares, portNames := 0, map[string]bool{}
 	for i := range s.Containers {
 		container := &s.Containers[i]
 		at := itemPath("containers", i, container.Name)
 		shares += int(container.Cpu)
 		containerRefusals(&r, at, container)
+		r.addIf(memory > 0 && int(ptr.Value(container.Memory)) > memory, "%s.memory is more than the task's", at)
+		for _, port := range container.PortMappings {
+			name := ptr.Value(port.Name)
+			r.addIf(name != "" && portNames[name], "%s.portMappings: another port is named %s too", at, name)
+			portNames[name] = true
+		}
+		s.networkRefusals(&r, at, container)
+		s.logRefusals(&r, at+".logConfiguration", ptr.Value(container.LogConfiguration))
 		s.roleRefusals(&r, at, container)
 		s.dependencyRefusals(&r, at+".dependsOn", container)
 	}
@@ -47,12 +55,46 @@ func containerRefusals(r *refusals, at string, c *types.ContainerDefinition) {
 	r.addIf(c.StopTimeout != nil && *c.StopTimeout < 2, "%s.stopTimeout must be 2 or more", at)
 	r.addIf(ptr.Value(c.Memory) > 0 && ptr.Value(c.MemoryReservation) > *c.Memory, "%s.memoryReservation is more than its memory", at)
 
-	if log := ptr.Value(c.LogConfiguration); log.LogDriver == types.LogDriverAwslogs {
-		lacking := slices.DeleteFunc([]string{"awslogs-group", "awslogs-region"}, func(option string) bool {
-			return log.Options[option] != "" || slices.ContainsFunc(log.SecretOptions, func(s types.Secret) bool { return ptr.Value(s.Name) == option })
-		})
-		r.addIf(len(lacking) > 0, "%s.logConfiguration.options needs %s", at, strings.Join(lacking, " and "))
+	health := ptr.Value(c.HealthCheck)
+	r.addIfOutside(at+".healthCheck.interval", health.Interval, 5, 300)
+	r.addIfOutside(at+".healthCheck.retries", health.Retries, 1, 10)
+	r.addIfOutside(at+".healthCheck.startPeriod", health.StartPeriod, 0, 300)
+	r.addIf(health.Timeout != nil && *health.Timeout < 2, "%s.healthCheck.timeout must be 2 or more", at)
+	r.addIfOutside(at+".restartPolicy.restartAttemptPeriod", ptr.Value(c.RestartPolicy).RestartAttemptPeriod, 60, 1800)
+
+	for _, variable := range c.Environment {
+		name := ptr.Value(variable.Name)
+		r.addIf(variable.Value != nil && hasSecret(c.Secrets, name), "%s: %s is in both environment and secrets", at, name)
 	}
+}
+
+func hasSecret(secrets []types.Secret, name string) bool {
+	return slices.ContainsFunc(secrets, func(secret types.Secret) bool { return ptr.Value(secret.Name) == name })
+}
+
+func (s *TaskDefinitionSpec) networkRefusals(r *refusals, at string, c *types.ContainerDefinition) {
+	for _, path := range usedFeatures(at+".",
+		feature{"hostname", ptr.Value(c.Hostname) != ""},
+		feature{"links", len(c.Links) > 0},
+		feature{"extraHosts", len(c.ExtraHosts) > 0},
+	) {
+		r.addIf(s.NetworkMode == types.NetworkModeAwsvpc, "%s does not go with networkMode awsvpc", path)
+	}
+}
+
+func (s *TaskDefinitionSpec) logRefusals(r *refusals, at string, log types.LogConfiguration) {
+	isRouter := func(c types.ContainerDefinition) bool { return c.FirelensConfiguration != nil }
+	r.addIf(log.LogDriver == types.LogDriverAwsfirelens && !slices.ContainsFunc(s.Containers, isRouter),
+		"%s: awsfirelens needs a container with a firelensConfiguration", at)
+	if log.LogDriver != types.LogDriverAwslogs {
+		return
+	}
+	required := []string{"awslogs-group", "awslogs-region"}
+	if s.needsFargate() {
+		required = append(required, "awslogs-stream-prefix")
+	}
+	lacking := slices.DeleteFunc(required, func(option string) bool { return log.Options[option] != "" || hasSecret(log.SecretOptions, option) })
+	r.addIf(len(lacking) > 0, "%s.options needs %s", at, strings.Join(lacking, " and "))
 }
 
 func (s *TaskDefinitionSpec) roleRefusals(r *refusals, at string, c *types.ContainerDefinition) {

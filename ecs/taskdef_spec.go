@@ -67,8 +67,8 @@ type TaskDefinitionSpec struct {
 func (s *TaskDefinitionSpec) definition() types.TaskDefinition {
 	return types.TaskDefinition{
 		Family:                        ptr.IfSet(s.Family),
-		ContainerDefinitions:          s.Containers,
-		Volumes:                       s.Volumes,
+		ContainerDefinitions:          edited(s.Containers, omitContainerBlanks),
+		Volumes:                       edited(s.Volumes, omitVolumeBlanks),
 		NetworkMode:                   s.NetworkMode,
 		TaskRoleArn:                   ptr.IfSet(s.TaskRoleARN),
 		ExecutionRoleArn:              ptr.IfSet(s.ExecutionRoleARN),

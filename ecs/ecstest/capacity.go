@@ -83,7 +83,8 @@ func (a *account) putClusterCapacityProviders(in object) (object, *Fault) {
 	if fault != nil {
 		return nil, fault
 	}
-	if fault := cmp.Or(checkProviders(in, c.managed), c.checkKeeps(in.texts("capacityProviders"))); fault != nil {
+	bases := a.ifStrict(checkBases(in.children("defaultCapacityProviderStrategy")))
+	if fault := cmp.Or(checkProviders(in, c.managed), bases, c.checkKeeps(in.texts("capacityProviders"))); fault != nil {
 		return nil, fault
 	}
 	maps.Copy(c.data, in.pick("capacityProviders", "defaultCapacityProviderStrategy"))

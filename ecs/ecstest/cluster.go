@@ -66,7 +66,7 @@ func (a *account) createCluster(in object) (object, *Fault) {
 	}
 	if absent != nil {
 		tags, fault := withTags(nil, in)
-		if fault := cmp.Or(fault, checkProviders(in, nil), a.ifStrict(checkExecLogging(in))); fault != nil {
+		if fault := cmp.Or(fault, checkProviders(in, nil), a.ifStrict(checkExecLogging(in)), a.ifStrict(checkBases(in.children("defaultCapacityProviderStrategy")))); fault != nil {
 			return nil, fault
 		}
 		c = &cluster{

@@ -2,6 +2,7 @@ package ecstest
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,12 +38,17 @@ func checkDefinitionStrictly(d object) *Fault {
 	case requiresFargate(d) && !fargateOffers(cpu, memory):
 		return clientError("No Fargate configuration exists for given values: %d CPU, %d memory.", cpu, memory)
 	}
+	for _, volume := range d.children("volumes") {
+		if host := volume.child("host"); host.has("sourcePath") && host.text("sourcePath") == "" {
+			return clientError("host.sourcePath should not be blank.")
+		}
+	}
 	shares := 0
 	for _, c := range d.children("containerDefinitions") {
 		if shares += c.number("cpu"); cpu > 0 && shares > cpu {
 			return clientError("The sum of all container 'cpu' values cannot be greater than the value of the task 'cpu'.")
 		}
-		if fault := cmp.Or(checkLimits(d, c), checkExecutionRole(d, c), checkLogging(d, c), checkDependencies(d, c, nil)); fault != nil {
+		if fault := cmp.Or(checkLimits(d, c), checkRanges(d, c), checkNames(d, c), checkExecutionRole(d, c), checkLogging(d, c), checkDependencies(d, c, nil)); fault != nil {
 			return fault
 		}
 	}
@@ -78,6 +84,45 @@ func checkLimits(d, c object) *Fault {
 	}
 }
 
+func checkRanges(d, c object) *Fault {
+	outside := func(o object, key string, least, most int) bool {
+		return o.has(key) && (o.number(key) < least || o.number(key) > most)
+	}
+	health := c.child("healthCheck")
+	switch memory, _ := strconv.Atoi(d.text("memory")); {
+	case memory > 0 && c.number("memory") > memory:
+		return clientError("The 'memory' setting for container '%s' is greater than for the task.", c.text("name"))
+	case outside(health, "interval", 5, 300), outside(health, "retries", 1, 10), outside(health, "startPeriod", 0, 300),
+		outside(health, "timeout", 2, math.MaxInt32):
+		return clientError("Health check settings are out of range.")
+	case outside(c.child("restartPolicy"), "restartAttemptPeriod", 60, 1800):
+		return clientError("The 'restartAttemptPeriod' setting for container '%s' must be between 60 and 1800.", c.text("name"))
+	default:
+		return nil
+	}
+}
+
+// checkNames refuses the names of variables, ports and hosts that clash with each other or with the network mode.
+func checkNames(d, c object) *Fault {
+	for _, secret := range c.children("secrets") {
+		if named(c.children("environment"), secret.text("name")) != nil {
+			return clientError("The secret name must be unique and not shared with any environment variable, such as '%s'.", secret.text("name"))
+		}
+	}
+	uses := map[string]int{}
+	for _, container := range d.children("containerDefinitions") {
+		for _, port := range container.children("portMappings") {
+			if uses[port.text("name")]++; port.has("name") && uses[port.text("name")] > 1 {
+				return clientError("The port mapping name is already used: %s", port.text("name"))
+			}
+		}
+	}
+	if d.text("networkMode") == "awsvpc" && (c.text("hostname") != "" || len(c.list("links"))+len(c.list("extraHosts")) > 0) {
+		return clientError("hostname, links and extraHosts are not supported on container when networkMode=awsvpc.")
+	}
+	return nil
+}
+
 func checkExecutionRole(d, c object) *Fault {
 	log := c.child("logConfiguration")
 	switch {
@@ -100,11 +145,19 @@ func checkLogging(d, c object) *Fault {
 	if requiresFargate(d) && slices.Contains([]string{"json-file", "syslog", "journald", "gelf", "fluentd"}, driver) {
 		return clientError("%s is not a valid log driver. Must be one of [awslogs,splunk,awsfirelens]", driver)
 	}
-	lacking := slices.DeleteFunc([]string{"awslogs-region", "awslogs-group"}, func(option string) bool {
+	hasOption := func(option string) bool {
 		return log.child("options").has(option) || named(log.children("secretOptions"), option) != nil
-	})
+	}
+	lacking := slices.DeleteFunc([]string{"awslogs-region", "awslogs-group"}, hasOption)
 	if driver == "awslogs" && len(lacking) > 0 {
 		return clientError("Log driver awslogs requires options: %s", strings.Join(lacking, ", "))
+	}
+	if driver == "awslogs" && requiresFargate(d) && !hasOption("awslogs-stream-prefix") {
+		return clientError("Fargate requires log configuration options to include awslogs-stream-prefix.")
+	}
+	isRouter := func(container object) bool { return container.has("firelensConfiguration") }
+	if driver == "awsfirelens" && !slices.ContainsFunc(d.children("containerDefinitions"), isRouter) {
+		return clientError("With the awsfirelens log driver, a firelens configuration object must be configured in one of the containers.")
 	}
 	return nil
 }
