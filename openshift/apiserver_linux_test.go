@@ -214,3 +214,22 @@ func TestTerminatingNamespaceIsAwaited(t *testing.T) {
 		require.ErrorContains(c, err, "1 going with their namespace")
 	})
 }
+
+// This is the answer that TestPodOfADeletedNamespaceHoldsUpNoOther plays.
+func TestEvictionFromADeletedNamespace(t *testing.T) {
+	t.Parallel()
+	onRealServer(t, func(c *cluster) {
+		c.crowd(0)
+		namespace := "/api/v1/namespaces/" + c.namespace()
+		c.do(http.MethodDelete, namespace, "")
+		emptied := get[corev1.Namespace](c, namespace)
+		emptied.Spec.Finalizers = nil
+		c.do(http.MethodPut, namespace+"/finalize", emptied)
+		c.until("the server answer that the namespace is missing", func() bool {
+			reply := c.try(http.MethodPost, c.podPath("db")+"/eviction?dryRun=All", `{"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "db"}}`)
+			return reply.Code == http.StatusNotFound
+		})
+		_, err := openshift.EnsureDrained(c.within(untilStuck), c.client, openshift.DrainSpec{Node: c.name}, nil)
+		require.ErrorContains(c, err, `1 held by the server (namespaces "`+c.namespace()+`" not found)`)
+	})
+}

@@ -148,7 +148,11 @@ func (r *nodeRemovalCall) withDeletion(plan converge.Plan, node *corev1.Node) co
 			if draining {
 				return converge.ErrPostponed
 			}
-			err := r.api.Write(ctx, http.MethodDelete, nodeTarget(node.Name), metav1.NewPreconditionDeleteOptions(string(node.UID)), nil)
+			options := metav1.NewPreconditionDeleteOptions(string(node.UID))
+			if len(node.Finalizers) > 0 { // or the server would accept this deletion after another caller's, too
+				options.Preconditions.ResourceVersion = &node.ResourceVersion
+			}
+			err := r.api.Write(ctx, http.MethodDelete, nodeTarget(node.Name), options, nil)
 			r.deleted = r.deleted || err == nil || converge.IsUnclear(err)
 			if r.drain != nil { // a webhook that guards nodes may have been among the evicted pods
 				return kube.Outlast(err)

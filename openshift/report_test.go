@@ -124,6 +124,21 @@ func TestOnlyWritesThatHappenedAreReported(t *testing.T) {
 	}
 }
 
+// While a finalizer holds a node, the server answers each further deletion with a success.
+func TestDeletionThatARivalBeganIsNotReported(t *testing.T) {
+	withNode(t, func(c *cluster) {
+		c.do(http.MethodPatch, c.nodePath(), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+		c.on("DELETE "+c.name, func(w http.ResponseWriter, r *http.Request) {
+			c.do(http.MethodDelete, c.nodePath(), "")
+			c.server.ServeHTTP(w, r)
+			c.do(http.MethodPatch, c.nodePath(), `{"metadata": {"finalizers": null}}`)
+		})
+		result, err := openshift.RemoveNode(c.Context(), c.client, openshift.NodeRemoval{Name: c.name}, nil)
+		require.NoError(c, err)
+		assert.Equal(c, ensure.Unchanged, result.Action)
+	})
+}
+
 func TestGatewaysPageIsNoProofOfAWrite(t *testing.T) {
 	for _, pattern := range []string{"POST /eviction", "DELETE .example.com"} {
 		onFake(t, func(c *cluster) {

@@ -170,6 +170,9 @@ func (s *store) remove(k key, stored object, options metav1.DeleteOptions) (any,
 	if wanted := options.Preconditions; wanted != nil && wanted.UID != nil && *wanted.UID != stored.GetUID() {
 		return nil, apierrors.NewConflict(k.groupResource(), k.name, errors.New("the UID in the precondition does not match"))
 	}
+	if wanted := options.Preconditions; wanted != nil && wanted.ResourceVersion != nil && *wanted.ResourceVersion != stored.GetResourceVersion() {
+		return nil, apierrors.NewConflict(k.groupResource(), k.name, errors.New("the resource version in the precondition does not match"))
+	}
 	next := stored.DeepCopyObject().(object)
 	next.SetDeletionTimestamp(cmp.Or(stored.GetDeletionTimestamp(), new(metav1.Now().Rfc3339Copy())))
 	if pod, ok := next.(*corev1.Pod); ok {
