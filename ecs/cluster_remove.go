@@ -23,8 +23,8 @@ type ClusterRemoval struct {
 	Name string
 }
 
-// RemoveCluster deletes a cluster. While that has any service, task or container instance, it is
-// [ensure.ErrRefused]. One that is missing or already deleted is [ensure.Unchanged].
+// RemoveCluster deletes a cluster. A cluster with any service, task or container instance is
+// [ensure.ErrRefused]. A cluster that is missing or already deleted is [ensure.Unchanged].
 //
 // Tasks that are only stopping, as after [RemoveService], are waited for: until the context's deadline,
 // or else for 10 minutes.

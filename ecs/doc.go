@@ -9,7 +9,10 @@
 // Reads are retried as the client is configured to, and for two minutes more when throttled.
 // Writes are retried here instead, after reading again, so that a lost reply does not repeat one.
 //
+// A write that ECS is known to refuse gets a warning in the plan. It is still sent, because
+// ECS relaxes its rules over time.
+//
 // Package [github.com/ensure/ensure/ecs/ecstest] is an in-memory ECS for tests.
-// This package has been tested against that and against moto, but not against a real
-// AWS account.
+// This package has been run against ecstest, moto, and ECS replies that other projects
+// have published, but never against AWS itself.
 package ecs

@@ -28,7 +28,7 @@ type ServiceRemoval struct {
 	Force bool
 }
 
-// RemoveService deletes a service. While that has or wants any task, it is [ensure.ErrRefused]
+// RemoveService deletes a service. A service that has or wants any task is [ensure.ErrRefused]
 // unless [ServiceRemoval.Force] is set. A service that is missing or already deleted, or whose
 // cluster is, is [ensure.Unchanged]. It does not wait for tasks to stop.
 // A service in Express Mode is [ensure.ErrRefused].

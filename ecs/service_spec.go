@@ -38,6 +38,7 @@ type ServiceSpec struct {
 
 	// CapacityProviderStrategy can only be changed by forcing a new deployment, which the report
 	// then warns of. An empty list returns to the launch type that the service was created with.
+	// A move to Fargate removes the service's placement rules.
 	CapacityProviderStrategy []types.CapacityProviderStrategyItem
 
 	// PlatformVersion is Fargate's, such as "1.4.0" or "LATEST". EFS volumes need 1.4.0 or later.
