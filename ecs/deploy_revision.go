@@ -112,7 +112,7 @@ func (d *deployCall) showContent(ctx context.Context, definitionSteps, serviceSt
 		serviceSteps[moves].Changes = append(content, serviceSteps[moves].Changes...)
 		return nil
 	}
-	changes := append(content, prefixed(definitionPrefix, d.definition.besideContent)...)
+	changes := slices.Concat(content, prefixed(definitionPrefix, d.definition.besideContent))
 	if len(changes) == 0 {
 		changes = []ensure.Change{{Path: definitionPrefix + "revision", Action: ensure.Created, After: d.unregistered()}}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -140,7 +141,7 @@ func (s *serviceCall) planWrites(ctx context.Context, plan *converge.Plan) error
 func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error {
 	want, warnings := s.spec.wantedSettings()
 	s.configuration = want.DeploymentConfiguration
-	plan.Warnings = append(warnings, serviceRefusals(s.spec.fixedSettings(), &want, &want).warnings()...)
+	plan.Warnings = slices.Concat(warnings, serviceRefusals(s.spec.fixedSettings(), &want, &want).warnings())
 	if want.TaskDefinition == nil && controller(&want) != types.DeploymentControllerTypeExternal {
 		return cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it"))
 	}
@@ -193,7 +194,7 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 	if err != nil {
 		return err
 	}
-	plan.Warnings = append(warnings, update.warnings...)
+	plan.Warnings = slices.Concat(warnings, update.warnings)
 	s.configuration, s.satisfied = update.Merged.DeploymentConfiguration, len(update.Changes) == 0
 
 	if !s.satisfied {

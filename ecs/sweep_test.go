@@ -100,19 +100,19 @@ func (w world) cluster() {
 func scenarios() map[string]func(world) contract.Scenario {
 	return map[string]func(world) contract.Scenario{
 		"register a definition": func(w world) contract.Scenario {
-			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, secretive(1)))
+			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, secretive(1))
 		},
 		"revise a definition": func(w world) contract.Scenario {
 			w.definition(secretive(1))
 			spec := secretive(2)
 			spec.Tags = nil
-			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec))
+			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec)
 		},
 		"pin a revision": func(w world) contract.Scenario {
 			w.definition(secretive(1))
 			spec := secretive(2)
 			spec.Revision = 2
-			return registering(contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec))
+			return contract.Call(ecs.EnsureTaskDefinition, w.proxied, spec)
 		},
 		"reuse an older revision": func(w world) contract.Scenario {
 			w.definition(secretive(1))
@@ -231,6 +231,11 @@ func TestFaults(t *testing.T) {
 		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 			withECS(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })
 		},
+	}
+	// These exemptions are added here because the sweep on moto shares the scenarios, and has no twin.
+	for _, name := range []string{"register a definition", "revise a definition", "pin a revision"} {
+		scenario := sweep.Scenarios[name]
+		sweep.Scenarios[name] = func(w world) contract.Scenario { return registering(scenario(w)) }
 	}
 	maps.Copy(sweep.Scenarios, furtherScenarios())
 	sweep.Run(t)
