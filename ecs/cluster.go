@@ -15,6 +15,7 @@ import (
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // EnsureCluster creates a cluster, or updates those of its settings that spec gives and that differ.
@@ -79,6 +80,7 @@ func (c *clusterCall) Settle(ctx context.Context) error {
 	if ptr.Value(ptr.Value(c.written).Status) != statusProvisioning {
 		return nil
 	}
+	retry.Answered(ctx)
 	live, err := describeCluster(ctx, c.client, c.spec.Name)
 	switch status := ptr.Value(ptr.Value(live).Status); {
 	case err != nil:

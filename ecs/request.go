@@ -23,7 +23,9 @@ type operation[In, Out any] func(context.Context, *In, ...func(*awsecs.Options))
 // read sends a request that changes nothing, which the SDK retries as it is configured to.
 func read[In, Out any](ctx context.Context, op operation[In, Out], input *In) (*Out, error) {
 	output, err := op(ctx, input, wholeReplies)
-	if throttled(err) {
+	if err == nil {
+		retry.Answered(ctx)
+	} else if throttled(err) {
 		err = retry.Because(retry.ReadThrottled, err)
 	}
 	return output, err

@@ -11,6 +11,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -31,6 +32,7 @@ type clusterCall struct {
 
 	ca      signingCA
 	created bool // by this call, as far as it can tell
+	rotates bool // this call's update starts a CA rotation
 }
 
 func (c *clusterCall) Validate(context.Context) error {
@@ -79,10 +81,25 @@ func (c *clusterCall) compare(ctx context.Context) (clusterUpdate, error) {
 		// Its target cannot be read, so there is nothing to compare with until it ends.
 		return update, c.awaitRotation(ctx)
 	case update.rotates:
+		c.rotates = true
 		return update, c.checkRotatable(ctx)
 	default:
 		return update, nil
 	}
+}
+
+// Settle reads the swarm back, waits for a CA rotation, and makes sure that no other writer has undone the update.
+func (c *clusterCall) Settle(ctx context.Context) error {
+	if c.rotates || c.live.RootRotationInProgress {
+		retry.Answered(ctx)
+	}
+	if err := c.clusterView.Settle(ctx); err != nil {
+		return err
+	}
+	if again, err := compareCluster(c.live.ClusterInfo, c.spec, c.ca); err == nil && len(again.changes) > 0 {
+		return errOverwritten(again.changes)
+	}
+	return nil
 }
 
 // initStep leaves the settings to a step of their own. The daemon too applies them after the swarm

@@ -262,6 +262,14 @@ func refused[Spec, Result any](h *host, f function[Spec, Result], spec Spec, kin
 	require.Equal(h.t, before, h.writes(), "a refused call wrote")
 }
 
+func requireKind(t *testing.T, err, kind error, texts ...string) {
+	t.Helper()
+	require.ErrorIs(t, err, kind)
+	for _, text := range texts {
+		require.ErrorContains(t, err, text)
+	}
+}
+
 func paths(report ensure.Report) []string { return diff.Paths(report.Changes) }
 
 const year = 365 * 24 * time.Hour

@@ -147,7 +147,7 @@ func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
 func (l *leaveCall) demotion(self dockerapi.Node) converge.Step {
 	next, _ := compareNode(self.Spec, NodeSpec{Role: RoleWorker})
 	return converge.Step{
-		Name: "NodeUpdate", Action: ensure.Updated, Changes: []ensure.Change{stateChange(manager, worker)},
+		Name: "NodeUpdate", Action: ensure.Updated, Changes: []ensure.Change{stateChange(manager, worker)}, Versioned: true,
 		Write: func(ctx context.Context) error {
 			l.demoted = true
 			return l.client.api.UpdateNode(ctx, self, next)

@@ -189,7 +189,7 @@ func refusedAs(err error, states ...state) bool {
 // locked after a restart or without a leader into one more reason to wait.
 func awaitManager(err error) error {
 	if refusal, ok := errors.AsType[*stateError](err); ok && refusedAs(err, leaderless, pending, changing, locked, failed) {
-		return retry.Pending("the manager is not back yet: its state is %q", refusal.local.state)
+		return retry.Pending("the manager is not back yet: %s", refusal.local.advice())
 	}
 	return err
 }

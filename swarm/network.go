@@ -88,8 +88,8 @@ func (n *networkCall) check(live network.Inspect) error {
 	case live.Driver == "" && n.allocating.Lasts(allocationLimit):
 		return retry.Pending("the network has no addresses yet")
 	case live.Driver == "":
-		return fault.New(ensure.ErrRefused, "Docker has not allocated it, as happens when its subnet overlaps another, "+
-			"the pool is used up, or Docker 29 is given an IPv6 subnet; %s", wayOut)
+		return fault.New(ensure.ErrRefused, "Docker has not allocated its addresses: its subnet may overlap another, "+
+			"the pool may be used up, or the subnet may be IPv6 on Docker 29; %s", wayOut)
 	}
 	has := decodeNetwork(live).texts()
 	has["driver"] = live.Driver
@@ -105,6 +105,7 @@ func (n *networkCall) Settle(ctx context.Context) error {
 	if n.live != nil && n.live.Driver != "" {
 		return nil
 	}
+	retry.Answered(ctx)
 	networks, err := listSwarmNetworks(ctx, n.client, n.spec.Name)
 	if err != nil {
 		n.allocating.Renew()

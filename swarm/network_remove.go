@@ -111,6 +111,7 @@ func (r *networkRemovalCall) Settle(ctx context.Context) error {
 	if r.doomed == nil {
 		return nil
 	}
+	retry.Answered(ctx)
 	live, err := r.find(ctx)
 	if live != nil {
 		return retry.Pending("the daemon still lists the network")

@@ -82,7 +82,7 @@ func (s Subnet) validate(faults *fault.List, earlier []Subnet) {
 	case s.Gateway != "" && !prefix.Contains(gateway):
 		faults.Addf("Subnets[%s].Gateway %q is not an address in it", s.CIDR, s.Gateway)
 	case s.IPRange != "" && (!prefix.Contains(part.Addr()) || part.Bits() < prefix.Bits()):
-		faults.Addf("Subnets[%s].IPRange %q is not a part of it", s.CIDR, s.IPRange)
+		faults.Addf("Subnets[%s].IPRange %q is not inside the subnet", s.CIDR, s.IPRange)
 	case slices.ContainsFunc(earlier, s.overlaps):
 		faults.Addf("Subnets[%s] overlaps another of the spec's", s.CIDR)
 	}

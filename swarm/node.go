@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
@@ -112,6 +113,9 @@ func compareNode(live engine.NodeSpec, want NodeSpec) (engine.NodeSpec, []ensure
 
 // Settle reads the node again after a write, and waits until it acts in the wanted role.
 func (n *nodeCall) Settle(ctx context.Context) error {
+	if n.spec.Role != "" {
+		retry.Answered(ctx)
+	}
 	if n.outdated {
 		nodes, err := listNodes(ctx, n.client)
 		if n.demotedItself(err) {
@@ -128,14 +132,22 @@ func (n *nodeCall) Settle(ctx context.Context) error {
 	}
 	n.outdated = true
 
+	_, undone := compareNode(n.node.Spec, n.spec)
 	switch role := n.spec.Role; {
 	case role != "" && role != Role(n.node.Spec.Role):
 		return fault.New(ensure.ErrConflict, "another writer has made the node a %s again", n.node.Spec.Role)
+	case len(undone) > 0:
+		return errOverwritten(undone)
 	case role == RoleManager && !inRaft(n.node) && !isDown(n.node), role == RoleWorker && inRaft(n.node):
 		return retry.Pending("the node is not yet a %s", role)
 	default:
 		return nil
 	}
+}
+
+// errOverwritten takes the changes that are due again just after a write.
+func errOverwritten(due []ensure.Change) error {
+	return fault.New(ensure.ErrConflict, "another writer has changed %s again", strings.Join(diff.Paths(due), ", "))
 }
 
 func errRemovedMeanwhile() error {

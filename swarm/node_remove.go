@@ -180,7 +180,7 @@ func (r *nodeRemovalCall) demotion(node dockerapi.Node) converge.Step {
 	next, changes := compareNode(node.Spec, NodeSpec{Role: RoleWorker})
 	changes[0].Path = nodePath(node) + "." + changes[0].Path
 	return converge.Step{
-		Name: "NodeUpdate " + node.ID, Action: ensure.Updated, Changes: changes,
+		Name: "NodeUpdate " + node.ID, Action: ensure.Updated, Changes: changes, Versioned: true,
 		Confirm: func() bool { return len(named(r.nodes, node.ID)) > 0 }, // and not a removal by another writer
 		Write: func(ctx context.Context) error {
 			r.demoted = true

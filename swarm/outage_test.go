@@ -3,14 +3,18 @@ package swarm_test
 import (
 	"context"
 	"io"
+	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
@@ -140,5 +144,99 @@ func TestLeaderHasItsAddressAfterAFailover(t *testing.T) {
 			return h.raw(http.MethodGet, "/nodes/"+id, "").Code == http.StatusOK && h.node(id).Status.Addr == "0.0.0.0"
 		})
 		assert.Equal(t, h.addr, once(h, swarm.EnsureNode, swarm.NodeSpec{Node: id}, ensure.Unchanged).Node.Addr)
+	})
+}
+
+func TestWaitIsNotUnderWayUntilItHasSeenTheService(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		for status, requests := range map[int]int{http.StatusForbidden: 1, http.StatusInternalServerError: 5} {
+			client, lists := h.newClient(), 0
+			h.on("/services", func(w http.ResponseWriter, _ *http.Request) {
+				lists++
+				http.Error(w, "no", status)
+			})
+			_, err := swarm.WaitForService(t.Context(), client, swarm.ServiceWait{Name: "web"}, nil)
+			require.ErrorContains(t, err, "Error response from daemon: no")
+			assert.Equal(t, requests, lists)
+		}
+	})
+}
+
+func TestOnlyAnAbsenceOfTheDaemonProlongsAWait(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		spec := web()
+		spec.Update.Monitor = time.Minute
+		h.deploy(spec, ensure.Created)
+		waited := func() time.Duration {
+			start := time.Now()
+			require.NoError(t, h.await(swarm.ServiceResult{}))
+			return time.Since(start)
+		}
+		h.fake.Inject(swarmtest.Fault{Operation: "TaskList", Status: http.StatusTooManyRequests})
+		assert.Less(t, waited(), time.Second, "throttled")
+
+		h.fake.Inject(swarmtest.Fault{Operation: "TaskList", Status: http.StatusBadGateway})
+		assert.InDelta(t, 5.5, waited().Seconds(), 0.5, "away")
+
+		h.on("/tasks", func(w http.ResponseWriter, r *http.Request) {
+			h.on("", h.daemon.ServeHTTP)
+			time.Sleep(10 * time.Second)
+			h.daemon.ServeHTTP(w, r)
+		})
+		assert.InDelta(t, 15.5, waited().Seconds(), 0.5, "restarted behind a socket that stays open")
+	})
+}
+
+func TestReadingAWriteBackIsNoWait(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		h.on("/create", func(w http.ResponseWriter, r *http.Request) {
+			h.daemon.ServeHTTP(w, r)
+			h.fake.Inject(swarmtest.Fault{Times: -1})
+		})
+		result, err := swarm.EnsureService(t.Context(), h.client, web(), nil)
+		require.ErrorContains(t, err, "gave up after 5 attempts")
+		assert.Equal(t, ensure.Created, result.Action)
+	})
+}
+
+func TestCloseEndsADialThatHangs(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		pipes := &fake.Pipes{Handler: hosts[0].fake}
+		defer pipes.Close()
+		var dials, ended atomic.Int32
+		client := must(swarm.NewClient(swarm.ClientConfig{Docker: dialer(func(ctx context.Context) (net.Conn, error) {
+			if dials.Add(1) == 1 {
+				return pipes.Dial(ctx)
+			}
+			<-ctx.Done()
+			ended.Add(1)
+			return nil, ctx.Err()
+		})}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		_, err := swarm.EnsureLeft(ctx, client, swarm.LeaveSpec{}, nil)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.NoError(t, client.Close())
+		synctest.Wait()
+		assert.EqualValues(t, 1, ended.Load())
+	})
+}
+
+func TestReadIsRepeatedAtTheVersionOfAnUpgradedDaemon(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		h.fake.SetAPIVersion("1.51")
+		once(h, swarm.EnsureService, web(), ensure.Created)
+		h.fake.SetAPIVersion("1.55")
+		var reads []string
+		h.on("/services", func(w http.ResponseWriter, r *http.Request) {
+			reads = append(reads, r.URL.Path)
+			h.daemon.ServeHTTP(w, r)
+		})
+		must(swarm.EnsureService(t.Context(), h.client, web(), nil))
+		assert.Equal(t, []string{"/v1.51/services", "/v1.55/services"}, reads)
 	})
 }

@@ -2,6 +2,7 @@ package swarm_test
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"sync"
 	"testing"
@@ -103,5 +104,63 @@ func TestWriteThatNeverHappenedIsNotReported(t *testing.T) {
 		set(w, swarm.EnsureConfig, swarm.ConfigSpec{Name: "conf", Data: []byte("a"), ReplaceLabels: true})
 		h.insteadOnce("/update", "failure", func() { h.raw(http.MethodDelete, "/configs/conf", "") })
 		assert.Equal(t, creation, set(w, swarm.EnsureConfig, config).Changes, "the update of a config that a rival removed")
+	})
+}
+
+// afterOnce has a rival act just after the next update, whose response is lost if lose is set.
+func (h *host) afterOnce(lose bool, rival func()) {
+	h.on("/update", func(w http.ResponseWriter, r *http.Request) {
+		h.on("", h.daemon.ServeHTTP)
+		if lose {
+			http.Error(w, "gateway", http.StatusBadGateway)
+			w = httptest.NewRecorder()
+		}
+		h.daemon.ServeHTTP(w, r)
+		rival()
+	})
+}
+
+func TestWriteThatARivalUndoesIsAConflict(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		w := world{host: h}
+		set(w, swarm.EnsureService, web())
+
+		h.afterOnce(false, func() { set(w, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Replicas: new(9)}) })
+		_, err := swarm.EnsureService(t.Context(), h.client, swarm.ServiceSpec{Name: "web", Replicas: new(5)}, nil)
+		requireKind(t, err, ensure.ErrConflict, "replicas")
+
+		h.afterOnce(false, func() { set(w, swarm.EnsureNode, swarm.NodeSpec{Node: h.name, Availability: "active"}) })
+		_, err = swarm.EnsureNode(t.Context(), h.client, swarm.NodeSpec{Node: h.name, Availability: "drain"}, nil)
+		requireKind(t, err, ensure.ErrConflict, "availability")
+
+		h.afterOnce(false, func() { set(w, swarm.EnsureCluster, swarm.ClusterSpec{Labels: map[string]string{"a": "rival"}}) })
+		_, err = swarm.EnsureCluster(t.Context(), h.client, swarm.ClusterSpec{Labels: map[string]string{"a": "ours"}}, nil)
+		requireKind(t, err, ensure.ErrConflict, "labels[a]")
+	})
+}
+
+func TestLostUpdateThatARivalPartlyUndoesIsReported(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		w := world{host: h}
+		set(w, swarm.EnsureService, web())
+		h.afterOnce(true, func() { set(w, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Replicas: new(9)}) })
+		result := set(w, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Image: "new:2", Replicas: new(5)})
+		assert.Equal(t, []string{"image", "replicas"}, paths(result.Report))
+		assert.True(t, result.RestartsTasks)
+	})
+}
+
+func TestLeavingManagerIsDemotedAgainAfterARivalsPromotion(t *testing.T) {
+	onFakes(t, 3, func(t *testing.T, hosts []*host) {
+		h, leaver := hosts[0], hosts[2]
+		h.ensureCluster(swarm.ClusterSpec{})
+		hosts[1].join(h, swarm.RoleManager)
+		leaver.join(h, swarm.RoleManager)
+		leaver.afterOnce(false, func() {
+			set(world{host: h}, swarm.EnsureNode, swarm.NodeSpec{Node: leaver.name, Role: swarm.RoleManager})
+		})
+		assert.Equal(t, ensure.Removed, set(world{host: leaver}, swarm.EnsureLeft, swarm.LeaveSpec{Force: true}).Action)
 	})
 }

@@ -62,7 +62,7 @@ func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensur
 		report.Warnings = slices.Concat(report.Warnings, call.spec.ineffective(ptr.Value(call.live).Spec), call.notStored)
 	}
 	result := serviceResult(report, call.live)
-	result.RestartsTasks = call.restarts && report.Changed()
+	result.RestartsTasks = (call.restarts || call.mayHaveRestarted) && report.Changed()
 	if status := ptr.Value(ptr.Value(call.live).UpdateStatus); !call.sent && (isRollback(status) || isPaused(status)) {
 		result.Since = ptr.Value(status.StartedAt)
 	}
@@ -80,6 +80,8 @@ type serviceCall struct {
 	sent      bool
 	restarts  bool
 	notStored []string
+
+	mayHaveRestarted bool // by an update that got no clear reply
 }
 
 func (s *serviceCall) Validate(context.Context) error {
@@ -195,7 +197,9 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 		Confirm: func() bool { return ptr.Value(s.live).ID == live.ID }, // and not a removal by another writer
 		Write: func(ctx context.Context) error {
 			s.sent = true
-			return s.client.api.UpdateService(ctx, *live, write)
+			err := s.client.api.UpdateService(ctx, *live, write)
+			s.mayHaveRestarted = s.mayHaveRestarted || s.restarts && converge.IsUnclear(err)
+			return err
 		},
 	}
 	s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
@@ -244,13 +248,18 @@ func (s *serviceCall) Settle(ctx context.Context) error {
 	case live == nil:
 		return fault.New(ensure.ErrConflict, "the service was removed meanwhile")
 	}
+	before := s.live
 	s.live = live
 	if isRollback(ptr.Value(live.UpdateStatus)) {
 		return nil // WaitForService tells of that
 	}
 	update, err := compareService(live.Spec, s.spec, s.networks.names())
+	// After this call's write and no other, the previous spec is the one that the call read.
+	if previous := live.PreviousSpec; len(update.Changes) > 0 && previous != nil && (before == nil || s.hasHadSpec() || !sameJSON(*previous, before.Spec)) {
+		return errOverwritten(update.Changes)
+	}
 	for _, change := range update.Changes {
-		s.notStored = append(s.notStored, change.Path+" does not read back as it was sent: the daemon has dropped it, or another writer has changed it")
+		s.notStored = append(s.notStored, change.Path+" does not read back as it was sent: the daemon has dropped it")
 	}
 	return err
 }

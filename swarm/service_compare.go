@@ -115,7 +115,11 @@ func (u serviceUpdate) baseline(stored engine.ServiceSpec, ids ids) engine.Servi
 			present.Field(i).SetZero()
 		}
 	}
-	return patched(stored, u.live, ids)
+	before := patched(stored, u.live, ids)
+	if old := stored.Networks; len(old) > 0 { //nolint:staticcheck // an update must empty their old place
+		before.Networks, before.TaskTemplate.Networks = old, stored.TaskTemplate.Networks //nolint:staticcheck // the same
+	}
+	return before
 }
 
 // creation returns the changes that make the service from nothing.

@@ -30,7 +30,7 @@ func validateMounts(faults *fault.List, mounts []Mount) {
 		switch stored := m.forDaemon(); {
 		case m.Target == "" || m.Type != "npipe" && !mayBeAbsolute(m.Target):
 			faults.Addf("%s needs a Target that is an absolute path", field)
-		case seen[m.Target]:
+		case seen[resolvePath("/", m.Target)]:
 			faults.Addf("%s is given twice", field)
 		case m.Type == "bind" && !mayBeAbsolute(m.Source), m.Type == "volume" && m.sourceIsPath():
 			faults.Addf("%s.Source %q must be an absolute path for a bind, or a name for a volume", field, m.Source)
@@ -39,7 +39,7 @@ func validateMounts(faults *fault.List, mounts []Mount) {
 		case stored.BindOptions != nil && m.Type != "bind", stored.VolumeOptions != nil && m.Type != "volume", stored.TmpfsOptions != nil && m.Type != "tmpfs":
 			faults.Addf("%s has options that are not for a %s", field, m.Type)
 		}
-		seen[m.Target] = true
+		seen[resolvePath("/", m.Target)] = true
 	}
 }
 
@@ -82,7 +82,7 @@ func withoutDropped(mounts, live []Mount) (stored []Mount, warnings []string) {
 // the live one is. Docker stores paths as they were typed, and another spelling would restart every task.
 func (s ServiceSpec) withLiveTargets(live ServiceSpec) ServiceSpec {
 	ofFile := func(f *File) *string { return &f.Target }
-	s.Secrets = respelled(s.Secrets, live.Secrets, "/run/secrets", ofFile)
+	s.Secrets = respelled(s.Secrets, live.Secrets, secretsDir, ofFile)
 	s.Configs = respelled(s.Configs, live.Configs, "/", ofFile)
 	s.Mounts = respelled(s.Mounts, live.Mounts, "/", func(m *Mount) *string { return &m.Target })
 	return s
@@ -97,13 +97,15 @@ func respelled[T any](items, live []T, dir string, target func(*T) *string) []T 
 	})
 }
 
-// samePath compares two paths of a container, where a relative path is under dir.
-func samePath(dir, a, b string) bool {
-	resolve := func(name string) string {
-		if path.IsAbs(name) {
-			return path.Clean(name)
-		}
-		return path.Join(dir, name)
+// secretsDir is where a secret with a relative target goes. Other relative targets are under the root.
+const secretsDir = "/run/secrets"
+
+func samePath(dir, a, b string) bool { return resolvePath(dir, a) == resolvePath(dir, b) }
+
+// resolvePath returns the one spelling of a container's path, where a relative path is under dir.
+func resolvePath(dir, name string) string {
+	if path.IsAbs(name) {
+		return path.Clean(name)
 	}
-	return resolve(a) == resolve(b)
+	return path.Join(dir, name)
 }

@@ -148,8 +148,8 @@ type Mount struct {
 	Propagation string
 	// NonRecursive leaves out the mounts below a bind's Source.
 	NonRecursive bool
-	// These three are a bind's too, but Docker, up to 29 at least, does not store them for a service. They are
-	// sent with the mount and never cause a write, and the report warns that they have no effect.
+	// CreateMountpoint, ReadOnlyNonRecursive and ReadOnlyForceRecursive are bind options that Docker 29 and
+	// earlier ignore for services. Setting them gives a warning, and never causes an update.
 	CreateMountpoint, ReadOnlyNonRecursive, ReadOnlyForceRecursive bool
 
 	// NoCopy leaves a new volume empty, instead of filling it from the image.

@@ -282,7 +282,7 @@ func TestInvalidServiceSpecs(t *testing.T) {
 		"as in /etc/hosts": {Hosts: []string{"db:192.0.2.1"}}, "DNS.Servers": {DNS: swarm.DNS{Servers: []string{"dns"}}}, "Replicas -1": {Replicas: new(-1)},
 		"key == value": {Placement: swarm.Placement{Constraints: []string{"zone=a"}}}, "is in bytes": {Limits: swarm.Limits{Memory: new(int64(512))}},
 		"a job has no": {Mode: swarm.ModeGlobalJob, Update: web().Update}, "do not go with": {Mode: swarm.ModeGlobal, MaxConcurrent: new(1)},
-		"has a value with other": {Placement: swarm.Placement{Constraints: []string{"node.labels.owner == a@b"}}}, "Limits.CPUs 0.0001": {Limits: swarm.Limits{CPUs: new(0.0001)}},
+		"the value may contain only": {Placement: swarm.Placement{Constraints: []string{"node.labels.owner == a@b"}}}, "Limits.CPUs 0.0001": {Limits: swarm.Limits{CPUs: new(0.0001)}},
 		"64-byte hexadecimal": {Image: strings.Repeat("a", 64)}, `Source "a/b"`: {Mounts: mounts{{Source: "a/b", Target: "/a", Driver: "local"}}},
 		"Env[A] is not a valid template": {Env: map[string]string{"A": "{{"}}, "Hostname is not a valid": {Hostname: "{{.Task.Slot}"},
 		"Rollback.FailureAction": {Rollback: swarm.UpdatePolicy{FailureAction: "rollback"}}, "MaxFailureRatio 10": {Update: swarm.UpdatePolicy{MaxFailureRatio: new(10.0)}},

@@ -68,8 +68,8 @@ func (s *ServiceSpec) validate(faults *fault.List) {
 	s.containerLabels().validateAs(faults, "ContainerLabels")
 	s.validateContainer(faults)
 	validateMounts(faults, s.Mounts)
-	validateFiles(faults, "Secrets", s.Secrets)
-	validateFiles(faults, "Configs", s.Configs)
+	validateFiles(faults, "Secrets", secretsDir, s.Secrets)
+	validateFiles(faults, "Configs", "/", s.Configs)
 	s.validateNetworking(faults)
 	s.validateScheduling(faults)
 	s.Update.validate(faults, "Update", "rollback")
@@ -118,14 +118,14 @@ func (s *ServiceSpec) validateContainer(faults *fault.List) {
 	}
 }
 
-func validateFiles(faults *fault.List, field string, files []File) {
+func validateFiles(faults *fault.List, field, dir string, files []File) {
 	seen := map[string]bool{}
 	for _, file := range each(files, File.normal) {
 		validateBlobName(faults, field+": Name", file.Name, maxBlobName)
-		if seen[file.Target] {
+		if seen[resolvePath(dir, file.Target)] {
 			faults.Addf("%s has the Target %q twice", field, file.Target)
 		}
-		seen[file.Target] = true
+		seen[resolvePath(dir, file.Target)] = true
 		if strings.Trim(file.UID+file.GID, "0123456789") != "" {
 			faults.Addf("%s[%s]: UID and GID must be numbers, or its tasks cannot start", field, file.Target)
 		}
@@ -192,7 +192,7 @@ func (s *ServiceSpec) validateScheduling(faults *fault.List) {
 		if parts := constraintForm.FindStringSubmatch(constraint); parts == nil {
 			faults.Addf("Placement.Constraints %q must have the form key == value, or key != value", constraint)
 		} else if !constraintValue.MatchString(parts[3]) {
-			faults.Addf(`Placement.Constraints %q has a value with other than letters, digits, spaces and :-_.*()?+[]\^$|/`, constraint)
+			faults.Addf(`Placement.Constraints %q: the value may contain only letters, digits, spaces and :-_.*()?+[]\^$|/`, constraint)
 		}
 	}
 

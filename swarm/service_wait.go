@@ -25,8 +25,8 @@ type ServiceWait struct {
 	// Name is required.
 	Name string
 
-	// Since is that of [EnsureService]'s result. A service goes on showing a rollback or a pause until its next
-	// update, and with this an earlier one that has ended in the wanted spec is not taken for a failure.
+	// Since comes from the result of [EnsureService]. A service shows a rollback or a pause until its next update,
+	// so those that started at or before this time are ignored.
 	Since time.Time
 
 	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes.
@@ -34,8 +34,8 @@ type ServiceWait struct {
 }
 
 // WaitForService waits until every task runs the service's present spec, and has lasted for the update
-// policy's Monitor; or until a job is complete. A task that exits with code 0 counts as done, if its restart
-// condition leaves it so. It changes nothing, and logs the counts as they change. A dry run looks once, and
+// policy's Monitor; or until a job is complete. A task that exits with code 0 counts as done when Restart.Condition
+// is "on-failure" or "none". It changes nothing, and logs the counts as they change. A dry run looks once, and
 // warns if it would wait. Once it has seen the service, it outlasts a restart of the daemon.
 //
 // An update that was paused or rolled back, and tasks that Docker has stopped restarting, are
@@ -73,10 +73,14 @@ func (w *serviceWaitCall) Validate(context.Context) error {
 }
 
 func (w *serviceWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
+	const restartTime = 2 * time.Second // under socket activation, a request outlives a restart of the daemon
+	start := time.Now()
 	tasks, err := w.look(ctx)
-	if err != nil {
-		w.interrupted, w.steady = w.live != nil, retry.Patience{}
+	if w.live != nil && (dockerapi.Away(err) || !w.interrupted && time.Since(start) > restartTime) {
+		w.interrupted, w.steady = true, retry.Patience{}
 		w.stopping.Renew()
+	}
+	if err != nil {
 		var plan converge.Plan
 		err = plan.Note(err)
 		return plan, err
@@ -104,6 +108,7 @@ func (w *serviceWaitCall) look(ctx context.Context) (taskSet, error) {
 		return taskSet{}, errNoService()
 	}
 	w.live = live
+	retry.Answered(ctx)
 	tasks, err := listTasks(ctx, w.client, "service", live.ID)
 	return taskSet{live, tasks}, awaitManager(err)
 }
@@ -120,8 +125,12 @@ func isPaused(status engine.UpdateStatus) bool {
 func (w *serviceWaitCall) judge(tasks taskSet) (lacking string, _ error) {
 	status, spec := ptr.Value(w.live.UpdateStatus), decodeService(w.live.Spec, nil)
 	earlier := !w.wait.Since.IsZero() && !ptr.Value(status.StartedAt).After(w.wait.Since)
+	onlyExited, incomplete := status.State == engine.UpdateStatePaused && tasks.onlyFinishedEarly(spec), tasks.done(spec) != tasks.desired(spec)
 	switch {
-	case isPaused(status) && (!earlier && !tasks.onlyFinishedEarly(spec) || tasks.done(spec) != tasks.desired(spec)):
+	case onlyExited && incomplete:
+		return "", fault.New(ensure.ErrRolloutFailed, "Docker paused the update because a task exited, with code 0, within Update.Monitor (%s); "+
+			`set Update.FailureAction to "continue", or use a job`, tasks.counts(spec))
+	case isPaused(status) && (!earlier && !onlyExited || incomplete):
 		return "", fault.New(ensure.ErrRolloutFailed, "%s%s; change the spec, or try again with RestartService", cmp.Or(status.Message, string(status.State)), tasks.errors())
 	case isRollback(status) && !earlier:
 		return "", fault.New(ensure.ErrRolloutFailed, "the update was rolled back (%s)%s", status.Message, tasks.errors())
@@ -157,8 +166,8 @@ func (w *serviceWaitCall) judgeTasks(tasks taskSet, spec ServiceSpec) (lacking s
 
 // lasted reports whether the running tasks have lasted for the period.
 func (w *serviceWaitCall) lasted(running []engine.Task, desired int, period time.Duration) bool {
-	if w.interrupted {
-		return w.unchangedFor(running, max(period, defaultMonitor))
+	if w.interrupted && !w.unchangedFor(running, defaultMonitor) {
+		return false
 	}
 	return desired > 0 && olderThan(running, period) || w.unchangedFor(running, period)
 }

@@ -2,6 +2,9 @@ package swarm_test
 
 import (
 	"context"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -156,5 +159,26 @@ func TestTaskThatExitsWithZeroAndIsNotRestartedIsDone(t *testing.T) {
 		h.deploy(spec, ensure.Created)
 		spec.Image = absentImage
 		require.ErrorIs(t, h.await(once(h, swarm.EnsureService, spec, ensure.Updated)), ensure.ErrRolloutFailed)
+	})
+}
+
+func TestUpdateThatAnExitWithZeroStopsIsAFailure(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		h.fake.CompleteImage("once:1")
+		spec := web()
+		spec.Restart.Condition = "on-failure"
+		h.deploy(spec, ensure.Created)
+		spec.Image = "once:1"
+		requireKind(t, h.await(once(h, swarm.EnsureService, spec, ensure.Updated)), ensure.ErrRolloutFailed, "exited, with code 0", `"continue"`)
+		spec.Update.FailureAction = "continue"
+		h.deploy(spec, ensure.Updated)
+
+		// Docker pauses a rollback too, when the earlier spec's task exits.
+		h.on("/services", func(w http.ResponseWriter, r *http.Request) {
+			listed := h.raw(r.Method, "/services", "").Body.String()
+			_, _ = io.WriteString(w, strings.Replace(listed, `"State":"completed"`, `"State":"rollback_paused"`, 1))
+		})
+		require.ErrorIs(t, h.await(swarm.ServiceResult{}), ensure.ErrRolloutFailed)
 	})
 }

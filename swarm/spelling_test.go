@@ -157,3 +157,23 @@ func TestOnlyDockersOwnVerdictBlamesTheSpec(t *testing.T) {
 		assert.Empty(t, result.Warnings)
 	})
 }
+
+func TestTwoSpellingsOfOneTargetAreRefused(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		_, err := swarm.EnsureService(t.Context(), hosts[0].client, swarm.ServiceSpec{
+			Name: "web", Mounts: []swarm.Mount{{Source: "a", Target: "/data"}, {Source: "b", Target: "/data/"}},
+			Secrets: []swarm.File{{Name: "pw"}, {Name: "other", Target: "/run/secrets/pw"}},
+		}, nil)
+		requireKind(t, err, ensure.ErrInvalid, "[/data/] is given twice", `"/run/secrets/pw" twice`)
+	})
+}
+
+func TestTaskErrorThatOnlyResemblesASecretStaysReadable(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		const message = "postgres cannot stat /srv/default.conf.template: permission denied"
+		h.fake.FailImage(image, message)
+		spec := swarm.ServiceSpec{Name: "web", Image: image, Env: map[string]string{"PGDATA": "/var/lib/postgres/data"}}
+		require.ErrorContains(t, h.await(once(h, swarm.EnsureService, spec, ensure.Created)), message)
+	})
+}

@@ -185,3 +185,14 @@ func TestClientFollowsADaemonThatIsUpgraded(t *testing.T) {
 		once(h, swarm.EnsureService, spec, ensure.Unchanged)
 	})
 }
+
+func TestNetworksInTheirOldPlaceCanBeRemoved(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		h.fake.SetAPIVersion("1.41")
+		id := once(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "net"}, ensure.Created).ID
+		h.raw(http.MethodPost, "/services/create", `{"Name": "web", "TaskTemplate": {"ContainerSpec": {"Image": "a"}}, "Networks": [{"Target": "`+id+`"}]}`)
+		once(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Networks: []swarm.Attachment{}}, ensure.Updated)
+		assert.NotContains(t, h.storedSpec(), id)
+	})
+}

@@ -18,7 +18,7 @@ func validateTemplate(faults *fault.List, field, value string) {
 	tree := parse.New(field)
 	tree.Mode = parse.SkipFuncCheck // only the daemon knows its functions
 	if _, err := tree.Parse(value, "", "", map[string]*parse.Tree{}); err != nil {
-		faults.Addf(`%s is not a valid template, which Docker takes it for; write a literal {{ as {{"{{"}}`, field)
+		faults.Addf(`%s is not a valid template, and Docker expands it as a Go template; write a literal {{ as {{"{{"}}`, field)
 	}
 }
 

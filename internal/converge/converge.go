@@ -27,7 +27,7 @@ type Resource interface {
 // Settler is a Resource whose writes take effect some time after they are accepted.
 type Settler interface {
 	// Settle looks at the outcome of a real run, with or without writes. It is called again
-	// after each retry.Pending, and it is a wait under way, so it outlasts the server's absence.
+	// after each retry.Pending. From then on, or from retry.Answered, it outlasts the server's absence.
 	Settle(ctx context.Context) error
 }
 
@@ -109,7 +109,7 @@ func Run(ctx context.Context, name string, resource Resource, opts *ensure.Optio
 		err = retry.Do(ctx, r.log, func() error { return r.attempt(ctx) })
 	}
 	if settler, ok := resource.(Settler); ok && err == nil && !r.dry {
-		waiting := retry.UnderWay(ctx)
+		waiting := retry.AsWait(ctx)
 		err = retry.Do(waiting, r.log, func() error { return settler.Settle(waiting) })
 	}
 	return r.report(name), fault.In(name, err)

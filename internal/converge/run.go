@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -69,8 +70,10 @@ func (r *run) attempt(ctx context.Context) error {
 // resolveDoubts credits each unclear write that is no longer called for.
 func (r *run) resolveDoubts(ctx context.Context, planned []Step) error {
 	for _, step := range slices.Clone(r.doubted) {
+		again := slices.IndexFunc(planned, func(s Step) bool { return s.Name == step.Name })
 		switch {
-		case contains(planned, step.Name):
+		case again >= 0:
+			r.creditPart(ctx, step, planned[again])
 		case step.Confirm == nil || step.Confirm():
 			r.finish(ctx, step)
 		default:
@@ -82,6 +85,26 @@ func (r *run) resolveDoubts(ctx context.Context, planned []Step) error {
 	}
 	r.looks--
 	return retry.Because(retry.Lag, errors.New(r.doubted[0].Name+" got no clear reply and shows no effect yet"))
+}
+
+// creditPart is for an unclear update that is planned again. A server applies a write whole, so if none of its
+// changes is still due as it was, it took effect, and another writer has overwritten a part.
+func (r *run) creditPart(ctx context.Context, sent, due Step) {
+	if sent.Action != ensure.Updated || sent.Unrepeatable || sent.Confirm != nil && !sent.Confirm() {
+		return
+	}
+	landed := slices.Clone(sent.Changes)
+	for _, change := range due.Changes {
+		if slices.ContainsFunc(sent.Changes, func(c ensure.Change) bool { return reflect.DeepEqual(c, change) }) {
+			return
+		}
+		landed = slices.DeleteFunc(landed, func(c ensure.Change) bool { return c.Path == change.Path })
+	}
+	if len(landed) > 0 {
+		r.doubted = without(r.doubted, sent.Name)
+		sent.Name, sent.Changes = sent.Name+", in part", landed
+		r.finish(ctx, sent)
+	}
 }
 
 func (r *run) writeAll(ctx context.Context, steps []Step, parallelism int) (err error) {

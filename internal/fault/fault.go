@@ -78,11 +78,15 @@ func In(resource string, err error) error {
 // minSecret is the length below which a value is too likely to be part of an ordinary word.
 const minSecret = 6
 
-// word matches a run of letters and digits.
-var word = regexp.MustCompile(`[\pL\pN]+`)
+var (
+	word         = regexp.MustCompile(`[\pL\pN]+`)
+	ordinaryWord = regexp.MustCompile(`^\pL\p{Ll}*$`)
+	quotation    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\B'[^']*'`)
+)
 
 // Redact hides the secrets that a server has quoted in err: whole, as part of the request's JSON, or a
-// word at a time, as a parser quotes the part that it stumbled on.
+// word at a time, as a parser quotes the part that it stumbled on. An ordinary word, such as "postgres"
+// in a URL, is hidden only between quotation marks, or it would garble the server's own sentences.
 func Redact(err error, secrets []string) error {
 	var hidden []string
 	words := map[string]bool{}
@@ -102,12 +106,16 @@ func Redact(err error, secrets []string) error {
 	}
 	text := strings.NewReplacer(pairs...).Replace(err.Error())
 	delete(words, strings.Trim(withheld, "()"))
-	return Reword(err, word.ReplaceAllStringFunc(text, func(part string) string {
-		if words[part] {
-			return withheld
-		}
-		return part
-	}))
+	hideWords := func(text string, quoted bool) string {
+		return word.ReplaceAllStringFunc(text, func(part string) string {
+			if words[part] && (quoted || !ordinaryWord.MatchString(part)) {
+				return withheld
+			}
+			return part
+		})
+	}
+	text = quotation.ReplaceAllStringFunc(text, func(quote string) string { return hideWords(quote, true) })
+	return Reword(err, hideWords(text, false))
 }
 
 const withheld = "(sensitive)"

@@ -39,6 +39,11 @@ func TestRedact(t *testing.T) {
 }
 
 func TestRedactHidesAWordOfASecret(t *testing.T) {
-	err := fault.Redact(errors.New(`cannot look up "hunter2" for the user app`), []string{"amqp://app:hunter2@queue"})
-	require.EqualError(t, err, `cannot look up "(sensitive)" for the user app`)
+	for message, want := range map[string]string{
+		`cannot look up hunter2 for the user app`:       `cannot look up (sensitive) for the user app`,
+		`it's "swordfish" or 'swordfish' that is wrong`: `it's "(sensitive)" or '(sensitive)' that is wrong`,
+		`No such image: postgres:16`:                    `No such image: postgres:16`,
+	} {
+		assert.EqualError(t, fault.Redact(errors.New(message), []string{"postgres://app:hunter2@db/swordfish"}), want)
+	}
 }

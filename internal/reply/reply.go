@@ -9,8 +9,6 @@ import (
 	"io"
 	"net/http"
 	"time"
-
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // Limit is for the whole of one reply. The slowest honest ones take 20 seconds from Docker, and a
@@ -22,7 +20,6 @@ var errOverdue = fmt.Errorf("the server gave no complete reply in %s", Limit)
 
 // Whole sends requests by its function, and returns each response once all of its body has arrived.
 // So a reply that stalls or breaks off is a failure of transport, even where an SDK ignores the body.
-// A success puts the wait that sent the request under way.
 type Whole func(*http.Request) (*http.Response, error)
 
 // RoundTrip implements [http.RoundTripper].
@@ -38,9 +35,6 @@ func (send Whole) Do(request *http.Request) (*http.Response, error) {
 	}
 	switch {
 	case err == nil:
-		if response.StatusCode < http.StatusBadRequest {
-			retry.Answered(ctx)
-		}
 		return response, nil
 	case errors.Is(context.Cause(ctx), errOverdue):
 		return nil, errOverdue

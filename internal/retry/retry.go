@@ -243,6 +243,9 @@ func (l *loop) cutShort(end error) error {
 	if reason, _ := ReasonOf(l.latest); l.progress != nil && !reason.waits() {
 		return fmt.Errorf("%w; last seen: %s; and then: %s", end, l.progress.Error(), l.latest.Error())
 	}
+	if l.latest.Error() == end.Error() {
+		return end
+	}
 	return fmt.Errorf("%w; last seen: %s", end, l.latest.Error())
 }
 

@@ -47,8 +47,8 @@ func (s *Server) Reconnect() {
 	s.daemon.disconnected = false
 }
 
-// Stop has the daemon shut down, as Docker 20.10 does on SIGTERM, until [Server.Restart]. It accepts no
-// new connection, tells those that are open that it is in no swarm, and loses its swarm to an init or a join.
+// Stop imitates Docker 20.10 shutting down, until [Server.Restart]. New connections are refused. On open
+// connections the daemon says that it is in no swarm, and an init or a join there erases its swarm.
 func (s *Server) Stop() {
 	defer s.lock()()
 	s.daemon.stopping, s.daemon.hidden = true, s.daemon.cluster != nil

@@ -18,7 +18,8 @@ func (s *Server) FailImage(image, err string) {
 }
 
 // CompleteImage makes every task of an image, as a service spells it, exit with code 0 as soon as it has
-// started, on all of the daemon's peers too. It is restarted only under the condition "any".
+// started, on all of the daemon's peers too. It is restarted only under the condition "any". An update that
+// replaces running tasks with such tasks pauses or rolls back, as its policy says.
 func (s *Server) CompleteImage(image string) {
 	defer s.lock()()
 	s.daemon.network.completing = append(s.daemon.network.completing, image)
@@ -118,7 +119,9 @@ func (c *cluster) advanceUpdate(s *service, outdated []*task, on *node) bool {
 		c.touch(&s.Meta)
 	}
 	action := cmp.Or(s.Spec.UpdateConfig, new(engine.UpdateConfig)).FailureAction
-	fails := c.network.failures[s.Spec.TaskTemplate.ContainerSpec.Image] != ""
+	// To an update, a task that exits so soon has failed, even with code 0.
+	image := s.Spec.TaskTemplate.ContainerSpec.Image
+	fails := c.network.failures[image] != "" || slices.Contains(c.network.completing, image)
 	switch state := cmp.Or(s.UpdateStatus, new(engine.UpdateStatus)).State; {
 	case state == engine.UpdateStateRollbackStarted:
 		set(engine.UpdateStateRollbackCompleted, "rollback completed")

@@ -151,6 +151,7 @@ func (c *toyCall) Settle(ctx context.Context) error {
 	if !c.Wait {
 		return nil
 	}
+	retry.Answered(ctx)
 	live, err := c.read(ctx)
 	if err == nil && !live.Ready {
 		return retry.Pending("not ready")
@@ -202,6 +203,8 @@ func (c *toyCall) send(ctx context.Context, method string, body item) (live item
 		err = errors.New("the reply is incomplete")
 	case response.Header.Get("Stopping") != "" && c.Flaw != believesStopping:
 		err = errors.New("the server is stopping")
+	default:
+		retry.Answered(ctx)
 	}
 	return live, response.StatusCode, err
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // errEmptyReply is a success that lacks its subject, which proves neither presence nor absence.
@@ -112,6 +114,7 @@ func (s *Session) send(ctx context.Context, request *rest.Request, into runtime.
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
+	retry.Answered(ctx)
 	// A gateway's login page is a success too, so even a response that nobody needs must be an API object.
 	var object Object
 	if json.Unmarshal(body, &object) != nil || object["kind"] == nil && object["metadata"] == nil {

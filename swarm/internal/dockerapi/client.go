@@ -34,8 +34,11 @@ type Client struct {
 // Host returns the daemon's address.
 func (c *Client) Host() string { return c.host }
 
-// Close closes the idle connections.
-func (c *Client) Close() { c.pooled.CloseIdleConnections() }
+// Close closes the idle connections, and ends the dials that outlived their requests.
+func (c *Client) Close() {
+	c.pooled.CloseIdleConnections()
+	c.unpooled.CloseIdleConnections()
+}
 
 // Version returns the daemon's API version, as of its latest response. Only the first call sends a request.
 func (c *Client) Version(ctx context.Context) (string, error) {

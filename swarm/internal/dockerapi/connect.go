@@ -25,7 +25,7 @@ func Connect(host string, config *tls.Config) (*Client, error) {
 	fromEnvironment := host == ""
 	if fromEnvironment {
 		if host = cmp.Or(os.Getenv(client.EnvOverrideHost), client.DefaultDockerHost); !strings.ContainsAny(host, `/\`) {
-			host = "tcp://" + host
+			host = "tcp://" + withDefaultPort(host)
 		}
 	}
 	scheme, _, _ := strings.Cut(host, "://")
@@ -51,6 +51,13 @@ func Connect(host string, config *tls.Config) (*Client, error) {
 		return nil, err
 	}
 	return newClient(host, address, transport), nil
+}
+
+func withDefaultPort(host string) string {
+	if _, _, err := net.SplitHostPort(host); err != nil {
+		return host + ":2375"
+	}
+	return host
 }
 
 // ConnectThrough returns a client that gets its connections from dial. The host only names the daemon.

@@ -49,6 +49,11 @@ func Status(err error) int {
 	return 0
 }
 
+// Away reports whether err is a failure that no daemon answered with. A gateway may have.
+func Away(err error) bool {
+	return err != nil && (Status(err) == 0 || Status(err) > http.StatusInternalServerError)
+}
+
 // dialError is a failure to connect, so its request was never sent.
 type dialError struct {
 	host  string

@@ -75,13 +75,19 @@ type list = []json.RawMessage
 func patchList(paths []string, stored, before, after json.RawMessage) json.RawMessage {
 	type pair struct{ stored, before json.RawMessage }
 	unpaired := map[string][]pair{}
-	storedItems := byKey(paths, decode[list](stored))
-	for key, items := range byKey(paths, decode[list](before)) {
-		for i := range min(len(items), len(storedItems[key])) {
+	storedItems, beforeItems, afterItems := byKey(paths, decode[list](stored)), byKey(paths, decode[list](before)), byKey(paths, decode[list](after))
+	unmanaged := slices.DeleteFunc(decode[list](stored), func(item json.RawMessage) bool { return beforeItems[keyOf(paths, item)] != nil })
+	for _, key := range slices.Sorted(maps.Keys(beforeItems)) {
+		items := beforeItems[key]
+		count := min(len(items), len(storedItems[key]))
+		for i := range count {
 			unpaired[key] = append(unpaired[key], pair{storedItems[key][i], items[i]})
 		}
+		// Several stored items can be read as one, as two counts of a generic resource are.
+		if bytes.Equal(encode(items), encode(afterItems[key])) {
+			unmanaged = append(unmanaged, storedItems[key][count:]...)
+		}
 	}
-	unmanaged := slices.DeleteFunc(decode[list](stored), func(item json.RawMessage) bool { return unpaired[keyOf(paths, item)] != nil })
 
 	items := decode[list](after)
 	paired := make([]bool, len(items))

@@ -30,6 +30,10 @@ func TestPatch(t *testing.T) {
 			`{"Ports":[{"TargetPort":1,"PublishedPort":3},{"TargetPort":1,"PublishedPort":1}]}`,
 			`{"Ports":[{"TargetPort":1,"PublishedPort":3,"New":2},{"TargetPort":1,"PublishedPort":1,"New":1}]}`,
 		},
+		"items that are read as one stay": {
+			`{"Ulimits":[{"Name":"a","Soft":1},{"Name":"a","Soft":2}]}`, `{"Ulimits":[{"Name":"a","Soft":3}]}`,
+			`{"Ulimits":[{"Name":"a","Soft":3},{"Name":"b"}]}`, `{"Ulimits":[{"Name":"a","Soft":1},{"Name":"b"},{"Name":"a","Soft":2}]}`,
+		},
 		"an item of an unknown kind stays": {
 			`{"GenericResources":[{"New":{}},{"DiscreteResourceSpec":{"Kind":"a"}}]}`,
 			`{"GenericResources":[{"DiscreteResourceSpec":{"Kind":"a"}}]}`, `{}`, `{"GenericResources":[{"New":{}}]}`,

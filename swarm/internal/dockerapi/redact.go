@@ -8,7 +8,7 @@ import (
 
 // templateFailure matches the rest of a message from where the daemon begins to quote a template, or the
 // part of it that is wrong. Environment values, mount and log options, and secrets' data can be templates.
-var templateFailure = regexp.MustCompile(`(?s)(?:expanding env "([^="]*)=|expanding (?:map entry|mount \w+) |template: ).*`)
+var templateFailure = regexp.MustCompile(`(?s)(?:expanding env "([^="]*)=|expanding (?:map entry|mount \w+) |template: expansion:).*`)
 
 // Redact hides the secrets, and any part of a template, that the daemon has quoted in err.
 func Redact(err error, secrets []string) error {

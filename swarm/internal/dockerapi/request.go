@@ -12,6 +12,7 @@ import (
 
 	"github.com/docker/docker/api/types/registry"
 
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/reply"
 )
 
@@ -32,11 +33,16 @@ type request struct {
 // "{}" from a gateway, proves neither presence nor absence, and is a failure.
 func read[T any](ctx context.Context, c *Client, r request, complete func(T) bool) (T, error) {
 	var none, value T
-	if _, err := c.Version(ctx); err != nil {
+	asked, err := c.Version(ctx)
+	if err != nil {
 		return none, err
 	}
 	r.method = http.MethodGet
 	body, err := c.send(ctx, r)
+	// A daemon that has been upgraded may hide its newer fields from a request at the old version.
+	if err == nil && ptr.Value(c.version.Load()) != asked {
+		body, err = c.send(ctx, r)
+	}
 	if err == nil {
 		err = json.Unmarshal(body, &value)
 	}
