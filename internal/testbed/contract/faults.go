@@ -66,7 +66,7 @@ func (x exchange) instead(body []byte) {
 
 // half sends the first half of the server's reply. Even an empty one is a byte short.
 func (x exchange) half() {
-	if x.request.Method == http.MethodHead {
+	if x.request.Method == http.MethodHead || x.reply.Code == http.StatusNoContent {
 		return // its head would be all of it
 	}
 	x.head(max(x.reply.Body.Len(), 1))
