@@ -12,9 +12,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/ptr"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 const rollbackPath = "rollback.taskDefinition"

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // history is what a call remembers from one plan to the next. ECS has no versions and no conditional

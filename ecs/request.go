@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 
-	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/reply"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // errEmptyReply is a success that lacks its subject, which proves neither presence nor absence.

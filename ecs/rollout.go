@@ -14,9 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/ptr"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // staleLimit is how long reads may go on showing the time before a write.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/internal/ptr"
 )
 

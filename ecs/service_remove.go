@@ -9,8 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/internal/ptr"
 )
 

@@ -13,10 +13,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/ptr"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // PruneSpec says which revisions of a family to keep.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // batchTurn is a batch's share of a rate limit. The batch waits for all of it at once, so that its

@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 

@@ -11,7 +11,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 const (

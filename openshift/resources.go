@@ -11,7 +11,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // ParseResources reads JSON or YAML such as {"capacity": {"cpu": 1, "memory": "1Gi"}}, which may have

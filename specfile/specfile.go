@@ -4,7 +4,7 @@ package specfile
 
 import (
 	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Parse reads a file's one document as a T.

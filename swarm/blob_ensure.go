@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 type blobSpec struct {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // ClusterSpec is the wanted state of a swarm. What is unset is left alone, or in a new swarm takes

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Versions that we do not know are left to the daemon.

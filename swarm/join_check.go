@@ -9,8 +9,8 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 

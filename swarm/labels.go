@@ -7,7 +7,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // labelEdit is a spec's Labels, RemoveLabels and ReplaceLabels.

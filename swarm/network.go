@@ -9,11 +9,11 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/ptr"
-	"github.com/ensure/ensure/internal/retry"
 )
 
 // EnsureNetwork creates an overlay network, and waits the moment that it takes to get its addresses. Nothing

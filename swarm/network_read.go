@@ -9,8 +9,8 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/ptr"
-	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 

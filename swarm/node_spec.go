@@ -3,7 +3,7 @@ package swarm
 import (
 	"strings"
 
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Role is a node's part in a swarm.

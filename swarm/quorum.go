@@ -4,7 +4,7 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 

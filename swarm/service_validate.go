@@ -14,7 +14,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/internal/ptr"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // TCPState is the state of a socket, spelled as Linux and Ansible do.

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Mark is a place in a file, for [FileMatches.After]. The zero value is the beginning. It is a plain

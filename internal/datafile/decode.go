@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Form is how the files of one struct differ from its fields. The struct names its form as the type of a

@@ -13,10 +13,10 @@ import (
 	"testing/synctest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 	"github.com/ensure/ensure/internal/reply"
-	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/internal/testbed/contract"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // missingRightAfter is how long one request must be denied, while the others are allowed, for the denial to be final.

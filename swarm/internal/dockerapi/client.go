@@ -17,7 +17,7 @@ import (
 	"github.com/docker/docker/api/types/versions"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 const minVersion = "1.40"

@@ -13,9 +13,9 @@ import (
 	"github.com/docker/docker/client"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // CannotListen is what a manager says of an address that its host lacks, or of a port in use.

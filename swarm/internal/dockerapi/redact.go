@@ -3,7 +3,7 @@ package dockerapi
 import (
 	"regexp"
 
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // templateFailure matches the rest of a message from where the daemon begins to quote a template, or the

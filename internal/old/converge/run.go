@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // extraLooks is how often an unrepeatable write is looked for again, in case reads are stale.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
+	"github.com/ensure/ensure/internal/old/fault"
 )
 
 // Reason is why an attempt is worth repeating. Each reason has a budget of its own.

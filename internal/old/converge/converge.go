@@ -10,8 +10,8 @@ import (
 	"log/slog"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/fault"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 // Resource is the subject of one call.

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/old/retry"
 )
 
 var errAway = errors.New("away")
