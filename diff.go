@@ -26,8 +26,7 @@ func (r Report) Diff() string {
 
 	var text strings.Builder
 	for _, line := range lines {
-		writeEscaped(&text, line)
-		text.WriteByte('\n')
+		text.WriteString(escaped(line) + "\n")
 	}
 	return text.String()
 }
@@ -72,7 +71,9 @@ func literal(value string) string {
 	return strconv.Quote(value)
 }
 
-func writeEscaped(text *strings.Builder, line string) {
+// escaped spells control characters as Go does, so that text from users and servers stays on one line.
+func escaped(line string) string {
+	var text strings.Builder
 	for _, r := range line {
 		if strconv.IsPrint(r) {
 			text.WriteRune(r)
@@ -80,4 +81,5 @@ func writeEscaped(text *strings.Builder, line string) {
 			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
+	return text.String()
 }

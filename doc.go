@@ -1,5 +1,5 @@
 // Package ensure is the vocabulary shared by this module's idempotent Ensure and Remove
-// functions: their [Options], the [Report] that they return, and their errors.
+// functions: their [Options], the [Report] that they return, their [Event]s, and their errors.
 //
 // Every such function validates its spec, reads the live state, compares the two, and writes
 // only what differs:
@@ -13,6 +13,7 @@
 //
 // The functions themselves are in [github.com/ensure/ensure/ecs],
 // [github.com/ensure/ensure/swarm] and [github.com/ensure/ensure/openshift].
-// Package [github.com/ensure/ensure/waitfor] has the waits for ports and files, and
+// Package [github.com/ensure/ensure/batch] runs many calls as one plan,
+// [github.com/ensure/ensure/waitfor] has the waits for ports and files, and
 // [github.com/ensure/ensure/specfile] reads specs from JSON and YAML.
 package ensure

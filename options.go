@@ -1,6 +1,9 @@
 package ensure
 
-import "log/slog"
+import (
+	"log/slog"
+	"time"
+)
 
 // Options adjusts one call. A nil *Options means the zero value.
 type Options struct {
@@ -12,4 +15,12 @@ type Options struct {
 
 	// Logger is told of each write, retry and wait. Nil is silent.
 	Logger *slog.Logger
+
+	// OnEvent is told of the call's progress, one event at a time. The call waits for it to return.
+	OnEvent func(Event)
+
+	// RetryTimeout is how long to keep retrying while the server fails or cannot be reached. Zero means
+	// five attempts, which take under a second. A negative value means no retry. An AWS client also
+	// retries each read as it is configured to. A wait that has begun retries until its own deadline.
+	RetryTimeout time.Duration
 }

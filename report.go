@@ -15,8 +15,8 @@ const (
 type Change struct {
 	_ [0]func()
 
-	// Path names the field, as in "containers[web].image". Items that have names are
-	// selected by name, others by position.
+	// Path names the field, as in "containers[web].image". An item of a list is selected
+	// by its name if it has a name, and otherwise by its position.
 	Path string `json:"path"`
 
 	// Action is Created for a field that was added, Updated for one that was changed,
@@ -24,7 +24,7 @@ type Change struct {
 	Action Action `json:"action"`
 
 	// Before and After are the values as plain text; a list is written as JSON. Both are
-	// empty when the field is sensitive, or is an item that its path fully describes.
+	// empty when the field is sensitive, or when the path says everything, as for a removed item.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
 
@@ -32,11 +32,15 @@ type Change struct {
 	Sensitive bool `json:"sensitive,omitempty"`
 }
 
-// Report says what a call did. Every result embeds one. Beside an error, it holds the writes
-// that were made before the failure.
+// Report says what a call did. Every result embeds one. If the call fails, the report holds
+// the writes that were made before the failure.
 type Report struct {
-	// Resource names the subject for people, as in "ecs task definition web".
+	// Resource names the call's subject for people, as in "ecs task definition web".
 	Resource string `json:"resource"`
+
+	// ResourceKind and ResourceName name the subject for programs, as in "ecs task definition" and "web".
+	ResourceKind string `json:"resourceKind,omitempty"`
+	ResourceName string `json:"resourceName,omitempty"`
 
 	// Action is the overall outcome.
 	Action Action `json:"action"`
@@ -47,8 +51,12 @@ type Report struct {
 	// Changes holds all that the call changed.
 	Changes []Change `json:"changes,omitempty"`
 
-	// Warnings holds what the caller should know but did not stop the call.
+	// Warnings holds what the caller should know, although it did not stop the call.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// Parts holds a report for each stage of a call that works on several resources, such as the task
+	// definition and the service of a deployment. Changes and Warnings include those of the parts.
+	Parts []Report `json:"parts,omitempty"`
 }
 
 // Changed reports whether the call changed anything, or in a dry run would.
@@ -57,7 +65,7 @@ func (r Report) Changed() bool {
 }
 
 // Result is any of the results that embed a [Report], for code that handles several kinds alike.
-// A wait of package waitfor changes nothing, so its result is not one.
+// Your own types become a Result by embedding a Report. The result of package waitfor has no report.
 type Result interface {
 	Changed() bool
 	Diff() string
