@@ -4,7 +4,7 @@ package specfile
 
 import (
 	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // Parse reads a file's one document as a T.
@@ -30,5 +30,5 @@ import (
 // Only the form is checked. The function that is given a spec checks its meaning.
 func Parse[T any](data []byte) (T, error) {
 	value, err := datafile.Read[T](data)
-	return value, fault.In("spec file", err)
+	return value, errs.About("spec file", err)
 }

@@ -2,6 +2,7 @@ package specfile_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"strings"
@@ -133,22 +134,22 @@ func badFiles() map[string]string {
 	return map[string]string{
 		"":                                  "the file is empty",
 		"[a]":                               "expected a mapping, found a list",
-		"service:\n  name: a\n  replica: 2": `line 3: service: unknown key "replica"; the nearest known one is "replicas"`,
+		"service:\n  name: a\n  replica: 2": `service: line 3: unknown key "replica"; the nearest known one is "replicas"`,
 		"service: {name: a, Name: b}":       `"Name" repeats "name"`,
 		"service: {<<: {name: a, Name: b}}": `"Name" repeats "name"`,
 		"wrapped: a+":                       "comes from an embedded pointer",
 		`levels: {"": 1}`:                   "a level needs a name",
 		"deploy: {service: {deploymentConfiguration: {alarms: {<<: {enable: true}, Enable: null}}}}": "enable is required",
 		"service: {stopGracePeriod: 30}":         `"30" is not a duration with a unit`,
-		"service: {secrets: [{mode: 440}]}":      `secrets[0].mode: "440" is not a mode in octal`,
+		"service: {secrets: [{mode: 440}]}":      `secrets[0].mode: line 1: "440" is not a mode in octal`,
 		"service: {secrets: [{mode: 0999}]}":     "is not a mode in octal",
 		"service: {limits: {memory: 64M}}":       `"64M" is not a number`,
 		"service: {limits: {memory: 1e16}}":      "out of range",
 		"service: {limits: {cpus: .inf}}":        "is not a number",
 		"service: {replicas: 2147483648}":        "out of range",
 		"service: {replicas: 1.5}":               "not a whole number",
-		"service: {env: {PASSWORD: [hunter2]}}":  "env[PASSWORD]: expected a single value",
-		"secret: {data: (sensitive)}":            "secret.data: (sensitive) marks a withheld secret",
+		"service: {env: {PASSWORD: [hunter2]}}":  "env[PASSWORD]: line 1: expected a single value",
+		"secret: {data: (sensitive)}":            "secret.data: line 1: (sensitive) marks a withheld secret",
 		"secret: {data: {value: hunter2}}":       "expected a single value",
 		"join: {manager: {}}":                    "a file cannot give a swarm.Client",
 		"wait: {abort: {path: a}}":               "a file cannot give a waitfor.Condition",
@@ -162,10 +163,10 @@ func badFiles() map[string]string {
 		"levels: {info: 1, INFO: 2}":             `"INFO" repeats an earlier one`,
 		"small: 128":                             "out of range",
 		"count: -1":                              "out of range",
-		"{small: a, count: b}":                   `"a" is not a number; line 1: count: "b" is not a number`,
+		"{small: a, count: b}":                   `"a" is not a number; count: line 1: "b" is not a number`,
 		"cluster: {containerDefinitions: []}":    "unknown key",
 		"deploy: {service: {services: [a]}}":     "expected a mapping",
-		"deploy:\n  service:\n    state: absent": "line 3: state: only present",
+		"deploy:\n  service:\n    state: absent": "deploy.service.state: line 3: only present",
 
 		"deploy: {service: {deploymentConfiguration: {deploymentCircuitBreaker: {rollback: true}}}}": "enable is required",
 		strings.Repeat("{nested: ", 40) + "{}" + strings.Repeat("}", 40):                             "nested deeper than the limit",
@@ -177,8 +178,40 @@ func TestBadFiles(t *testing.T) {
 		got, err := specfile.Parse[file]([]byte(text))
 		require.ErrorIs(t, err, ensure.ErrInvalid, text)
 		require.ErrorContains(t, err, cause)
+		require.NotEmpty(t, problemsOf(t, err), text)
 		assert.NotContains(t, err.Error(), "hunter2")
 		assert.Zero(t, got)
+	}
+}
+
+func problemsOf(t *testing.T, err error) []ensure.Problem {
+	t.Helper()
+	var invalid *ensure.InvalidError
+	require.ErrorAs(t, err, &invalid)
+	return invalid.Problems
+}
+
+func TestProblemsNameTheFieldAndTheLine(t *testing.T) {
+	_, err := specfile.Parse[file]([]byte("service:\n  env: {A: []}\n  secrets: [{}, 1]\nsmall: 128"))
+	assert.Equal(t, []ensure.Problem{
+		{Field: "service.env[A]", Message: "line 2: expected a single value, found a list"},
+		{Field: "service.secrets[1]", Message: "line 3: expected a mapping, found a single value"},
+		{Field: "small", Message: "line 4: 128 is out of range"},
+	}, problemsOf(t, err))
+}
+
+func TestProblemsPastTheHundredthAreOnlyCounted(t *testing.T) {
+	var unknownKeys strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&unknownKeys, "k%d: 1\n", i)
+	}
+	for _, text := range []string{unknownKeys.String(), "service: {secrets: [" + strings.Repeat("1,", 50_000) + "]}"} {
+		_, err := specfile.Parse[file]([]byte(text))
+		problems := problemsOf(t, err)
+		require.Len(t, problems, 101)
+		assert.Equal(t, ensure.Problem{Message: "and 49900 more"}, problems[100])
+		assert.Equal(t, 25, strings.Count(err.Error(), "line "))
+		assert.ErrorContains(t, err, "; and 49975 more")
 	}
 }
 
@@ -190,7 +223,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if _, err := specfile.Parse[file](data); err != nil {
-			require.ErrorIs(t, err, ensure.ErrInvalid)
+			require.NotEmpty(t, problemsOf(t, err))
 			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl), "%q", err)
 		}
 	})

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // Form is how the files of one struct differ from its fields. The struct names its form as the type of a
@@ -39,9 +37,12 @@ type Dialect struct {
 // Decoder fills values from nodes. Keys match field names without regard to case and underscores.
 // A scalar is read as whatever its field needs, and null leaves a field unset.
 type Decoder struct {
-	dialect Dialect
-	keys    map[reflect.Type]keySet
-	faults  fault.List
+	dialect  Dialect
+	keys     map[reflect.Type]keySet
+	formPath string // the path of the struct whose Form is being called
+
+	problems errs.Problems
+	dropped  int // how many problems were found past maxProblems
 }
 
 // Read is Parse and then Decode.
@@ -53,23 +54,15 @@ func Read[T any](data []byte) (none T, _ error) {
 	return Decode[T](root)
 }
 
-// Decode reports all faults together, and then returns the zero value.
+// Decode fills a T from a parsed file. It reports all problems in one error, beside the zero value.
 func Decode[T any](root *Node) (T, error) {
 	var value, none T
 	d := Decoder{keys: map[reflect.Type]keySet{}}
 	d.decode(root, reflect.ValueOf(&value).Elem(), "")
-	if err := d.faults.Err(ensure.ErrInvalid); err != nil {
+	if err := d.err(); err != nil {
 		return none, err
 	}
 	return value, nil
-}
-
-// Faultf records a fault of a Form's own finding, for Decode to report with the rest.
-func (d *Decoder) Faultf(n *Node, path, format string, args ...any) {
-	if path != "" {
-		path += ": "
-	}
-	d.faults.Addf("line %d: %s%s", n.Line, path, fmt.Sprintf(format, args...))
 }
 
 func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
@@ -95,7 +88,7 @@ func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
 	case d.dialect.Unions[t] != nil:
 		d.decodeUnion(n, v, path)
 	default:
-		d.Faultf(n, path, "a file cannot give a %s; set it in the program", t)
+		d.addProblem(n, path, "a file cannot give a %s; set it in the program", t)
 	}
 }
 
@@ -110,7 +103,7 @@ func (d *Decoder) decodeList(n *Node, v reflect.Value, path string) {
 
 func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 	if d.dialect.Intrinsics && isIntrinsic(n) {
-		d.Faultf(n, path, "functions such as Ref cannot be resolved here; give the value")
+		d.addProblem(n, path, "functions such as Ref cannot be resolved here; give the value")
 	} else if d.expect(n, Mapping, path) && (len(n.Children) > 0 || !d.dialect.EmptyIsUnset) {
 		v.Set(reflect.MakeMap(v.Type()))
 		for _, entry := range n.Children {
@@ -119,7 +112,7 @@ func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 				continue
 			}
 			if v.MapIndex(key).IsValid() { // a key's own UnmarshalText can fold two into one
-				d.Faultf(entry, path, "the key %q repeats an earlier one", entry.Key)
+				d.addProblem(entry, path, "the key %q repeats an earlier one", entry.Key)
 			}
 			d.decodeItem(entry, value, path+"["+entry.Key+"]")
 			v.SetMapIndex(key, value)
@@ -145,14 +138,14 @@ func isIntrinsic(n *Node) bool {
 
 func (d *Decoder) expect(n *Node, kind Kind, path string) bool {
 	if n.Kind != kind {
-		d.Faultf(n, path, "expected %s, found %s", kind, n.Kind)
+		d.addProblem(n, path, "expected %s, found %s", kind, n.Kind)
 	}
 	return n.Kind == kind
 }
 
 func (d *Decoder) decodeItem(n *Node, v reflect.Value, path string) {
 	if n.Kind == Null {
-		d.Faultf(n, path, "the value is missing; give one, in quotes if it is empty or the word null")
+		d.addProblem(n, path, "the value is missing; give one, in quotes if it is empty or the word null")
 	}
 	d.decode(n, v, path)
 }
@@ -161,6 +154,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 	if first := v.Type().Field(0); first.Name == "_" {
 		if form, ok := reflect.TypeAssert[Form](reflect.Zero(first.Type)); ok {
 			defer func(outer Dialect) { d.dialect = outer }(d.dialect)
+			d.formPath = path
 			n, d.dialect = form.Rewrite(d, n)
 			if n.Kind == Null || !d.expect(n, Mapping, path) {
 				return
@@ -172,17 +166,17 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 	for _, entry := range n.Children {
 		key, ok := keys[fold(entry.Key)]
 		switch first := given[key.field]; {
-		case !ok && d.faults.Full():
-			d.faults.Addf("unknown key") // only counted, so spare the search
+		case !ok && len(d.problems) == maxProblems:
+			d.dropped++ // the problem is only counted, so skip the search for the nearest key
 		case !ok && entry.Omitted: // it may be part of a secret
-			d.Faultf(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
+			d.addProblem(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
 		case !ok:
-			d.Faultf(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
+			d.addProblem(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
 		case key.field == ambiguous:
-			d.Faultf(entry, path, "the key %q fits several fields of %s, whose names differ only in case or underscores", entry.Key, v.Type())
+			d.addProblem(entry, path, "the key %q fits several fields of %s, whose names differ only in case or underscores", entry.Key, v.Type())
 		case entry.Kind == Null, mentioned[key.field].overrides(entry):
 		case first != nil:
-			d.Faultf(entry, path, "the key %q repeats %q from line %d", entry.Key, first.Key, first.Line)
+			d.addProblem(entry, path, "the key %q repeats %q from line %d", entry.Key, first.Key, first.Line)
 		default:
 			given[key.field] = entry
 			d.decode(entry, v.FieldByName(key.field), join(path, entry.Key))
@@ -212,7 +206,7 @@ func (d *Decoder) decodeUnion(n *Node, v reflect.Value, path string) {
 		}
 	}
 	slices.Sort(known)
-	d.Faultf(n, path, "expected exactly one of the keys %q", known)
+	d.addProblem(n, path, "expected exactly one of the keys %q", known)
 }
 
 // untyped returns the node as maps, slices, strings, numbers and booleans.
@@ -245,8 +239,8 @@ func (n *Node) untyped() any {
 }
 
 func join(path, key string) string {
-	if path == "" {
-		return key
+	if path == "" || key == "" {
+		return path + key
 	}
 	return path + "." + key
 }

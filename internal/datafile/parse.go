@@ -9,8 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // The limits of a file. They hold after YAML aliases are expanded, too.
@@ -27,7 +26,7 @@ var jsonStart = regexp.MustCompile(`^\s*(/[/*]|(\[\s*)?\{\s*["}/])`)
 // Parse reads the one document of a JSON or YAML file. It is never null.
 func Parse(data []byte) (*Node, error) {
 	if len(data) > maxBytes {
-		return nil, fault.New(ensure.ErrInvalid, "the file has %d bytes, and the limit is 1 MiB", len(data))
+		return nil, errs.Invalid("", "the file has %d bytes, and the limit is 1 MiB", len(data))
 	}
 	text, err := toUTF8(data)
 	if err != nil {
@@ -42,7 +41,7 @@ func Parse(data []byte) (*Node, error) {
 		return nil, err
 	}
 	if root == nil || root.Kind == Null || root.Kind == Mapping && len(root.Children) == 0 {
-		return nil, fault.New(ensure.ErrInvalid, "the file is empty")
+		return nil, errs.Invalid("", "the file is empty")
 	}
 	return root, nil
 }
@@ -54,7 +53,7 @@ func toUTF8(data []byte) ([]byte, error) {
 		var err error
 		text, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
 		if err != nil || bytes.ContainsRune(text, utf8.RuneError) {
-			return nil, fault.New(ensure.ErrInvalid, "the file starts as UTF-16 but is damaged; save it as UTF-8")
+			return nil, errs.Invalid("", "the file starts as UTF-16 but is damaged; save it as UTF-8")
 		}
 	}
 	number := 1
@@ -65,10 +64,6 @@ func toUTF8(data []byte) ([]byte, error) {
 		number++
 	}
 	return text, nil
-}
-
-func errorAt(line int, format string, args ...any) error {
-	return fault.New(ensure.ErrInvalid, "line %d: "+format, append([]any{line}, args...)...)
 }
 
 // budget holds a tree to the limits while it is being built.

@@ -32,13 +32,13 @@ func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 	case *time.Duration:
 		var err error
 		if *target, err = time.ParseDuration(n.Text); err != nil {
-			d.Faultf(n, path, "%.40q is not a duration with a unit, such as 30s or 1h30m", n.Text)
+			d.addProblem(n, path, "%.40q is not a duration with a unit, such as 30s or 1h30m", n.Text)
 		}
 	case *fs.FileMode:
 		// Without the zero, 440 could be meant as octal or as decimal.
 		mode, err := strconv.ParseUint(strings.Replace(n.Text, "0o", "0", 1), 8, 12)
 		if *target = fs.FileMode(mode); err != nil || !strings.HasPrefix(n.Text, "0") {
-			d.Faultf(n, path, "%.40q is not a mode in octal with a leading zero, such as 0440", n.Text)
+			d.addProblem(n, path, "%.40q is not a mode in octal with a leading zero, such as 0440", n.Text)
 		}
 	default:
 		d.decodeByKind(n, v, path)
@@ -49,12 +49,12 @@ func (d *Decoder) decodeText(n *Node, target encoding.TextUnmarshaler, path stri
 	// Reflection cannot tell a type's own method from one that is promoted from a nil field.
 	defer func() {
 		if recover() != nil {
-			d.Faultf(n, path, "UnmarshalText of %T panics, as when it comes from an embedded pointer; use a field that is not embedded", target)
+			d.addProblem(n, path, "UnmarshalText of %T panics, as when it comes from an embedded pointer; use a field that is not embedded", target)
 		}
 	}()
 	err := target.UnmarshalText([]byte(n.Text))
 	if err != nil {
-		d.Faultf(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
+		d.addProblem(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
 	}
 	return err == nil
 }
@@ -68,7 +68,7 @@ func (d *Decoder) decodeByKind(n *Node, v reflect.Value, path string) {
 	case reflect.Bool:
 		value, ok := n.Bool()
 		if !ok {
-			d.Faultf(n, path, "%.40q is not true or false", n.Text)
+			d.addProblem(n, path, "%.40q is not true or false", n.Text)
 		}
 		v.SetBool(value)
 	default:
@@ -85,15 +85,15 @@ func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
 	value, _ := strconv.ParseFloat(n.Text, 64) // infinite if it is out of range
 	switch {
 	case !decimal.MatchString(n.Text):
-		d.Faultf(n, path, "%.40q is not a number", n.Text)
+		d.addProblem(n, path, "%.40q is not a number", n.Text)
 	case leadingZero.MatchString(n.Text):
-		d.Faultf(n, path, "%.40s could be meant as octal; write it in decimal, with no leading zero", n.Text)
+		d.addProblem(n, path, "%.40s could be meant as octal; write it in decimal, with no leading zero", n.Text)
 	case !fits(value, v):
-		d.Faultf(n, path, "%.40s is out of range", n.Text)
+		d.addProblem(n, path, "%.40s is out of range", n.Text)
 	case v.CanFloat():
 		v.SetFloat(value)
 	case value != math.Trunc(value):
-		d.Faultf(n, path, "%.40s is not a whole number", n.Text)
+		d.addProblem(n, path, "%.40s is not a whole number", n.Text)
 	case v.CanInt():
 		v.SetInt(int64(value))
 	default:

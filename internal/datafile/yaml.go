@@ -11,8 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // parseYAML returns nil for a file with no content.
@@ -58,7 +57,7 @@ func yamlSyntaxError(text []byte, err error) error {
 	if bytes.Contains(text, []byte("\n\t")) {
 		cause += " (YAML cannot be indented with tabs)"
 	}
-	return fault.New(ensure.ErrInvalid, "this is not valid YAML or JSON: %s", cause)
+	return errs.Invalid("", "this is not valid YAML or JSON: %s", cause)
 }
 
 // tightComment has no space after its #, so may be meant as a value.
