@@ -37,7 +37,7 @@ func (GopsutilCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCP
 		return nil, err
 	}
 	counts, err := abandonable(ctx, func() (map[TCPState]int, error) {
-		return t.counts, t.addListing(ctx, listSockets, runtime.GOOS != "linux")
+		return t.counts, t.addListing(ctx, listSockets, net.Listen, runtime.GOOS != "linux")
 	})
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, fmt.Errorf("gopsutil: %w", err)
@@ -47,7 +47,9 @@ func (GopsutilCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCP
 
 // addListing counts the sockets that list returns. With failsSilently, list gives no error when it cannot
 // list an IP version, but leaves it out. So a zero counts only from a listing that shows each version.
-func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]psnet.ConnectionStat, error), failsSilently bool) error {
+func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]psnet.ConnectionStat, error),
+	listen func(network, address string) (net.Listener, error), failsSilently bool,
+) error {
 	const tries = 4
 	loopbacks := map[uint32]string{syscall.AF_INET: "127.0.0.1:0", syscall.AF_INET6: "[::1]:0"}
 	var own []netip.AddrPort
@@ -66,11 +68,14 @@ func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]ps
 
 		// A version may truly have no socket, so the next listing gets a listener of ours to show.
 		for family, address := range unseen {
-			listener, err := net.Listen("tcp", address)
-			if err != nil { // the machine lacks this version
+			listener, err := listen("tcp", address)
+			if family == syscall.AF_INET6 && isAny(err, errsNoIPv6) { // the machine has no IPv6
 				delete(loopbacks, family)
 				delete(unseen, family)
 				continue
+			}
+			if err != nil {
+				return fmt.Errorf("cannot confirm that the listing of sockets is complete: %w", err)
 			}
 			defer func() { _ = listener.Close() }()
 			own = append(own, listener.Addr().(*net.TCPAddr).AddrPort())

@@ -2,6 +2,7 @@ package waitfor
 
 import (
 	"context"
+	"net"
 	"syscall"
 	"testing"
 
@@ -33,9 +34,34 @@ func TestAListingThatFailsSilentlyIsNotAZero(t *testing.T) {
 		err = tally.addListing(t.Context(), func(context.Context) (next listing, _ error) {
 			next, c.listings = c.listings[0], c.listings[1:]
 			return next, nil
-		}, true)
+		}, net.Listen, true)
 		assert.Equal(t, c.fails, err != nil, name)
 		assert.Equal(t, c.count, tally.counts[Established], name)
 		assert.Empty(t, c.listings, name)
+	}
+}
+
+func TestOnlyALackOfIPv6ExcusesAFailedListen(t *testing.T) {
+	for name, c := range map[string]struct {
+		listed  uint32 // the listing leaves out the other IP version
+		listen  error
+		excused bool
+	}{
+		"no IPv6":                 {syscall.AF_INET, errsNoIPv6[0], true},
+		"the same error for IPv4": {syscall.AF_INET6, errsNoIPv6[0], false},
+		"no descriptors for IPv6": {syscall.AF_INET, syscall.EMFILE, false},
+		"no descriptors for IPv4": {syscall.AF_INET6, syscall.EMFILE, false},
+	} {
+		tally, err := newTally(t.Context(), ConnQuery{Port: 80})
+		require.NoError(t, err)
+		list := func(context.Context) ([]psnet.ConnectionStat, error) {
+			return []psnet.ConnectionStat{{Family: c.listed}}, nil
+		}
+		listen := func(string, string) (net.Listener, error) { return nil, &net.OpError{Op: "listen", Err: c.listen} }
+		if err = tally.addListing(t.Context(), list, listen, true); c.excused {
+			require.NoError(t, err, name)
+		} else {
+			require.ErrorIs(t, err, c.listen, name)
+		}
 	}
 }

@@ -24,7 +24,7 @@ import (
 // HTTP holds when a GET request is answered as wanted.
 type HTTP struct {
 	// URL is an http or https URL, or any that the transport of Client takes. Its password and query
-	// appear in no error or log.
+	// appear in no error or log. No host, as in "http://:8080/", means localhost.
 	URL string
 
 	// Header is sent with each request. It appears in no error or log.
@@ -133,14 +133,12 @@ func (c HTTP) defaultClient() *http.Client {
 			DisableKeepAlives:   true,
 			TLSHandshakeTimeout: defaultConnectTimeout,
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				if strings.HasPrefix(address, ":") {
-					address = "localhost" + address
-				}
 				return dial(ctx, network, address, defaultConnectTimeout)
 			},
 		},
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			const maxRedirects = 10
+			defaultToLocalhost(next.URL)
 			if len(via) >= maxRedirects || slices.Contains(c.Statuses, next.Response.StatusCode) {
 				return http.ErrUseLastResponse
 			}
@@ -154,6 +152,14 @@ func (c HTTP) secrets() []string {
 	return slices.Concat(append(slices.Collect(maps.Values(c.Header)), []string{query})...)
 }
 
+// defaultToLocalhost fills in the host of a URL such as "http://:8080/". Without a host name, package
+// http does not know that the URL is local, and sends the request to HTTP_PROXY.
+func defaultToLocalhost(u *url.URL) {
+	if (u.Scheme == "http" || u.Scheme == "https") && strings.HasPrefix(u.Host, ":") {
+		u.Host = "localhost" + u.Host
+	}
+}
+
 var errRedirected = errors.New("after a redirect")
 
 func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Match, error) {
@@ -161,7 +167,12 @@ func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Ma
 	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.URL, nil)
+	target, err := url.Parse(c.URL)
+	if err != nil {
+		return textsearch.Match{}, err
+	}
+	defaultToLocalhost(target)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return textsearch.Match{}, err
 	}

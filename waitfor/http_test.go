@@ -6,6 +6,9 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
@@ -78,6 +81,29 @@ func TestAURLWithNoHostMeansThisMachine(t *testing.T) {
 	_, port, err := net.SplitHostPort(server.Listener.Addr().String())
 	require.NoError(t, err)
 	assert.True(t, check(t, waitfor.HTTP{URL: "http://:" + port, Statuses: []int{http.StatusNotFound}}).Met)
+}
+
+// Package http reads the proxy variables once, so the check runs in a process of its own.
+func TestAURLWithNoHostBypassesTheProxy(t *testing.T) {
+	const variable = "WAITFOR_TEST_URL"
+	if url := os.Getenv(variable); url != "" {
+		result := check(t, waitfor.HTTP{URL: url, Pattern: "^arrived$"})
+		assert.True(t, result.Met, result.Detail)
+		return
+	}
+	proxy := serveLocal(t, hangUp)
+	routes := http.NewServeMux()
+	server := httptest.NewServer(routes)
+	defer server.Close()
+	url := strings.Replace(server.URL, "127.0.0.1", "", 1)
+	routes.Handle("/redirect", http.RedirectHandler(url+"/", http.StatusFound))
+	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "arrived") })
+
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), variable+"="+url+"/redirect", "HTTP_PROXY=http://"+proxy.address(), "NO_PROXY=", "no_proxy=")
+	output, err := child.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Zero(t, proxy.accepted.Load())
 }
 
 func TestTheCallersTransportMayKnowOtherSchemes(t *testing.T) {
