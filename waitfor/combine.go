@@ -34,11 +34,11 @@ func (c Any) prepare(ctx context.Context, w *wait) *node {
 
 func prepareEach(ctx context.Context, w *wait, conditions []Condition) []*node {
 	if len(conditions) == 0 {
-		w.faults.Addf("All and Any need at least one condition")
+		w.addProblem("", "at least one condition is required in All or Any")
 	}
 	parts := make([]*node, len(conditions))
 	for i, condition := range conditions {
-		parts[i] = w.prepare(ctx, condition)
+		parts[i] = w.prepare(ctx, itemPath(w.path, i), condition)
 	}
 	return parts
 }

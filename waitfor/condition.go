@@ -8,8 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
@@ -46,8 +45,10 @@ type wait struct {
 	watcher  *watcher        // nil if file events are of no use
 	closers  []func()
 
-	faults  fault.List
-	failure error // of preparing, through no fault of the input
+	validateOnly bool   // no poll will follow, so prepare must not resolve names
+	path         string // of the condition that is being prepared, such as "[1]" or "abort"
+	problems     errs.Problems
+	failure      error // an error of prepare that is not a validation error, such as a DNS timeout
 }
 
 func newWait(ctx context.Context, start time.Time, interval time.Duration, repeats bool) *wait {
@@ -60,7 +61,7 @@ func newWait(ctx context.Context, start time.Time, interval time.Duration, repea
 }
 
 // err says why the wait cannot begin.
-func (w *wait) err() error { return cmp.Or(w.faults.Err(ensure.ErrInvalid), w.failure) }
+func (w *wait) err() error { return cmp.Or(w.problems.Err(), w.failure) }
 
 func (w *wait) close() {
 	for _, closer := range w.closers {
@@ -68,9 +69,12 @@ func (w *wait) close() {
 	}
 }
 
-func (w *wait) prepare(ctx context.Context, condition Condition) *node {
+// prepare validates a condition, whose problems are recorded under path, and returns its node.
+func (w *wait) prepare(ctx context.Context, path string, condition Condition) *node {
+	defer func(outer string) { w.path = outer }(w.path)
+	w.path = path
 	if isNil(condition) {
-		w.faults.Addf("a condition is nil; to only pause, call Sleep")
+		w.addProblem("", "a condition is nil; to only pause, call Sleep")
 		return &node{}
 	}
 	return condition.prepare(ctx, w)
@@ -83,7 +87,7 @@ func (w *wait) compile(expr string) *textsearch.Stream {
 	}
 	pattern, err := textsearch.Compile(expr)
 	if err != nil {
-		w.faults.Addf("Pattern: %v", err)
+		w.addProblem("pattern", "%v", err)
 		return nil
 	}
 	return textsearch.NewStream(pattern, w.over)

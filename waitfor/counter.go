@@ -7,8 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // TCPState is the state of a socket, spelled as Linux and Ansible do.
@@ -86,15 +85,17 @@ func (q ConnQuery) states() []TCPState {
 	return q.States
 }
 
-func (q ConnQuery) validate(faults *fault.List) {
+func (q ConnQuery) validate() error {
+	var problems errs.Problems
 	if q.Port < 1 || q.Port > math.MaxUint16 {
-		faults.Addf("Port %d is not from 1 to 65535", q.Port)
+		problems.Add("port", "%d is not from 1 to 65535", q.Port)
 	}
-	for _, state := range q.States {
+	for i, state := range q.States {
 		if !slices.Contains(linuxStates, state) {
-			faults.Addf("States: %q is not one of %v", state, linuxStates)
+			problems.Add(itemPath("states", i), "%q is not one of %v", state, linuxStates)
 		}
 	}
+	return problems.Err()
 }
 
 // tally counts the sockets that match a query. A table that changes during a scan repeats rows, so
@@ -106,11 +107,9 @@ type tally struct {
 }
 
 func newTally(ctx context.Context, query ConnQuery) (*tally, error) {
-	var faults fault.List
-	query.validate(&faults)
 	query.States = query.states()
 	t := &tally{query: query, seen: map[[2]netip.AddrPort]bool{}, counts: map[TCPState]int{}}
-	return t, cmp.Or(faults.Err(ensure.ErrInvalid), ctx.Err())
+	return t, cmp.Or(query.validate(), ctx.Err())
 }
 
 func (t *tally) add(state TCPState, local, remote netip.AddrPort) {

@@ -35,30 +35,28 @@ type endpoint struct {
 // endpoint validates the fields that the port conditions share.
 func (w *wait) endpoint(network, address string, connectTimeout time.Duration) endpoint {
 	e := endpoint{network: cmp.Or(network, "tcp"), address: address, connectTimeout: cmp.Or(connectTimeout, defaultConnectTimeout)}
-	if connectTimeout < 0 {
-		w.faults.Addf("ConnectTimeout cannot be negative")
-	}
+	w.checkNotNegative("connectTimeout", connectTimeout)
 	host, port, err := net.SplitHostPort(address)
 	number := portNumber(port)
 	switch {
 	case !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, e.network):
-		w.faults.Addf("Network %q is not tcp, tcp4, tcp6 or unix", network)
+		w.addProblem("network", "%q is not tcp, tcp4, tcp6 or unix", network)
 	case address == "":
-		w.faults.Addf(`Address is required, as in "db:5432"`)
+		w.addProblem("address", `is required, as in "db:5432"`)
 	case e.network == "unix":
 		if len(strings.TrimPrefix(address, "@")) > maxSocketPath {
-			w.faults.Addf("Address has %d bytes, and a socket's path can have %d", len(address), maxSocketPath)
+			w.addProblem("address", "has %d bytes, and a socket's path can have at most %d", len(address), maxSocketPath)
 		}
 	case strings.ContainsAny(address, "/@?="):
-		w.faults.Addf(`Address is not "host:port"; for a socket's path set Network to "unix", and for a URL use HTTP`)
+		w.addProblem("address", `must be "host:port"; for a socket's path set Network to "unix", and for a URL use HTTP`)
 	case err != nil || strings.ContainsFunc(host, unicode.IsSpace):
-		w.faults.Addf(`Address is not "host:port", ":port" for this host, or "[IPv6]:port"`)
+		w.addProblem("address", `must be "host:port", ":port" for this host, or "[IPv6]:port"`)
 	case number == 0:
-		w.faults.Addf("Address has the port %q, which is neither a number from 1 to 65535 nor a service that this machine knows", port)
+		w.addProblem("address", "the port %q is neither a number from 1 to 65535 nor a service that this machine knows", port)
 	default:
 		e.host, e.port = host, number
 		if addrs := fixedAddrs(host); addrs != nil && len(e.ofFamily(addrs)) == 0 {
-			w.faults.Addf("Address is not of the family of Network %s", network)
+			w.addProblem("address", "its IP version does not match the network %s", network)
 		}
 	}
 	return e

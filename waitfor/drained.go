@@ -93,21 +93,22 @@ func remaining(counts map[TCPState]int) string {
 
 func (c Drained) query(ctx context.Context, w *wait) ConnQuery {
 	query := ConnQuery{Port: c.Port, States: slices.Clone(c.States)}
-	query.validate(&w.faults)
+	w.problems.Include(w.path, query.validate())
 	query.States = query.states()
 
 	if c.Host != "" {
-		query.LocalAddrs = w.resolveHost(ctx, "Host", c.Host)
+		query.LocalAddrs = w.resolveHost(ctx, "host", c.Host)
 	}
-	for _, host := range c.ExcludeHosts {
+	for i, host := range c.ExcludeHosts {
+		field := itemPath("excludeHosts", i)
 		if !strings.Contains(host, "/") {
-			for _, addr := range w.resolveHost(ctx, "ExcludeHosts", host) {
+			for _, addr := range w.resolveHost(ctx, field, host) {
 				query.ExcludePeers = append(query.ExcludePeers, netip.PrefixFrom(addr, addr.BitLen()))
 			}
 		} else if prefix, err := netip.ParsePrefix(host); err == nil {
 			query.ExcludePeers = append(query.ExcludePeers, prefix)
 		} else {
-			w.faults.Addf(`ExcludeHosts: %q is not a CIDR prefix such as "10.0.0.0/8"`, host)
+			w.addProblem(field, `%q is not a CIDR prefix such as "10.0.0.0/8"`, host)
 		}
 	}
 	return query
@@ -121,14 +122,17 @@ func (w *wait) resolveHost(ctx context.Context, field, host string) []netip.Addr
 		return fixedAddrs(host)
 	}
 	if host == "" || strings.ContainsAny(host, ":[], ") {
-		w.faults.Addf("%s: %q is not one name or address, without a port or brackets", field, host)
+		w.addProblem(field, "%q must be one name or address, without a port or brackets", host)
+		return nil
+	}
+	if w.validateOnly {
 		return nil
 	}
 	addrs, err := lookup(ctx, "ip", host, defaultConnectTimeout)
 	if failure, ok := errors.AsType[*net.DNSError](err); ok && failure.IsNotFound {
-		w.faults.Addf("%s: %v", field, err)
+		w.addProblem(field, "%v", err)
 	} else if err != nil {
-		w.failure = fmt.Errorf("%s: %w", field, err)
+		w.failure = fmt.Errorf("%s: %w", fieldPath(w.path, field), err)
 	}
 	return addrs
 }

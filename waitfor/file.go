@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
@@ -51,9 +51,9 @@ func (c FileMatches) describe(withPatterns bool) string {
 
 func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	if c.Pattern == "" {
-		w.faults.Addf("Pattern is required; to wait only for the file, use PathExists or PathAbsent")
+		w.addProblem("pattern", "is required; to wait only for the file, use PathExists or PathAbsent")
 	}
-	f := &follower{FileMatches: c, stream: w.compile(c.Pattern)}
+	f := &follower{FileMatches: c, stream: w.compile(c.Pattern), conditionPath: w.path}
 	w.closers = append(w.closers, f.release)
 	return w.onPath(c.Path, func(ctx context.Context) (observation, time.Duration) {
 		seen, cost := f.look(ctx)
@@ -73,6 +73,8 @@ type follower struct {
 	FileMatches
 	stream *textsearch.Stream
 	tail   *tail // of the file last seen there
+
+	conditionPath string // where the condition is in the wait, such as "[1]", for a validation error
 
 	lastRead memory // unused if keepsFilesOpen
 }
@@ -108,7 +110,7 @@ func (f *follower) look(ctx context.Context) (observation, time.Duration) {
 func (f *follower) judge(match *textsearch.Match, err error) (seen observation, doubtful bool) {
 	switch {
 	case errors.Is(err, ensure.ErrInvalid):
-		return observation{fatal: err}, false
+		return observation{fatal: invalidAt(f.conditionPath, err)}, false
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return observation{detail: f.Path + " had not been read to its end"}, false
 	case isAbsent(err) && f.Absent:
@@ -190,7 +192,7 @@ func hasText(mode fs.FileMode) bool { return mode.Type()&^fs.ModeIrregular == 0 
 // openRegular opens what info describes. It checks before, as opening a FIFO or a device has
 // effects, and after, as the path may have changed hands.
 func openRegular(path string, info fs.FileInfo) (*os.File, fs.FileInfo, error) {
-	notRegular := fault.New(ensure.ErrInvalid, "%s is not a regular file, so has no text to match; use PathExists for it", path)
+	notRegular := errs.Invalid("path", "%s is not a regular file, so it has no text to match; use PathExists to wait for it", path)
 	if !hasText(info.Mode()) {
 		return nil, nil, notRegular
 	}

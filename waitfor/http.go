@@ -16,8 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
@@ -70,17 +69,20 @@ func (c HTTP) wantedStatuses() string {
 
 // validate returns the URL's host.
 func (c HTTP) validate(w *wait) string {
-	for _, status := range c.Statuses {
+	for i, status := range c.Statuses {
 		if status < 100 || status > 999 {
-			w.faults.Addf("Statuses: %d is not an HTTP status", status)
+			w.addProblem(itemPath("statuses", i), "%d is not an HTTP status", status)
 		}
 	}
-	if c.RequestTimeout < 0 {
-		w.faults.Addf("RequestTimeout cannot be negative")
-	}
-	for name, values := range c.Header {
-		if name == "" || strings.ContainsAny(name, ` "(),/:;<=>?@[\]{}`) || strings.ContainsAny(name+strings.Join(values, ""), "\r\n\x00") {
-			w.faults.Addf("Header %q has a character that HTTP does not allow, such as a newline", name)
+	w.checkNotNegative("requestTimeout", c.RequestTimeout)
+	const controls, separators = "\r\n\x00", ` "(),/:;<=>?@[\]{}`
+	for _, name := range slices.Sorted(maps.Keys(c.Header)) {
+		switch {
+		case name == "" || strings.ContainsAny(name, controls+separators):
+			// The name is not shown, since it may be a whole header line with a token.
+			w.addProblem("header", "a name is empty or has a character that HTTP does not allow, such as a colon or a space")
+		case strings.ContainsAny(strings.Join(c.Header[name], ""), controls):
+			w.addProblem("header["+name+"]", "the value has a character that HTTP does not allow, such as a newline")
 		}
 	}
 	return c.validateURL(w)
@@ -93,17 +95,18 @@ func (c HTTP) validateURL(w *wait) (host string) {
 		return u.Hostname() // the caller's transport may know the scheme
 	}
 	if !web || u.Host == "" {
-		w.faults.Addf(`URL is not of the form "http://host:port/path"`)
+		w.addProblem("url", `must have the form "http://host:port/path"`)
 		return ""
 	}
 	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
-		w.faults.Addf("URL has the port %s, which is not from 1 to 65535", u.Port())
+		w.addProblem("url", "the port %s is not from 1 to 65535", u.Port())
 	}
 	return u.Hostname()
 }
 
 func (c HTTP) prepare(_ context.Context, w *wait) *node {
 	local, stream := isLoopback(c.validate(w)), w.compile(c.Pattern)
+	urlField := fieldPath(w.path, "url")
 	if c.Client == nil {
 		c.Client = c.defaultClient()
 		w.closers = append(w.closers, c.Client.CloseIdleConnections) // which also ends abandoned dials
@@ -113,10 +116,10 @@ func (c HTTP) prepare(_ context.Context, w *wait) *node {
 		if err == nil {
 			return observation{met: true, match: match}
 		}
-		err = fault.Redact(err, c.secrets()) // a peer that is no HTTP server may echo the request
+		err = errs.Redact(err, c.secrets()) // a peer that is no HTTP server may echo the request
 		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(gentle)}
 		if scheme, _, _ := strings.Cut(c.URL, ":"); err.Error() == fmt.Sprintf("unsupported protocol scheme %q", strings.ToLower(scheme)) {
-			seen.fatal = fault.New(ensure.ErrInvalid, "%w", err) // package http has no type for this error
+			seen.fatal = errs.Invalid(urlField, "%w", err) // package http has no type for this error
 		}
 		// After a redirect, a refusal is not the first server's.
 		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {

@@ -9,8 +9,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // Mark is a place in a file, for [FileMatches.After]. The zero value is the beginning. It is a plain
@@ -30,7 +29,7 @@ type Mark struct {
 // rewritten with the very same bytes, before a wait has seen it shrink, cannot be told from the old.
 func MarkEnd(path string) (Mark, error) {
 	if path == "" {
-		return Mark{}, fault.In("mark", fault.New(ensure.ErrInvalid, "the path is empty"))
+		return Mark{}, errs.About("mark the end of a file", errs.Invalid("path", "is required"))
 	}
 	info, err := stat(context.Background(), path)
 	var file *os.File
@@ -41,11 +40,11 @@ func MarkEnd(path string) (Mark, error) {
 		return Mark{}, nil
 	}
 	if err != nil {
-		return Mark{}, fault.In("mark", err)
+		return Mark{}, errs.About("mark the end of a file", err)
 	}
 	defer func() { _ = file.Close() }()
 	mark, err := markEnd(file, info)
-	return mark, fault.In("mark", err)
+	return mark, errs.About("mark the end of a file", err)
 }
 
 func markEnd(file *os.File, info fs.FileInfo) (Mark, error) {
@@ -54,7 +53,7 @@ func markEnd(file *os.File, info fs.FileInfo) (Mark, error) {
 		return Mark{}, err
 	}
 	if isPseudoFile(file, info.Size()) {
-		return Mark{}, fault.New(ensure.ErrInvalid, "%s is made anew for each read, so has no end to mark", file.Name())
+		return Mark{}, errs.Invalid("path", "%s is generated on each read, so it has no end to mark", file.Name())
 	}
 	return Mark{file: info, born: birthTime(file), end: end}, nil
 }

@@ -53,9 +53,8 @@ func (c PortOpen) describe(withPatterns bool) string {
 
 func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 	e := w.endpoint(c.Network, c.Address, c.ConnectTimeout)
-	if c.StayOpen < 0 || c.ReadTimeout < 0 {
-		w.faults.Addf("StayOpen and ReadTimeout cannot be negative")
-	}
+	w.checkNotNegative("stayOpen", c.StayOpen)
+	w.checkNotNegative("readTimeout", c.ReadTimeout)
 	streams := streamPool{model: w.compile(c.Pattern)}
 
 	return leaf(func(ctx context.Context) observation {

@@ -8,7 +8,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // ErrAborted is matched by the error of a wait that [Options.Abort] ended.
@@ -83,19 +83,18 @@ func Until(ctx context.Context, condition Condition, opts *Options) (Result, err
 	w := newWait(looks, start, opts.Interval, true)
 	defer w.close()
 
-	if opts.Delay < 0 || opts.Interval < 0 {
-		w.faults.Addf("Delay and Interval cannot be negative")
-	}
+	w.checkNotNegative("delay", opts.Delay)
+	w.checkNotNegative("interval", opts.Interval)
 	l := loop{
-		goal: w.prepare(looks, condition), abort: &node{}, lastLook: lastLook, cancel: cancel,
+		goal: w.prepare(looks, "", condition), abort: &node{}, lastLook: lastLook, cancel: cancel,
 		progress: progress{opts: opts, condition: condition, start: start},
 	}
 	if opts.Abort != nil {
-		l.abort = w.prepare(looks, opts.Abort)
+		l.abort = w.prepare(looks, "abort", opts.Abort)
 	}
 	what := "wait for " + describe(condition, true)
 	if err := w.err(); err != nil && ended(looks) == nil {
-		return l.progress.result(observation{}), fault.In(what, err)
+		return l.progress.result(observation{}), errs.About(what, err)
 	}
 
 	_ = Sleep(looks, min(opts.Delay, time.Until(lastLook))) // the loop sees to an ended context
@@ -103,13 +102,13 @@ func Until(ctx context.Context, condition Condition, opts *Options) (Result, err
 	var err error
 	switch {
 	case seen.met || seen.fatal != nil:
-		err = fault.In(what, seen.fatal)
+		err = errs.About(what, seen.fatal)
 	case l.aborted != nil:
-		err = fault.In(what, abortion(opts.Abort, *l.aborted, seen))
+		err = errs.About(what, abortion(opts.Abort, *l.aborted, seen))
 	default:
-		err = fault.In(what, timeout(ctx, start, seen))
+		err = errs.About(what, timeout(ctx, start, seen))
 		if opts.Message != "" && !errors.Is(ctx.Err(), context.Canceled) {
-			err = fault.Reword(err, opts.Message)
+			err = errs.Reword(err, opts.Message)
 		}
 	}
 	return l.progress.result(seen), err
@@ -125,7 +124,7 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 	defer w.close()
 
 	l := loop{
-		goal: w.prepare(looks, condition), abort: &node{}, lastLook: start, cancel: cancel,
+		goal: w.prepare(looks, "", condition), abort: &node{}, lastLook: start, cancel: cancel,
 		progress: progress{opts: &Options{}, start: start},
 	}
 	var seen observation
@@ -139,7 +138,7 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 	if !seen.met {
 		err = cmp.Or(ended(ctx), seen.fatal, err)
 	}
-	return l.progress.result(seen), fault.In("check "+describe(condition, true), err)
+	return l.progress.result(seen), errs.About("check "+describe(condition, true), err)
 }
 
 // Sleep pauses for d, or until the context ends, when it returns the context's error.
@@ -182,9 +181,9 @@ func timeout(ctx context.Context, start time.Time, seen observation) error {
 	}
 	elapsed := time.Since(start).Round(time.Millisecond)
 	if errors.Is(ctx.Err(), context.Canceled) {
-		return fault.Reword(context.Canceled, fmt.Sprintf("cancelled after %s%s", elapsed, lastSeen(seen)))
+		return errs.Reword(context.Canceled, fmt.Sprintf("cancelled after %s%s", elapsed, lastSeen(seen)))
 	}
-	return fault.Reword(errors.Join(context.DeadlineExceeded, seen.cause), fmt.Sprintf("timed out after %s%s", elapsed, lastSeen(seen)))
+	return errs.Reword(errors.Join(context.DeadlineExceeded, seen.cause), fmt.Sprintf("timed out after %s%s", elapsed, lastSeen(seen)))
 }
 
 func abortion(abort Condition, reason, seen observation) error {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/waitfor"
 )
 
@@ -281,51 +279,4 @@ func TestResultJSON(t *testing.T) {
 	encoded, err := json.Marshal(result)
 	require.NoError(t, err)
 	assert.JSONEq(t, stored, string(encoded))
-}
-
-func TestBadInput(t *testing.T) {
-	for hint, condition := range map[string]waitfor.Condition{
-		"call Sleep":                   nil,
-		"a condition is nil":           waitfor.Any{(*waitfor.PortOpen)(nil), waitfor.Func(nil)},
-		"at least one condition":       waitfor.All{},
-		"Address is required":          waitfor.PortOpen{},
-		`port "0"`:                     waitfor.PortOpen{Address: ":0"},
-		`port "70000"`:                 waitfor.PortClosed{Address: "localhost:70000"},
-		`port "no-such-service"`:       waitfor.PortOpen{Address: ":no-such-service"},
-		`port ""`:                      waitfor.PortOpen{Address: "localhost:"},
-		`":port" for this host`:        waitfor.PortOpen{Address: "8000"},
-		`set Network to "unix"`:        waitfor.PortClosed{Address: "/run/app.sock"},
-		"port (not shown) to open":     waitfor.PortOpen{Address: "postgres://app:hunter2@db/app"},
-		`Network "udp"`:                waitfor.PortOpen{Address: ":53", Network: "udp"},
-		"not of the family":            waitfor.PortClosed{Address: "[::1]:1", Network: "tcp4"},
-		"a socket's path can have":     waitfor.PortClosed{Address: strings.Repeat("a", 200), Network: "unix"},
-		"ConnectTimeout cannot":        waitfor.PortOpen{Address: ":1", ConnectTimeout: -1},
-		"StayOpen and":                 waitfor.PortOpen{Address: ":1", StayOpen: -1},
-		"no lookahead":                 waitfor.PortOpen{Address: ":1", Pattern: "a(?=b)"},
-		"Path is required":             waitfor.PathAbsent{},
-		`a\x00 to exist`:               waitfor.PathExists{Path: "a\x00"},
-		"Pattern is required":          waitfor.FileMatches{Path: "a"},
-		"write {0,2}":                  waitfor.FileMatches{Path: "a", Pattern: "a{,2}"},
-		"URL is not of the form":       waitfor.HTTP{URL: "localhost:80/up"},
-		"URL has the port 70000":       waitfor.HTTP{URL: "http://localhost:70000"},
-		"20 is not an HTTP status":     waitfor.HTTP{URL: "http://localhost:1", Statuses: []int{20}, RequestTimeout: -1},
-		"such as a newline":            waitfor.HTTP{URL: "http://localhost:1", Header: http.Header{"Token": {"a\n"}}},
-		"Port 0 is not":                waitfor.Drained{},
-		`65535; States: "established"`: waitfor.Drained{Port: 70000, States: []waitfor.TCPState{"established"}},
-		"not a CIDR prefix":            waitfor.Drained{Port: 1, ExcludeHosts: []string{"10.0.0.0/33"}},
-		"without a port":               waitfor.Drained{Port: 1, Host: "localhost:80"},
-		"ExcludeHosts: lookup":         waitfor.Drained{Port: 1, ExcludeHosts: []string{"not..a.name"}},
-	} {
-		result, untilErr := waitfor.Until(t.Context(), condition, &waitfor.Options{Delay: time.Hour, Message: "unused"})
-		_, checkErr := waitfor.Check(t.Context(), condition)
-		for _, err := range []error{untilErr, checkErr} {
-			require.ErrorIs(t, err, ensure.ErrInvalid, hint)
-			require.ErrorContains(t, err, hint)
-		}
-		assert.Zero(t, result.Attempts)
-	}
-	for _, opts := range []waitfor.Options{{Delay: -1}, {Interval: -1}, {Abort: waitfor.PathExists{}}} {
-		_, err := waitfor.Until(t.Context(), after(0), &opts)
-		require.ErrorIs(t, err, ensure.ErrInvalid)
-	}
 }

@@ -111,9 +111,9 @@ func (w *watcher) close() {
 // onPath returns a leaf that is woken by events for path. look also returns what the look cost.
 func (w *wait) onPath(path string, look func(context.Context) (observation, time.Duration)) *node {
 	if path == "" {
-		w.faults.Addf("Path is required")
+		w.addProblem("path", "is required")
 	} else if strings.ContainsRune(path, 0) {
-		w.faults.Addf("Path has a NUL byte")
+		w.addProblem("path", "has a NUL byte")
 	}
 	absolute, err := filepath.Abs(path)
 	watchable := w.watcher != nil && err == nil

@@ -14,7 +14,7 @@ func TestAnEventWakesTheWait(t *testing.T) {
 	w := newWait(t.Context(), time.Now(), 0, true)
 	defer w.close()
 	path := filepath.Join(t.TempDir(), "pid")
-	exists := w.prepare(t.Context(), PathExists{Path: path})
+	exists := w.prepare(t.Context(), "", PathExists{Path: path})
 	exists.probe(t.Context())
 	seen := exists.probe(t.Context())
 
@@ -33,7 +33,7 @@ func TestWithoutAWatchItPollsQuickly(t *testing.T) {
 	w.watcher.started.Do(func() {})
 	w.start = time.Now().Add(-time.Hour)
 	path := filepath.Join(t.TempDir(), "pid")
-	exists := w.prepare(t.Context(), PathExists{Path: path})
+	exists := w.prepare(t.Context(), "", PathExists{Path: path})
 	exists.probe(t.Context())
 	seen := exists.probe(t.Context())
 	assert.Nil(t, seen.wake)
