@@ -44,6 +44,8 @@ type Plan struct {
 	// Steps are written in order.
 	Steps    []Step
 	Warnings []string
+	// LastWarnings are Warnings that the report lists after those of the steps and the outcomes.
+	LastWarnings []string
 
 	// Wait, if set, makes the engine pause after the Steps and then plan again. A dry run does not wait.
 	Wait Progress
@@ -55,9 +57,14 @@ type Plan struct {
 	// Missing names the prerequisites that the steps lack. A real run fails with it before any write.
 	// A dry run returns it together with the steps.
 	Missing error
+	// AwaitsMissing means that the Wait is for what is Missing, so a real run waits and does not fail.
+	AwaitsMissing bool
+
+	// Refusal ends the call once the Steps are written. A dry run returns it together with the steps.
+	Refusal error
 
 	// Predict stores the state after the plan with planned.Put, for the later calls of a dry run.
-	// The engine also calls it if Missing is set.
+	// The engine also calls it if Missing or Refusal is set.
 	Predict func(ctx context.Context)
 
 	// Parallelism is how many Concurrent steps are written at a time.

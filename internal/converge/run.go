@@ -19,6 +19,7 @@ type run struct {
 	Child
 
 	planWarnings []string    // of the latest plan
+	lastWarnings []string    // of the latest plan
 	watching     atomic.Bool // see BeginWait
 	timedOut     atomic.Bool // a wait has reached the default limit
 
@@ -69,6 +70,9 @@ func (r *run) plan(ctx context.Context) (Plan, error) {
 	if err == nil || len(plan.Warnings) > 0 {
 		r.planWarnings = plan.Warnings
 	}
+	if err == nil || len(plan.LastWarnings) > 0 {
+		r.lastWarnings = plan.LastWarnings
+	}
 	return plan, err
 }
 
@@ -80,13 +84,13 @@ func (r *run) apply(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return Failed(err)
-		case plan.Missing != nil:
+		case plan.Missing != nil && !plan.AwaitsMissing:
 			return Retry(retry.NotYetVisible, plan.Missing)
 		}
 		if outcome := r.writePlan(ctx, plan, &l.budget); !outcome.Succeeded() {
 			return outcome
 		}
-		return Outcome{Wait: plan.Wait}
+		return Outcome{Err: plan.Refusal, Wait: plan.Wait}
 	})
 	if _, settles := r.Planner.(Settler); err != nil || !settles {
 		return err
@@ -116,7 +120,7 @@ func (r *run) rehearse(ctx context.Context) error {
 			return Failed(err)
 		case plan.Undecided:
 			return Outcome{Wait: plan.Wait}
-		case len(plan.Steps)+len(plan.Later) == 0 && !plan.Wait.Pending() && plan.Missing == nil:
+		case len(plan.Steps)+len(plan.Later) == 0 && !plan.Wait.Pending() && cmp.Or(plan.Missing, plan.Refusal) == nil:
 			outcome = r.settle(ctx)
 			plan.Wait, outcome.Wait = outcome.Wait, Progress{}
 		}
@@ -133,7 +137,7 @@ func (r *run) rehearse(ctx context.Context) error {
 	if plan.Predict != nil && planned.Active(ctx) {
 		plan.Predict(ctx)
 	}
-	return plan.Missing
+	return cmp.Or(plan.Missing, plan.Refusal)
 }
 
 func (r *run) report() ensure.Report {
@@ -149,7 +153,7 @@ func (r *run) report() ensure.Report {
 	for _, step := range r.past.doubted {
 		warnings = append(warnings, step.Name+" got no clear reply and may have taken effect; call again to find out")
 	}
-	report.Warnings = distinct(warnings, r.warnings)
+	report.Warnings = distinct(warnings, r.warnings, r.lastWarnings)
 	if r.ServerWarnings != nil {
 		report.Warnings = distinct(report.Warnings, r.ServerWarnings())
 	}
