@@ -76,3 +76,28 @@ func TestReportJSON(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(stored), &decoded))
 	assert.Equal(t, report, decoded)
 }
+
+func TestJSONOfPartsAndOfTheResourcesKind(t *testing.T) {
+	const stored = `{"resource":"thing a","resourceKind":"thing","resourceName":"a","action":"updated","parts":[{"resource":"part","action":"created"}]}`
+	report := ensure.Report{
+		Resource: "thing a", ResourceKind: "thing", ResourceName: "a", Action: ensure.Updated,
+		Parts: []ensure.Report{{Resource: "part", Action: ensure.Created}},
+	}
+	encoded, err := json.Marshal(report)
+	require.NoError(t, err)
+	assert.JSONEq(t, stored, string(encoded))
+}
+
+func TestTypedErrorsMatchTheirSentinelsAndStayOnOneLine(t *testing.T) {
+	for want, c := range map[string]struct{ err, kind error }{
+		`invalid: name: a\nb; c`: {&ensure.InvalidError{Problems: []ensure.Problem{{Field: "name", Message: "a\nb"}, {Message: "c"}}}, ensure.ErrInvalid},
+		`invalid`:                {&ensure.InvalidError{}, ensure.ErrInvalid},
+		`not found: swarm network a\n; create it`: {&ensure.NotFoundError{Kind: "swarm network", Name: "a\n", Advice: "create it"}, ensure.ErrNotFound},
+		`rollout failed: paused; why tasks stopped: a | b; recent events: c\n`: {
+			&ensure.RolloutError{Reason: "paused", StopReasons: []string{"a", "b"}, Events: []string{"c\n"}}, ensure.ErrRolloutFailed,
+		},
+	} {
+		require.EqualError(t, c.err, want)
+		require.ErrorIs(t, c.err, c.kind)
+	}
+}

@@ -24,6 +24,9 @@ type Resource[Spec any, R ensure.Result] struct {
 	// Exists means that the resource is there from the start, as one that Ensure cannot create.
 	Exists bool
 
+	// Several means that Ensure and Remove are batches, whose report has no single subject.
+	Several bool
+
 	Ensure func(context.Context, Spec, *ensure.Options) (R, error)
 	Remove func(context.Context, *ensure.Options) (R, error)
 

@@ -13,10 +13,10 @@ import (
 	"testing/synctest"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/reply"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/internal/testbed/contract"
 )
 
@@ -110,10 +110,7 @@ type toyCall struct {
 
 func ensureItem(ctx context.Context, client *http.Client, spec toySpec, opts *ensure.Options) (toyResult, error) {
 	call := &toyCall{toySpec: spec, client: client}
-	if spec.Value == "" {
-		ctx = retry.AsWait(ctx)
-	}
-	report, err := converge.Run(ctx, "item", call, opts)
+	report, err := converge.Run(ctx, converge.Call{Kind: "item"}, call, opts)
 	switch {
 	case call.refused && spec.Flaw == claimsTheRivalsWrite:
 		report.Action = ensure.Updated
@@ -127,10 +124,13 @@ func ensureItem(ctx context.Context, client *http.Client, spec toySpec, opts *en
 	return toyResult{report}, err
 }
 
-func (*toyCall) Validate(context.Context) error { return nil }
+func (*toyCall) Validate(*errs.Problems) {}
 
-func (c *toyCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (c *toyCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
 	live, err := c.read(ctx)
+	if err == nil && c.Value == "" {
+		converge.BeginWait(ctx)
+	}
 	if err != nil || c.Value == "" || live.Value == c.Value {
 		return converge.Plan{}, err
 	}
@@ -143,20 +143,20 @@ func (c *toyCall) Plan(ctx context.Context) (converge.Plan, error) {
 	}
 	return converge.Plan{Steps: []converge.Step{{
 		Name: "write", Action: action, Changes: []ensure.Change{{Path: "value", Action: action, Sensitive: true}}, Versioned: true,
-		Write: func(ctx context.Context) error { return c.write(ctx, method, live) },
+		Write: func(ctx context.Context) converge.Outcome { return c.write(ctx, method, live) },
 	}}}, nil
 }
 
-func (c *toyCall) Settle(ctx context.Context) error {
+func (c *toyCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
 	if !c.Wait {
-		return nil
+		return converge.Done()
 	}
-	retry.Answered(ctx)
+	converge.BeginWait(ctx)
 	live, err := c.read(ctx)
 	if err == nil && !live.Ready {
-		return retry.Pending("not ready")
+		return converge.Waiting("not ready")
 	}
-	return err
+	return converge.Failed(err)
 }
 
 func (c *toyCall) read(ctx context.Context) (item, error) {
@@ -167,24 +167,24 @@ func (c *toyCall) read(ctx context.Context) (item, error) {
 	case status == http.StatusForbidden:
 		return live, retry.Because(retry.Denied, err)
 	default:
-		return live, retry.Because(retry.Unavailable, err)
+		return live, retry.Because(retry.ReadFailed, err)
 	}
 }
 
-func (c *toyCall) write(ctx context.Context, method string, wanted item) error {
+func (c *toyCall) write(ctx context.Context, method string, wanted item) converge.Outcome {
 	_, status, err := c.send(ctx, method, wanted)
 	c.refused = c.refused || status == http.StatusConflict
 	switch {
 	case err == nil:
-		return nil
+		return converge.Done()
 	case status != http.StatusConflict:
 		return converge.Unclear(err)
 	case c.Flaw == blamesTheSpec:
-		return fault.New(ensure.ErrInvalid, "%w", err)
+		return converge.Failed(errs.Invalid("", "%w", err))
 	case c.Flaw == stopsAtAConflict:
-		return fault.New(ensure.ErrConflict, "%w", err)
+		return converge.Failed(errs.Conflict("%w", err))
 	default:
-		return retry.Because(retry.Conflict, err)
+		return converge.Retry(retry.Conflict, err)
 	}
 }
 
@@ -203,8 +203,6 @@ func (c *toyCall) send(ctx context.Context, method string, body item) (live item
 		err = errors.New("the reply is incomplete")
 	case response.Header.Get("Stopping") != "" && c.Flaw != believesStopping:
 		err = errors.New("the server is stopping")
-	default:
-		retry.Answered(ctx)
 	}
 	return live, response.StatusCode, err
 }
