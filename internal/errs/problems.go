@@ -25,7 +25,11 @@ func (p *Problems) Include(path string, err error) {
 	switch {
 	case ok && len(invalid.Problems) > 0:
 		for _, problem := range invalid.Problems {
-			p.Add(strings.Trim(path+"."+problem.Field, "."), "%s", problem.Message)
+			separator := "."
+			if strings.HasPrefix(problem.Field, "[") { // the part is a list, such as waitfor.All
+				separator = ""
+			}
+			p.Add(strings.Trim(path+separator+problem.Field, "."), "%s", problem.Message)
 		}
 	case err != nil:
 		p.Add(path, "%v", err)
