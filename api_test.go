@@ -95,6 +95,17 @@ func TestAPI(t *testing.T) {
 		}
 	})
 
+	t.Run("has a Validate for each spec", func(t *testing.T) {
+		specs := 0
+		for object := range exported(packages) {
+			if f, ok := object.(*types.Func); ok && f.Signature().Params().Len() == 4 && f.Signature().Params().At(3).Name() == "opts" {
+				specs++
+				assert.NotNil(t, types.NewMethodSet(f.Signature().Params().At(2).Type()).Lookup(nil, "Validate"), qualified(object))
+			}
+		}
+		assert.Positive(t, specs)
+	})
+
 	t.Run("has each result's JSON pinned", func(t *testing.T) {
 		for object := range exported(packages) {
 			if _, isStruct := object.Type().Underlying().(*types.Struct); isStruct && strings.HasSuffix(object.Name(), "Result") {

@@ -12,7 +12,8 @@ import (
 func TestImportGraph(t *testing.T) {
 	t.Parallel()
 	allowed := map[string][]string{
-		".": nil,
+		".":       nil,
+		"./batch": {module + "/batch", module + "/internal/"},
 		"./waitfor": {
 			module + "/waitfor", module + "/internal/", "golang.org/x/", "github.com/fsnotify/", "github.com/mdlayher/",
 			"github.com/shirou/gopsutil/v3/", "github.com/yusufpapurcu/wmi", "github.com/go-ole/",
