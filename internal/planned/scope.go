@@ -65,9 +65,17 @@ func (s *Scope) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
+// Finish frees the scope's view of the earlier calls. In a long chain of calls, the views would fill the memory.
+func (s *Scope) Finish() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.visible = nil
+}
+
 // Adopt makes what a finished child has planned part of the scope.
 func (s *Scope) Adopt(child *Scope) {
-	entries := child.entries()
+	entries := map[key]entry{}
+	child.mergeInto(entries)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for k, e := range entries {
@@ -77,10 +85,15 @@ func (s *Scope) Adopt(child *Scope) {
 	}
 }
 
-func (s *Scope) entries() map[key]entry {
+// mergeInto adds the scope's own entries to a view, except where the view has later ones.
+func (s *Scope) mergeInto(view map[key]entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.own)
+	for k, e := range s.own {
+		if e.order > view[k].order {
+			view[k] = e
+		}
+	}
 }
 
 // store needs the lock.
@@ -103,11 +116,7 @@ func (s *Scope) view() map[key]entry {
 	for pending := slices.Clone(s.after); len(pending) > 0; pending = pending[1:] {
 		if earlier := pending[0]; !seen[earlier] {
 			seen[earlier], pending = true, append(pending, earlier.after...)
-			for k, e := range earlier.entries() {
-				if e.order > s.visible[k].order {
-					s.visible[k] = e
-				}
-			}
+			earlier.mergeInto(s.visible)
 		}
 	}
 	maps.Copy(s.visible, s.own)

@@ -99,7 +99,7 @@ func (r *run) start(ctx context.Context, position int, call func(context.Context
 }
 
 func (r *run) finish(position int) {
-	if r.results[position].Err != nil {
+	if r.scopes[position].Finish(); r.results[position].Err != nil {
 		if r.failed < 0 {
 			r.failed = position
 		}
