@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -14,60 +15,75 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // CertificateSpec names a node whose kubelet should get its certificates.
 type CertificateSpec struct {
-	// Node is required.
+	// Node is the node's name, and is required.
 	Node string
 
-	// Addresses are the DNS names and IP addresses that the serving certificate may have, besides the
-	// node's name. Take them from your own inventory: those of the node are written by its kubelet.
+	// Addresses are the DNS names and IP addresses that the serving certificate may have, besides the node's
+	// name. Take them from your own inventory, because the addresses in the node are written by its kubelet.
 	Addresses []string
 
-	// Rejoin consents to a first certificate for a name that already has a kubelet, as after a reinstall.
+	// Rejoin consents to a first certificate for a node name that already has a kubelet, as after a reinstall.
 	Rejoin bool
 
-	// TrustedRequest names the request for a first certificate that you know to be the host's. No other
-	// key then gets one. It is needed while different keys ask for the same name, after a denial, and for a
-	// request that is older than one that was approved.
+	// TrustedRequest names the request for a first certificate that you know to come from the host. No other key
+	// then gets a first certificate. TrustedRequest is needed while requests with different keys are pending for
+	// the node, after a request with the same key was denied, and for a request that is older than an approved request.
 	TrustedRequest string
 
-	// WaitForServing makes the call go on until the serving certificate is approved too, which a kubelet
-	// asks for only once it has joined. The wait lasts until the context's deadline, or else 10 minutes, and
-	// keeps retrying while the API server is unavailable.
+	// WaitForServing makes the call go on until the serving certificate is approved too. A kubelet requests its
+	// serving certificate only once it has joined. The wait lasts until the context's deadline, or for 10 minutes
+	// if the context has none, and keeps retrying while the API server is unavailable.
 	WaitForServing bool
 }
 
-// CertificateResult is the outcome of a call on a node's certificate requests. Its changes list those
-// that were approved, and its warnings say why each other one in the node's name was passed over.
+// Validate returns an [*ensure.InvalidError] with every problem that [EnsureCertificatesApproved] finds in the spec
+// before its first request, or nil. It needs no client.
+func (s CertificateSpec) Validate() error {
+	var problems errs.Problems
+	validateNodeName(&problems, "node", s.Node)
+	for i, host := range s.Addresses {
+		// Host names with underscores exist, and the signer accepts them.
+		name := strings.ReplaceAll(canonicalHost(host), "_", "x")
+		if _, isIP := parseIP(host); !isIP && len(validation.IsDNS1123Subdomain(name)) > 0 {
+			problems.Add(fmt.Sprintf("addresses[%d]", i), "%q is neither an IP address nor a DNS name", host)
+		}
+	}
+	return problems.Err()
+}
+
+// CertificateResult is the outcome of a call on a node's certificate requests. Its changes list the requests that
+// were approved. Its warnings say why each other pending request in the node's name was not approved.
 type CertificateResult struct {
 	ensure.Report
 }
 
-// EnsureCertificatesApproved approves the pending client and serving certificate requests of one node,
-// if their signer, requester, subject, usages and names are those of its kubelet. It denies none.
+// EnsureCertificatesApproved approves the pending client and serving certificate requests of one node, if their
+// signer, requester, subject, usages and names are those of the node's kubelet. It never denies a request.
 //
-// If that leaves the node without a certificate that was asked for, the result has those that were approved,
-// beside [ensure.ErrRefused]. A node that has neither joined nor asked to is [ensure.ErrNotFound].
+// If the node is then left without a certificate that it requested, the error matches [ensure.ErrRefused], and the
+// result still lists the requests that were approved. If the node has neither joined nor requested a certificate,
+// the error matches [ensure.ErrNotFound]; with WaitForServing, a real run waits for the request instead.
 //
-// A kubelet that has waited 15 minutes for its first certificate asks again with a new key. The report warns of
-// the earlier request, which is not approved and does not count as a request from another host.
+// A kubelet that has waited 15 minutes for its first certificate sends a new request with a new key. The report
+// warns of the earlier request, which is not approved and does not count as a request from another host.
 //
-// Every host shares the credential that asks for a first certificate, so a lone request does not prove
-// who sent it. Call this while you expect that host to join.
+// All hosts share the credential that requests a first certificate, so even a lone request does not prove
+// who sent it. Call EnsureCertificatesApproved only while you expect the node's host to join.
 func EnsureCertificatesApproved(ctx context.Context, c *Client, spec CertificateSpec, opts *ensure.Options) (CertificateResult, error) {
 	spec.Node = strings.ToLower(spec.Node)
-	call := certificateCall{session: newSession(c), spec: spec, wait: spec.WaitForServing && !isDryRun(opts)}
-	if call.wait {
-		ctx = asWait(ctx, opts)
-	}
-	name := "certificates of " + nodeResource(spec.Node)
-	report, err := call.run(ctx, name, &call, opts)
-	return CertificateResult{Report: report}, cmp.Or(err, fault.In(name, call.refusal))
+	approver := certificateCall{session: newSession(c), spec: spec}
+	approver.api.Waits = spec.WaitForServing
+	call := approver.onNode(spec.Node)
+	call.Kind, call.Label = "openshift node certificates", "certificates of "+nodeLabel(spec.Node)
+	report, err := converge.Run(ctx, call, &approver, opts)
+	return CertificateResult{Report: report}, err
 }
 
 func requestTarget(name, subresource string) kube.Target {
@@ -77,74 +93,66 @@ func requestTarget(name, subresource string) kube.Target {
 type certificateCall struct {
 	*session
 	spec CertificateSpec
-	wait bool
 
-	latest  review
-	refusal error
+	latest review
 }
 
-func (c *certificateCall) Validate(context.Context) error {
-	var faults fault.List
-	c.validate(&faults)
-	validateNodeName(&faults, "Node", c.spec.Node)
-	for _, host := range c.spec.Addresses {
-		// Host names with underscores exist, and the signer takes them.
-		name := strings.ReplaceAll(canonicalHost(host), "_", "x")
-		if _, isIP := parseIP(host); !isIP && len(validation.IsDNS1123Subdomain(name)) > 0 {
-			faults.Addf("Addresses %q is neither an IP address nor a DNS name", host)
-		}
-	}
-	return faults.Err(ensure.ErrInvalid)
-}
+func (c *certificateCall) Validate(problems *errs.Problems) { c.validate(problems, c.spec.Validate()) }
 
-func (c *certificateCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (c *certificateCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
 	review, err := c.review(ctx)
 	if err != nil {
-		kube.AwaitServer(ctx, err)
+		if c.spec.WaitForServing {
+			kube.BeginWaitIfUnavailable(ctx, err)
+		}
 		return converge.Plan{}, err
 	}
 	c.latest = review
 	verdict := review.decide()
-	plan := converge.Plan{Warnings: verdict.passedOver}
+	plan := converge.Plan{
+		Warnings: verdict.passedOver, Missing: review.missing(), AwaitsMissing: c.spec.WaitForServing, Refusal: verdict.refusal,
+		Predict: func(ctx context.Context) { c.predictApproved(ctx, verdict.approve) },
+	}
 	for _, request := range verdict.approve {
 		plan.Steps = append(plan.Steps, c.approval(request))
 	}
-	switch c.refusal = verdict.refusal; {
-	case !c.wait:
-		plan.Missing = review.missing()
-	case c.refusal == nil && len(plan.Steps) > 0:
-		plan.Remaining = func() string { return "a request has been approved, and more may follow" }
-	case c.refusal == nil:
-		plan.Remaining = review.awaited
+	switch {
+	case !c.spec.WaitForServing:
+	case plan.Refusal != nil:
+		plan.Missing = nil // a real run ends in the refusal, and does not wait for what is missing
+	case len(plan.Steps) > 0:
+		plan.Wait.Text = "a request has been approved, and more may follow"
+	default:
+		plan.Wait.Text = review.awaited()
 	}
 	return plan, nil
 }
 
 func (c *certificateCall) review(ctx context.Context) (review, error) {
-	// The node's name is only inside the PEM, so no selector can narrow this.
+	// The node's name is only inside the PEM, so no selector can narrow the list.
 	var list certificatesv1.CertificateSigningRequestList
 	raw, err := c.api.List(ctx, requestTarget("", ""), "", &list)
 	if err != nil {
 		return review{}, err
 	}
-	// Read second, so that a kubelet that reports in between is not missed.
-	node, err := c.node(ctx, c.spec.Node)
+	// The node is read after the requests, so that a kubelet that reports in between is not missed.
+	live, err := c.readNode(ctx, c.spec.Node)
 
-	v := review{spec: c.spec, joined: hasKubelet(node), reported: lastReport(node), admitted: c.latest.admitted}
-	sent := raw.Items("items")
-	if len(sent) != len(list.Items) {
+	v := review{spec: c.spec, joined: live.hasKubelet, reported: lastReport(live), chosenKey: c.latest.chosenKey}
+	items := raw.Items("items")
+	if len(items) != len(list.Items) {
 		return review{}, errors.New("the API server's list of certificate requests is malformed")
 	}
 	for i := range list.Items {
-		switch request, ok := parseRequest(&list.Items[i]); {
+		switch request, ok := parseRequest(c.withPlannedApproval(ctx, &list.Items[i])); {
 		case ok && request.node == c.spec.Node:
-			request.sent = sent[i]
+			request.raw = items[i]
 			v.requests = append(v.requests, request)
 		case ok && request.pending():
 			v.others = append(v.others, request.node)
 		}
 	}
-	// Times are in whole seconds, and within one a client certificate comes before a serving one.
+	// Times are in whole seconds, and within a second a client request sorts before a serving request.
 	slices.SortFunc(v.requests, func(a, b certificateRequest) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Spec.SignerName, b.Spec.SignerName), cmp.Compare(a.Name, b.Name))
 	})
@@ -158,36 +166,41 @@ func (c *certificateCall) approval(request certificateRequest) converge.Step {
 	}
 	change := ensure.Change{Path: kind + "Requests[" + request.Name + "]", Action: ensure.Updated, Before: "pending", After: "approved"}
 	step := converge.Step{Name: "approve " + request.Name + " " + string(request.UID), Action: ensure.Updated, Changes: []ensure.Change{change}}
+	// A reviewed plan must not approve a request that has since been replaced under the same name.
+	step.Withheld = []string{request.Spec.Username, string(request.Spec.Request)}
 	// A request also stops being pending when it is denied.
 	step.Confirm = func() bool {
 		return slices.ContainsFunc(c.latest.requests, func(r certificateRequest) bool {
 			return r.UID == request.UID && r.has(certificatesv1.CertificateApproved)
 		})
 	}
-	step.Write = func(ctx context.Context) error {
+	step.Write = func(ctx context.Context) converge.Outcome {
 		if request.bootstrap() {
-			c.latest.admitted = request.key()
+			c.latest.chosenKey = request.key()
 		}
-		err := c.api.Write(ctx, http.MethodPut, requestTarget(request.Name, "approval"), request.withApproval(), new(certificatesv1.CertificateSigningRequest))
-		if c.wait {
-			return kube.Outlast(err)
+		outcome := c.api.Write(ctx, http.MethodPut, requestTarget(request.Name, "approval"), request.withApproval(), new(certificatesv1.CertificateSigningRequest))
+		if c.spec.WaitForServing {
+			return kube.RetryWhileUnavailable(outcome)
 		}
-		return err
+		return outcome
 	}
 	return step
 }
 
-// withApproval returns the request as the server sent it, with one more condition. It carries the version
-// that was checked, so a request swapped in under its name is a conflict.
+// withApproval returns the request as the server sent it, with the condition Approved added. The JSON carries the
+// resource version that was checked, so the server refuses it if the request has been replaced under the same name.
 func (r certificateRequest) withApproval() kube.Object {
 	var conditions []any
-	status := r.sent.Member("status")
+	status := r.raw.Member("status")
 	for _, condition := range status.Items("conditions") {
 		conditions = append(conditions, condition)
 	}
-	conditions = append(conditions, certificatesv1.CertificateSigningRequestCondition{
+	return r.raw.With("status", status.With("conditions", append(conditions, r.approvalCondition())))
+}
+
+func (r certificateRequest) approvalCondition() certificatesv1.CertificateSigningRequestCondition {
+	return certificatesv1.CertificateSigningRequestCondition{
 		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, LastUpdateTime: metav1.Now(),
 		Reason: "NodeVerified", Message: "Approved for the node " + r.node + " by ensure.",
-	})
-	return r.sent.With("status", status.With("conditions", conditions))
+	}
 }

@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 )
 
 const (
 	// kubeletGivesUpAfter is a little under the 15 minutes that a kubelet waits for a certificate. It then
-	// throws the key away, and asks again with a new one.
+	// throws the key away, and asks again with a new key.
 	kubeletGivesUpAfter = 14*time.Minute + 30*time.Second
 
-	// issuedPurgedAfter is how long the server keeps a request that was issued. It keeps a pending one for a day.
+	// issuedPurgedAfter is how long the server keeps a request that was issued. It keeps a pending request for a day.
 	issuedPurgedAfter = time.Hour
 )
 
@@ -48,17 +46,17 @@ func (r certificateRequest) replaces(earlier certificateRequest) bool {
 	return r.CreationTimestamp.Sub(earlier.CreationTimestamp.Time) >= kubeletGivesUpAfter
 }
 
-// outdated reports whether the kubelet has since asked for another serving certificate, and still waits for it.
+// outdated reports whether the kubelet has since asked for another serving certificate, and still waits for the newer certificate.
 func (v review) outdated(serving certificateRequest) bool {
 	return slices.ContainsFunc(v.requests, func(r certificateRequest) bool {
 		return r.serving() && r.fromNode() && r.pending() && r.replaces(serving)
 	})
 }
 
-// lastReport returns when a kubelet last reported for the node, which may be nil, or else the zero time.
-func lastReport(node *corev1.Node) time.Time {
-	if !hasKubelet(node) {
+// lastReport returns when a kubelet last reported for the node, or the zero time if no kubelet has.
+func lastReport(live nodeState) time.Time {
+	if !live.hasKubelet {
 		return time.Time{}
 	}
-	return readyCondition(node).LastHeartbeatTime.Time
+	return readyCondition(live.node).LastHeartbeatTime.Time
 }

@@ -27,10 +27,10 @@ type certificateRequest struct {
 	*certificatesv1.CertificateSigningRequest
 	content *x509.CertificateRequest
 	node    string
-	sent    kube.Object // as the server sent it
+	raw     kube.Object // as the server sent it
 }
 
-// parseRequest is false for a request that names no node.
+// parseRequest returns false for a request that names no node.
 func parseRequest(csr *certificatesv1.CertificateSigningRequest) (certificateRequest, bool) {
 	block, _ := pem.Decode(csr.Spec.Request)
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {
@@ -82,8 +82,8 @@ func (r certificateRequest) fromBootstrapper() bool {
 		sameSet(r.Spec.Groups, []string{"system:serviceaccounts", "system:serviceaccounts:" + bootstrapNamespace, loggedInGroup})
 }
 
-// flaw says why the request is not one that the node's kubelet would make, or returns "".
-// The API server and the signer would let several of these through.
+// flaw says how the request differs from what the node's kubelet would send, or returns "".
+// The API server and the signer would let several such requests through.
 func (r certificateRequest) flaw(allowedHosts []string) string {
 	purpose := certificatesv1.UsageClientAuth
 	if r.serving() {

@@ -89,6 +89,7 @@ func TestBadClientConfig(t *testing.T) {
 	} {
 		_, err := openshift.NewClient(config)
 		require.ErrorIs(t, err, ensure.ErrInvalid, text)
+		require.ErrorAs(t, err, new(*ensure.InvalidError), text)
 		require.ErrorContains(t, err, text)
 	}
 	_, err := openshift.NewClient(openshift.ClientConfig{Kubeconfig: absent})
@@ -96,7 +97,7 @@ func TestBadClientConfig(t *testing.T) {
 
 	for _, c := range []*openshift.Client{nil, {}} {
 		_, err := openshift.EnsureNode(t.Context(), c, openshift.NodeSpec{Name: "a"}, nil)
-		require.ErrorContains(t, err, "NewClient")
+		require.ErrorContains(t, err, "client: must come from NewClient")
 		assert.NoError(t, c.Close())
 	}
 }

@@ -16,12 +16,12 @@ const (
 	machineConfigPrefix  = "machineconfiguration.openshift.io/"
 )
 
-// hazards says what a call risks on a node that OpenShift's controllers manage. An empty text draws no warning.
+// hazards says what a call risks on a node that OpenShift's controllers manage. An empty text gives no warning.
 type hazards struct{ machine, update, controlPlane, singleNode string }
 
 const (
 	hazardOfHealthCheck = "a MachineHealthCheck may replace the host if the node stays down"
-	hazardOfLockOut     = "taking its pods away stops the OAuth server, which can lock you out; use a kubeconfig with a client certificate"
+	hazardOfLockOut     = "evicting the node's pods stops the OAuth server, which can lock you out; use a kubeconfig with a client certificate"
 	hazardOfUncordon    = "the machine-config operator reboots the node and then uncordons it, even if you cordoned it"
 )
 
@@ -29,7 +29,7 @@ var (
 	drainHazards = hazards{
 		machine:      hazardOfHealthCheck,
 		update:       hazardOfUncordon,
-		controlPlane: "drain control-plane nodes one at a time, and set Force for their guard pods, which have no owner; if it is the only node, " + hazardOfLockOut,
+		controlPlane: "drain control-plane nodes one at a time, and set Force for their guard pods, which have no owner; if this is the only node, " + hazardOfLockOut,
 		singleNode:   hazardOfLockOut + ", and set Force for its guard pods",
 	}
 	removalHazards = hazards{
@@ -40,13 +40,13 @@ var (
 	}
 )
 
-// waitHazards returns the hazards of WaitForNode. Most end when the wait is over.
+// waitHazards returns the hazards of WaitForNode. Most hazards end when the wait is over.
 func waitHazards(over bool) hazards {
 	h := hazards{update: "the machine-config operator may still reboot the node, even if it is Ready now"}
 	if !over {
 		h.machine = hazardOfHealthCheck
-		h.controlPlane = "keep the other control-plane nodes up until it is back"
-		h.singleNode = "the API server is away while the node is down"
+		h.controlPlane = "keep the other control-plane nodes up until this node is back"
+		h.singleNode = "the API server is unavailable while the node is down"
 	}
 	return h
 }
@@ -58,12 +58,12 @@ func editHazards(live, next *corev1.Node) hazards {
 		h.update = "the machine-config operator does not cordon again, so this uncordon lets pods onto a node that is about to reboot"
 	}
 	if !maps.Equal(live.Labels, next.Labels) || !sameTaints(live.Spec.Taints, next.Spec.Taints) {
-		h.machine = "OpenShift restores the labels and taints that the Machine lists, and a replacement host gets only those; to make the change last, make it in the MachineSet"
+		h.machine = "OpenShift restores the labels and taints that the Machine lists, and a replacement host gets only the Machine's; to make the change last, make it in the MachineSet"
 	}
 	newTaint := slices.ContainsFunc(next.Spec.Taints, func(t corev1.Taint) bool { return !slices.ContainsFunc(live.Spec.Taints, selects(t)) })
 	if newTaint || next.Spec.Unschedulable && !live.Spec.Unschedulable {
 		h.controlPlane = "cordon or taint only one control-plane node at a time"
-		h.singleNode = "the pods that the node turns away have nowhere else to run"
+		h.singleNode = "the pods that can no longer be scheduled on the node have nowhere else to run"
 	}
 	return h
 }

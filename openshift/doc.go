@@ -1,9 +1,9 @@
 // Package openshift takes a node from registration to retirement, under the contract of package
-// [github.com/ensure/ensure]. It speaks the Kubernetes API itself, so it needs no oc, and works on
+// [github.com/ensure/ensure]. It calls the Kubernetes API directly, so it needs no oc, and works on
 // other Kubernetes clusters too.
 //
-// A node has other owners: its kubelet, controllers and operators. Their labels, annotations and taints
-// survive, and what a kubelet reports is left to it.
+// A node has other owners: its kubelet, controllers and operators. The package keeps their labels, annotations
+// and taints, and does not write the fields that a kubelet reports.
 //
 // Every function lower-cases node names, as the kubelet does.
 //

@@ -167,7 +167,7 @@ func TestDrainWaitsForEachPodToGo(t *testing.T) {
 	})
 }
 
-func TestNamesakeOnAnotherNodeIsNotEvicted(t *testing.T) {
+func TestPodOfTheSameNameOnAnotherNodeIsNotEvicted(t *testing.T) {
 	withNode(t, func(c *cluster) {
 		c.addPod("web-0")
 		c.before("POST /eviction", func() {
@@ -232,7 +232,7 @@ func TestRemoveNode(t *testing.T) {
 		c.addPod("static", static)
 		c.addPod("done", completed)
 		c.addPod("web")
-		refused(c, openshift.RemoveNode, openshift.NodeRemoval{Name: c.name}, ensure.ErrRefused, "it runs pods ("+c.namespace()+"/web)")
+		refused(c, openshift.RemoveNode, openshift.NodeRemoval{Name: c.name}, ensure.ErrRefused, "the node runs pods ("+c.namespace()+"/web)")
 		refused(c, openshift.RemoveNode, openshift.NodeRemoval{Name: c.name, Drain: &openshift.DrainSpec{}}, ensure.ErrRefused, "IgnoreDaemonSets")
 
 		result := twice(c, openshift.RemoveNode, openshift.NodeRemoval{Name: c.name, Drain: &openshift.DrainSpec{IgnoreDaemonSets: true}}, ensure.Removed)

@@ -18,17 +18,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
 // retryEvery is kubectl's pause between evictions of one pod.
 const retryEvery = 5 * time.Second
 
-const podsPath = "pods["
-
-// evictor evicts pods, and remembers what holds each one back.
+// evictor evicts pods, and remembers what holds each pod back.
 type evictor struct {
 	api     *kube.Session
 	planned []*corev1.Pod // the pods of the latest steps
@@ -41,7 +39,7 @@ type evictor struct {
 type attempt struct {
 	at      time.Time
 	err     error  // nil if the pod was evicted
-	reason  string // what holds the pod back, in words that the pods it holds share
+	reason  string // what holds the pod back, worded alike for all pods that the same thing holds
 	unclear bool   // the server may have evicted the pod all the same
 }
 
@@ -51,9 +49,9 @@ func (e *evictor) latest(pod *corev1.Pod) attempt {
 	return e.attempts[pod.UID]
 }
 
-// queue lines up the pods that one thing holds back, for one round. Once it has refused one, the
-// rest need not ask, so a budget costs a request a round instead of one for each pod.
-// It holds one value, which says whether that has happened, and which a pod takes for its turn.
+// queue lines up the pods that the same thing holds back, such as one disruption budget, for one round. After
+// the first refusal the other pods are skipped, so a budget costs one request a round and not one for each pod.
+// The channel holds a single value, which a pod takes for its turn: whether an eviction has been refused.
 type queue chan bool
 
 func newQueue() queue {
@@ -62,9 +60,9 @@ func newQueue() queue {
 	return q
 }
 
-// steps returns the evictions. Unless they are due, they are only for the plan to show.
-func (e *evictor) steps(pods []*corev1.Pod, due bool) []converge.Step {
-	// An unclear outcome ends the round, so a pod that had one goes last and cannot starve the others.
+// steps returns an eviction for each pod.
+func (e *evictor) steps(pods []*corev1.Pod) []converge.Step {
+	// An unclear outcome ends the round, so a pod whose last outcome was unclear goes last and cannot starve the others.
 	failedAt := func(pod *corev1.Pod) (at time.Time) {
 		if latest := e.latest(pod); latest.unclear {
 			return latest.at
@@ -81,58 +79,63 @@ func (e *evictor) steps(pods []*corev1.Pod, due bool) []converge.Step {
 			queues[latest.reason] = cmp.Or(queues[latest.reason], q)
 			q = queues[latest.reason]
 		}
+		path := "pods[" + podName(pod) + "]"
 		steps = append(steps, converge.Step{
-			Name: "evict " + podName(pod) + " " + string(pod.UID), Action: ensure.Updated, Concurrent: true,
-			Changes: []ensure.Change{{Path: podsPath + podName(pod) + "]", Action: ensure.Removed}},
-			// If a later eviction was refused, the unclear one had failed, and someone else has removed the pod.
+			// The report lists concurrent steps in the order of their names, which is thus the order of their paths.
+			Name: "evict " + path + " " + string(pod.UID), Action: ensure.Updated, Concurrent: true,
+			Changes: []ensure.Change{{Path: path, Action: ensure.Removed}},
+			// If a later eviction was refused, the unclear eviction had failed, and someone else has removed the pod.
 			Confirm: func() bool {
 				return e.latest(pod).unclear && !slices.ContainsFunc(e.planned, func(p *corev1.Pod) bool { return p.UID == pod.UID })
 			},
-			Write: func(ctx context.Context) error {
-				err := converge.ErrPostponed
-				if refused := <-q; due && !refused {
-					err = e.evict(ctx, pod)
+			Write: func(ctx context.Context) converge.Outcome {
+				outcome := converge.Outcome{Skipped: true}
+				if refused := <-q; !refused {
+					outcome = e.evict(ctx, pod)
 				}
-				q <- err != nil
-				return err
+				q <- !outcome.Succeeded()
+				return outcome
 			},
 		})
 	}
 	return steps
 }
 
-// evict asks once. It sets no grace period, so the pod's own applies. Only a denial of the caller ends the drain.
-func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) error {
+// evict sends one eviction request. It sets no grace period, so the pod's own grace period applies.
+// Only a denial of the caller can end the drain.
+func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) converge.Outcome {
 	target := kube.Target{Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "eviction"}
-	err := e.api.Write(ctx, http.MethodPost, target, policyv1.Eviction{
+	outcome := e.api.Write(ctx, http.MethodPost, target, policyv1.Eviction{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// A StatefulSet may by now have a pod of this name on another node.
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	}, nil)
 
-	unclear := converge.IsUnclear(err) && !hasTwoBudgets(err)
-	// A pod can outlive its namespace, and the server then answers that the namespace is missing.
-	denied := kube.Denied(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) &&
+	err := outcome.Err
+	unclear := outcome.Unclear && !hasTwoBudgets(err)
+	// A pod can outlive its namespace, and the server then responds that the namespace is missing.
+	denied := kube.Denied(outcome) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) &&
 		!kube.Absent(err, kube.Target{Resource: "namespaces", Name: pod.Namespace})
-	if ctx.Err() == nil || err == nil { // a request that was cut short says less than the one before it
+	if ctx.Err() == nil || err == nil { // a request that was cut short says less than the previous request
 		e.mu.Lock()
 		e.attempts[pod.UID] = attempt{at: time.Now(), err: err, reason: holdingReason(err, target), unclear: unclear}
 		e.mu.Unlock()
 	}
 	switch {
 	case err == nil:
-		return nil
+		return outcome
 	case unclear, denied:
-		return kube.Outlast(fmt.Errorf("evicting %s: %w", podName(pod), err))
+		outcome.Err = fmt.Errorf("evicting %s: %w", podName(pod), err)
+		return kube.RetryWhileUnavailable(outcome)
 	default:
-		return converge.ErrPostponed
+		return converge.Outcome{Skipped: true}
 	}
 }
 
 var budgetInMessage = regexp.MustCompile(`disruption budget (\S+)`)
 
-// holdingReason words the outcome of an eviction for the list of pods that are left.
+// holdingReason describes the outcome of an eviction for the list of pods that are left.
 func holdingReason(err error, target kube.Target) string {
 	switch cause, budgeted := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); {
 	case err == nil:
@@ -157,7 +160,7 @@ func hasTwoBudgets(err error) bool {
 	return strings.Contains(kube.Status(err).Message, "more than one PodDisruptionBudget")
 }
 
-// deadlock returns an error once the only pods left to evict are ones that the server will never evict.
+// deadlock returns an error once the server will never evict any of the pods that are left.
 func (e *evictor) deadlock(pods []*corev1.Pod) error {
 	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasTwoBudgets(e.latest(pod).err) }) {
 		return nil
@@ -166,12 +169,12 @@ func (e *evictor) deadlock(pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		names = append(names, podName(pod))
 	}
-	return fault.New(ensure.ErrRefused, "%s can never be evicted until only one disruption budget selects each pod: %w",
+	return errs.Refused("%s can never be evicted until only one disruption budget selects each pod: %w",
 		strings.Join(names, ", "), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
 }
 
-// standing says what each of the pods is waiting for.
-func (e *evictor) standing(pods []*corev1.Pod) string {
+// describe says what each of the pods is waiting for.
+func (e *evictor) describe(pods []*corev1.Pod) string {
 	groups := map[string][]string{}
 	for _, pod := range pods {
 		reason := cmp.Or(e.latest(pod).reason, "yet to be evicted")

@@ -78,7 +78,7 @@ func ExampleEnsureDrained() {
 	fmt.Println(err)
 	fmt.Print(must(openshift.EnsureDrained(ctx, client, openshift.DrainSpec{Node: "worker-1", Force: true}, nil)).Diff())
 	// Output:
-	// openshift node worker-1: refused: it has pods with no controller to replace them (set Force to lose them): shop/debug
+	// openshift node worker-1: refused: the node has pods with no controller to replace them (set Force to lose them): shop/debug
 	// ~ openshift node worker-1
 	//     ~ unschedulable: false -> true
 	//     - pods[shop/debug]

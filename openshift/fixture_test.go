@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -334,6 +335,8 @@ func refused[Spec, Result any](c *cluster, f function[Spec, Result], spec Spec, 
 	for _, opts := range []*ensure.Options{dryRun, nil} {
 		_, err := f(c.Context(), c.client, spec, opts)
 		require.ErrorIs(c, err, kind, texts)
+		assert.Equal(c, errors.Is(err, ensure.ErrInvalid), errors.As(err, new(*ensure.InvalidError)), err)
+		assert.Equal(c, errors.Is(err, ensure.ErrNotFound), errors.As(err, new(*ensure.NotFoundError)), err)
 		for _, text := range texts {
 			require.ErrorContains(c, err, text)
 		}

@@ -228,7 +228,7 @@ func (l lab) reinstall() {
 func (l lab) removal() {
 	path := "/api/v1/nodes/" + l.second.Name
 	removal := openshift.NodeRemoval{Name: l.second.Name}
-	refused(l.cluster, openshift.RemoveNode, removal, ensure.ErrRefused, "it runs pods")
+	refused(l.cluster, openshift.RemoveNode, removal, ensure.ErrRefused, "the node runs pods")
 	removal.Drain = &openshift.DrainSpec{IgnoreDaemonSets: true}
 	result := twice(l.cluster, openshift.RemoveNode, removal, ensure.Removed)
 	assert.Contains(l, result.Warnings[0], "registers again only when it is restarted")

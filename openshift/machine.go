@@ -13,24 +13,24 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// withMachineDefaults adds this machine's CPUs and memory, where a new node's are not given. It warns
-// if the node seems to be another machine.
+// withMachineDefaults adds this machine's CPUs and memory, where the spec of a new node leaves them unset.
+// It warns if the node seems to be another machine.
 func (r resources) withMachineDefaults(ctx context.Context, node string) (_ resources, warnings []string, _ error) {
 	defaults := corev1.ResourceList{}
 	for name, detect := range map[corev1.ResourceName]func(context.Context) (int64, error){
 		corev1.ResourceCPU: machineCPUs, corev1.ResourceMemory: usableMemory,
 	} {
-		if _, given := r.capacity[name]; given || slices.Contains(r.remove, string(name)) {
+		if _, set := r.capacity[name]; set || slices.Contains(r.remove, string(name)) {
 			continue
 		}
 		amount, err := detect(ctx)
 		if err != nil {
-			return r, nil, fmt.Errorf("this machine's %s cannot be detected; give it in the spec: %w", name, err)
+			return r, nil, fmt.Errorf("this machine's %s cannot be detected; set it in the spec: %w", name, err)
 		}
 		defaults[name] = *resource.NewQuantity(amount, resource.DecimalSI)
 	}
 	if hostname, _ := os.Hostname(); len(defaults) > 0 && !sameHost(strings.ToLower(hostname), node) {
-		warnings = []string{fmt.Sprintf("the capacity of %v is that of this machine, which has another name; give CPU and Memory", sortedKeys(defaults))}
+		warnings = []string{fmt.Sprintf("the capacity of %v was taken from the machine that runs this program, whose host name is not the node's name; set CPU and Memory", sortedKeys(defaults))}
 	}
 	r.capacity = overlaid(defaults, r.capacity)
 	return r, warnings, nil
@@ -50,7 +50,7 @@ func usableMemory(ctx context.Context) (int64, error) {
 	return int64(memory.Total * 4 / 5), nil //nolint:gosec // far below the limit
 }
 
-// sameHost takes a short name to be the same as any full one that begins with it.
+// sameHost treats a short host name as equal to any full name that begins with it.
 func sameHost(a, b string) bool {
 	return a == b || strings.HasPrefix(a, b+".") || strings.HasPrefix(b, a+".")
 }

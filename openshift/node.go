@@ -12,76 +12,78 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/openshift/internal/kube"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 )
 
-// EnsureNode registers a node, or corrects the fields of one that the spec gives. A node that it
-// registers is not Ready, and so gets no pods, until a kubelet reports for it.
+// EnsureNode registers a node, or corrects the fields that the spec sets in an existing node. A node that
+// EnsureNode registers is not Ready, and so gets no pods, until a kubelet reports for it.
 //
-// A node that is being deleted is [ensure.ErrRefused]. The report warns if a machine-config update is under
-// way, if the call changes the labels or taints of a node that a Machine backs, or if it cordons or taints a
-// control-plane node.
+// If the node is being deleted, the error matches [ensure.ErrRefused]. The report warns if a machine-config
+// update is under way, if the call changes the labels or taints of a node that a Machine backs, or if the call
+// cordons or taints a control-plane node.
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
 	spec.Name = strings.ToLower(spec.Name)
-	call := nodeCall{session: newSession(c), spec: spec}
-	report, err := call.run(ctx, nodeResource(spec.Name), &call, opts)
-	report.Warnings = append(report.Warnings, call.altered...)
-	if report.DryRun {
-		return NodeResult{Report: report, Node: call.planned}, err
+	// Validate reports the problems of the quantities.
+	call := nodeCall{session: newSession(c), spec: spec, resources: parseResources(new(errs.Problems), spec)}
+	report, err := converge.Run(ctx, call.onNode(spec.Name), &call, opts)
+	if report.Changed() && call.unwritten != nil {
+		return NodeResult{Report: report, Node: call.unwritten}, err
 	}
 	return NodeResult{Report: report, Node: call.stored}, err
 }
 
 type nodeCall struct {
 	*session
-	spec NodeSpec
+	spec      NodeSpec
+	resources resources
 
-	resources       resources
-	stored, planned *corev1.Node
-	altered         []string // warnings of values that the server did not store as they were sent
+	stored    *corev1.Node // from the latest read or write
+	unwritten *corev1.Node // the node as planned; nil once a write has been sent
+
+	// controllerWarnings are kept from plan to plan. After a write whose response was lost, the next plan
+	// has no change left to warn of.
+	controllerWarnings []string
 }
 
-func (n *nodeCall) Validate(context.Context) error {
-	var faults fault.List
-	n.validate(&faults)
-	n.spec.validate(&faults)
-	n.resources = parseResources(&faults, n.spec)
-	return faults.Err(ensure.ErrInvalid)
-}
+func (n *nodeCall) Validate(problems *errs.Problems) { n.validate(problems, n.spec.Validate()) }
 
-func (n *nodeCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	var sent kube.Object
-	switch n.stored, sent, err = n.nodeAsSent(ctx, n.spec.Name); {
+func (n *nodeCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
+	live, err := n.readNode(ctx, n.spec.Name)
+	var next *corev1.Node
+	switch n.stored = live.node; {
 	case err != nil:
-		return plan, err
-	case n.stored == nil && n.spec.MustExist:
-		plan, err = n.planUpdate(n.blank(), nil, true)
-		plan.Missing = errNoNode()
-		return plan, err
-	case n.stored == nil:
-		return n.planCreation(ctx)
-	case n.stored.DeletionTimestamp != nil:
-		return plan, fault.New(ensure.ErrRefused, "it is being deleted, held by the finalizers %v; wait for that with RemoveNode", n.stored.Finalizers)
+	case live.node == nil && n.spec.MustExist:
+		live = nodeState{node: blankNode(n.spec.Name), hasKubelet: true}
+		plan, next, err = n.planUpdate(live)
+		plan.Missing = errNoNode(n.spec.Name)
+	case live.node == nil:
+		plan, next, err = n.planCreation(ctx)
+	case live.node.DeletionTimestamp != nil:
+		err = errs.Refused("the node is being deleted, and is held by the finalizers %v; RemoveNode waits until it is gone", live.node.Finalizers)
 	default:
-		return n.planUpdate(n.stored, sent, hasKubelet(n.stored))
+		plan, next, err = n.planUpdate(live)
 	}
+	if !past.Sent() {
+		n.unwritten = next
+	}
+	plan.LastWarnings = n.controllerWarnings
+	if len(plan.Steps) > 0 {
+		plan.Predict = func(ctx context.Context) { n.predictWritten(ctx, next, live.hasKubelet) }
+	}
+	return plan, err
 }
 
-func (n *nodeCall) blank() *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.spec.Name}}
-}
-
-func (n *nodeCall) planCreation(ctx context.Context) (converge.Plan, error) {
+// planCreation also returns the node as it would be.
+func (n *nodeCall) planCreation(ctx context.Context) (converge.Plan, *corev1.Node, error) {
 	resources, warnings, err := n.resources.withMachineDefaults(ctx, n.spec.Name)
 	if err != nil {
-		return converge.Plan{}, err
+		return converge.Plan{}, nil, err
 	}
-	blank := n.blank()
+	blank := blankNode(n.spec.Name)
 	node, err := edited(blank, n.spec, resources)
 	if err != nil {
-		return converge.Plan{}, err
+		return converge.Plan{}, nil, err
 	}
 	warnings = append(warnings, yieldToNodeController(blank, node, n.spec)...)
 	// Without this condition the controller lifts the not-ready taint at once, and for the next
@@ -91,7 +93,6 @@ func (n *nodeCall) planCreation(ctx context.Context) (converge.Plan, error) {
 		Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "AwaitingKubelet", Message: "No kubelet has reported yet.",
 		LastHeartbeatTime: now, LastTransitionTime: now,
 	}}
-	n.planned = node
 
 	changes := append(specChanges(blank, node), statusChanges(blank, node)...)
 	for i := range changes {
@@ -100,20 +101,15 @@ func (n *nodeCall) planCreation(ctx context.Context) (converge.Plan, error) {
 	return converge.Plan{Steps: []converge.Step{{
 		Name: "create", Action: ensure.Created, Changes: changes, Warnings: warnings,
 		Confirm: func() bool { return n.stored != nil && createdAs(n.stored, node, specChanges(blank, node)) },
-		Write: func(ctx context.Context) error {
+		Write: func(ctx context.Context) converge.Outcome {
 			stored := new(corev1.Node)
-			if err := n.api.Write(ctx, http.MethodPost, nodeTarget(""), node, stored); err != nil {
-				return err
-			}
-			n.stored = stored
-			n.warnIfAltered(changes)
-			return nil
+			return n.afterWrite(n.api.Write(ctx, http.MethodPost, nodeTarget(""), node, stored), stored, changes)
 		},
-	}}}, nil
+	}}}, node, nil
 }
 
-// createdAs reports whether a stored node is the one that was sent, and not one that its kubelet or another
-// writer has registered meanwhile. A kubelet replaces the Ready condition, but keeps labels and the like.
+// createdAs reports whether the stored node is the node that was sent, and was not registered meanwhile by its
+// kubelet or by another writer. A kubelet replaces the Ready condition, but keeps labels, annotations and taints.
 func createdAs(stored, sent *corev1.Node, metadata []ensure.Change) bool {
 	has, had := readyCondition(stored), readyCondition(sent)
 	if has.Reason == had.Reason {
@@ -122,28 +118,27 @@ func createdAs(stored, sent *corev1.Node, metadata []ensure.Change) bool {
 	return len(metadata) > 0 && len(unmet(stored, metadata)) == 0
 }
 
-func (n *nodeCall) planUpdate(live *corev1.Node, sent kube.Object, kubelet bool) (plan converge.Plan, err error) {
-	next, err := edited(live, n.spec, n.resources)
-	if err != nil {
-		return plan, err
+// planUpdate also returns the node as it would be.
+func (n *nodeCall) planUpdate(state nodeState) (plan converge.Plan, next *corev1.Node, err error) {
+	live := state.node
+	if next, err = edited(live, n.spec, n.resources); err != nil {
+		return plan, nil, err
 	}
-	if kubelet {
+	if state.hasKubelet {
 		plan.Warnings = yieldToKubelet(live, next, n.resources)
 	} else {
 		plan.Warnings = yieldToNodeController(live, next, n.spec)
 	}
-	n.planned = next
-	// After a write whose reply was lost, the next plan has no change left to warn of.
 	if len(n.controllerWarnings) == 0 {
 		n.controllerWarnings = editHazards(live, next).on(live)
 	}
 
-	// The node ignores a status that is written to it, so these are two writes. The status goes first,
-	// so that its capacity is right before any uncordon.
+	// The server ignores a status that is written to the node itself, so these are two writes. The status
+	// goes first, so that the capacity is right before any uncordon.
 	plan.Steps = slices.Concat(
-		n.step(live, "status", statusChanges(live, next), statusPatch(live, next, sent)),
-		n.step(live, "", specChanges(live, next), specPatch(live, next, sent)))
-	return plan, nil
+		n.step(live, "status", statusChanges(live, next), statusPatch(live, next, state.raw)),
+		n.step(live, "", specChanges(live, next), specPatch(live, next, state.raw)))
+	return plan, next, nil
 }
 
 // step returns the write for the changes, if there are any.
@@ -154,11 +149,9 @@ func (n *nodeCall) step(live *corev1.Node, subresource string, changes []ensure.
 	step := converge.Step{Name: strings.TrimSpace("patch " + subresource), Action: ensure.Updated, Changes: changes, Versioned: true}
 	// A patch also stops being planned when the node is deleted, or when a kubelet takes over its fields.
 	step.Confirm = func() bool { return n.stored != nil && n.stored.UID == live.UID && len(unmet(n.stored, changes)) == 0 }
-	step.Write = func(ctx context.Context) (err error) {
-		if n.stored, err = n.patchNode(ctx, n.stored, subresource, patch); err == nil {
-			n.warnIfAltered(changes)
-		}
-		return err
+	step.Write = func(ctx context.Context) converge.Outcome {
+		stored, outcome := n.patchNode(ctx, n.stored, subresource, patch)
+		return n.afterWrite(outcome, stored, changes)
 	}
 	for _, change := range changes {
 		if change.Action != ensure.Removed && strings.HasSuffix(change.Path, ":"+string(corev1.TaintEffectNoExecute)+"]") {
@@ -168,10 +161,17 @@ func (n *nodeCall) step(live *corev1.Node, subresource string, changes []ensure.
 	return []converge.Step{step}
 }
 
-// warnIfAltered compares the server's response to a write with the changes that were sent.
-func (n *nodeCall) warnIfAltered(changes []ensure.Change) {
-	for _, change := range unmet(n.stored, changes) {
-		n.altered = append(n.altered, fmt.Sprintf("the server stored %s as %s instead of %s, so every call will write it again; look for a mutating admission webhook",
+// afterWrite keeps the node that the server returned. It adds a warning for each change that the server did not
+// store as it was sent.
+func (n *nodeCall) afterWrite(outcome converge.Outcome, stored *corev1.Node, changes []ensure.Change) converge.Outcome {
+	if n.unwritten = nil; !outcome.Succeeded() {
+		return outcome
+	}
+	n.stored = stored
+	for _, change := range unmet(stored, changes) {
+		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(
+			"the server stored %s as %s instead of %s, so every call will write it again; look for a mutating admission webhook",
 			change.Path, cmp.Or(change.Before, "unset"), cmp.Or(change.After, "unset")))
 	}
+	return outcome
 }

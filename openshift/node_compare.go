@@ -11,7 +11,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // edited returns a copy of live with all that the spec asks for. Both the report and the patches
@@ -27,17 +27,17 @@ func edited(live *corev1.Node, spec NodeSpec, r resources) (*corev1.Node, error)
 	next.Status.Addresses = spec.mergeAddresses(next.Status.Addresses)
 	r.apply(&next.Status)
 	if err := apivalidation.ValidateAnnotationsSize(next.Annotations); err != nil {
-		return next, fault.New(ensure.ErrInvalid, "Annotations, together with those that the node has: %w", err)
+		return next, errs.Invalid("annotations", "too large together with those that the node has: %w", err)
 	}
 	return next, setOnce(&next.Spec, spec)
 }
 
 // setOnce fills in the fields that the server lets change only from empty.
 func setOnce(live *corev1.NodeSpec, want NodeSpec) error {
-	const wayOut = "the node would have to be removed and registered again"
-	var faults fault.List
+	const advice = "the node would have to be removed and registered again"
+	var problems errs.Problems
 	if live.ProviderID = cmp.Or(live.ProviderID, want.ProviderID); want.ProviderID != "" && want.ProviderID != live.ProviderID {
-		faults.Addf("ProviderID is %q, not %q: %s", live.ProviderID, want.ProviderID, wayOut)
+		problems.Add("providerID", "the node has %q, not %q: %s", live.ProviderID, want.ProviderID, advice)
 	}
 	samePrefix := func(a, b string) bool {
 		first, _ := netip.ParsePrefix(a)
@@ -48,14 +48,14 @@ func setOnce(live *corev1.NodeSpec, want NodeSpec) error {
 	case len(live.PodCIDRs) == 0 && len(want.PodCIDRs) > 0:
 		live.PodCIDR, live.PodCIDRs = want.PodCIDRs[0], slices.Clone(want.PodCIDRs)
 	case want.PodCIDRs != nil && !slices.EqualFunc(live.PodCIDRs, want.PodCIDRs, samePrefix):
-		faults.Addf("PodCIDRs is %v, not %v: %s", live.PodCIDRs, want.PodCIDRs, wayOut)
+		problems.Add("podCIDRs", "the node has %v, not %v: %s", live.PodCIDRs, want.PodCIDRs, advice)
 	}
-	return faults.Err(ensure.ErrImmutable)
+	return problems.ErrAs(errs.Immutable)
 }
 
 func taintName(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
 
-// selects matches the taints of that key and effect, or of any effect if none is given.
+// selects matches the taints with the wanted key and effect, or with any effect if the wanted taint has none.
 func selects(wanted corev1.Taint) func(corev1.Taint) bool {
 	return func(t corev1.Taint) bool {
 		return t.Key == wanted.Key && (wanted.Effect == "" || t.Effect == wanted.Effect)
@@ -93,8 +93,8 @@ func (s NodeSpec) mergeAddresses(addresses []corev1.NodeAddress) []corev1.NodeAd
 	if s.Addresses != nil && !slices.EqualFunc(addresses, s.Addresses, same) {
 		return slices.Clone(s.Addresses)
 	}
-	ip, given := parseIP(s.HostIP)
-	if !given || slices.ContainsFunc(addresses, func(a corev1.NodeAddress) bool { return same(a, internalIP(ip)) }) {
+	ip, set := parseIP(s.HostIP)
+	if !set || slices.ContainsFunc(addresses, func(a corev1.NodeAddress) bool { return same(a, internalIP(ip)) }) {
 		return addresses
 	}
 	i := slices.IndexFunc(addresses, func(a corev1.NodeAddress) bool {

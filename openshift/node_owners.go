@@ -21,10 +21,13 @@ var (
 	kubeletAnnotations = []string{"volumes.kubernetes.io/controller-managed-attach-detach", "alpha.kubernetes.io/provided-node-ip"}
 )
 
-// yieldToKubelet takes back from next all that a kubelet would undo, and warns of each.
+// copiedLabels are the labels that the node controller copies from their stable name to their beta name.
+var copiedLabels = []struct{ stable, beta string }{{corev1.LabelArchStable, betaArchLabel}, {corev1.LabelOSStable, betaOSLabel}}
+
+// yieldToKubelet reverts each change in next that a kubelet would undo, and returns a warning for each.
 func yieldToKubelet(live, next *corev1.Node, want resources) (warnings []string) {
-	asked := next.DeepCopy()
-	asked.Status.Allocatable = overlaid(live.Status.Allocatable, differing(live.Status.Allocatable, want.allocatable))
+	wanted := next.DeepCopy()
+	wanted.Status.Allocatable = overlaid(live.Status.Allocatable, differing(live.Status.Allocatable, want.allocatable))
 
 	next.Status.Addresses, next.Status.Allocatable = live.Status.Addresses, live.Status.Allocatable
 	for name := range overlaid(live.Status.Capacity, next.Status.Capacity) {
@@ -38,17 +41,18 @@ func yieldToKubelet(live, next *corev1.Node, want resources) (warnings []string)
 	}
 	restore(next.Annotations, live.Annotations, kubeletAnnotations...)
 
-	for _, change := range append(specChanges(next, asked), statusChanges(next, asked)...) {
+	for _, change := range append(specChanges(next, wanted), statusChanges(next, wanted)...) {
 		warnings = append(warnings, fmt.Sprintf("the kubelet owns %s, so it stays %s instead of %s; change the kubelet's configuration",
 			change.Path, cmp.Or(change.Before, "unset"), cmp.Or(change.After, "unset")))
 	}
 	return warnings
 }
 
-// yieldToNodeController takes back from next the beta labels that the node controller would overwrite, and warns of each.
+// yieldToNodeController reverts each beta label in next that the node controller would overwrite, and returns
+// a warning for each.
 func yieldToNodeController(live, next *corev1.Node, spec NodeSpec) (warnings []string) {
-	for _, pair := range [][2]string{{corev1.LabelArchStable, betaArchLabel}, {corev1.LabelOSStable, betaOSLabel}} {
-		stable, beta := pair[0], pair[1]
+	for _, label := range copiedLabels {
+		stable, beta := label.stable, label.beta
 		copied, copies := next.Labels[stable]
 		if wanted, set := spec.Labels[beta]; copies && (set && wanted != copied || slices.Contains(spec.RemoveLabels, beta)) {
 			restore(next.Labels, live.Labels, beta)
@@ -68,9 +72,9 @@ func restore[K comparable, V any](edited, live map[K]V, keys ...K) {
 	}
 }
 
-// controllersTaint reports whether the node controller sets and clears the taint, and so would undo our write.
+// ownedByNodeController reports whether the node controller sets and clears the taint, and so would undo our write.
 // A taint with no effect stands for every effect.
-func controllersTaint(taint corev1.Taint) bool {
+func ownedByNodeController(taint corev1.Taint) bool {
 	switch taint.Key {
 	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule

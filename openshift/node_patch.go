@@ -8,12 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
-// nodePatch is a JSON merge patch. It is the one kind that replaces a list as it is given, and with a
-// resource version it is refused if anyone has written since that was read.
+// nodePatch is a JSON merge patch. Only this kind of patch replaces a list as it is given. The server
+// refuses the patch if anyone has written to the node since its resource version was read.
 type nodePatch struct {
 	Metadata struct {
 		ResourceVersion string   `json:"resourceVersion"`
@@ -47,14 +48,14 @@ func newMapPatch(live, next map[string]string) mapPatch {
 	return patch
 }
 
-// listPatch returns the whole of a list. Where an item is in live too, edit makes it from the item as the
-// server sent it, which keeps any fields that the Go type lacks.
-func listPatch[T any](live, next []T, sent []kube.Object, same func(a, b T) bool, edit func(kube.Object, T) kube.Object) []any {
+// listPatch returns the whole of a list. If an item is in live too, edit builds the item from the
+// server's JSON, which keeps any fields that the Go type lacks.
+func listPatch[T any](live, next []T, raw []kube.Object, same func(a, b T) bool, edit func(kube.Object, T) kube.Object) []any {
 	items := make([]any, len(next))
 	for i, item := range next {
 		items[i] = item
-		if at := slices.IndexFunc(live, func(other T) bool { return same(item, other) }); at >= 0 && at < len(sent) {
-			items[i] = edit(sent[at], item)
+		if at := slices.IndexFunc(live, func(other T) bool { return same(item, other) }); at >= 0 && at < len(raw) {
+			items[i] = edit(raw[at], item)
 		}
 	}
 	return items
@@ -64,12 +65,12 @@ func sameTaints(a, b []corev1.Taint) bool {
 	return slices.EqualFunc(a, b, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() })
 }
 
-// specPatch returns the patch for the node itself. The JSON of live is needed only if the taints change.
-func specPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
+// specPatch returns the patch for the node itself. raw is the JSON of live, and is needed only if the taints change.
+func specPatch(live, next *corev1.Node, raw kube.Object) (patch nodePatch) {
 	patch.Metadata.Labels = newMapPatch(live.Labels, next.Labels)
 	patch.Metadata.Annotations = newMapPatch(live.Annotations, next.Annotations)
 	if !sameTaints(live.Spec.Taints, next.Spec.Taints) {
-		patch.Spec.Taints = listPatch(live.Spec.Taints, next.Spec.Taints, sent.Member("spec").Items("taints"),
+		patch.Spec.Taints = listPatch(live.Spec.Taints, next.Spec.Taints, raw.Member("spec").Items("taints"),
 			func(a, b corev1.Taint) bool { return a.MatchTaint(&b) },
 			func(stored kube.Object, taint corev1.Taint) kube.Object {
 				if taint.Value == "" {
@@ -90,9 +91,9 @@ func specPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
 	return patch
 }
 
-func statusPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
+func statusPatch(live, next *corev1.Node, raw kube.Object) (patch nodePatch) {
 	if !slices.Equal(live.Status.Addresses, next.Status.Addresses) {
-		patch.Status.Addresses = listPatch(live.Status.Addresses, next.Status.Addresses, sent.Member("status").Items("addresses"),
+		patch.Status.Addresses = listPatch(live.Status.Addresses, next.Status.Addresses, raw.Member("status").Items("addresses"),
 			func(a, b corev1.NodeAddress) bool { return a == b },
 			func(stored kube.Object, _ corev1.NodeAddress) kube.Object { return stored })
 	}
@@ -101,13 +102,11 @@ func statusPatch(live, next *corev1.Node, sent kube.Object) (patch nodePatch) {
 	return patch
 }
 
-// patchNode writes to the node as it was read, or to a subresource, and returns the node as stored.
-func (s *session) patchNode(ctx context.Context, live *corev1.Node, subresource string, patch nodePatch) (*corev1.Node, error) {
+// patchNode patches the node, or a subresource, unless the node has changed since live was read.
+// After a success it returns the node as stored.
+func (s *session) patchNode(ctx context.Context, live *corev1.Node, subresource string, patch nodePatch) (*corev1.Node, converge.Outcome) {
 	patch.Metadata.ResourceVersion = live.ResourceVersion
 	stored, target := new(corev1.Node), nodeTarget(live.Name)
 	target.Subresource = subresource
-	if err := s.api.Write(ctx, http.MethodPatch, target, patch, stored); err != nil {
-		return live, err
-	}
-	return stored, nil
+	return stored, s.api.Write(ctx, http.MethodPatch, target, patch, stored)
 }

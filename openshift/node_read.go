@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
@@ -17,50 +18,55 @@ import (
 type NodeResult struct {
 	ensure.Report
 
-	// Node is the node afterwards, or as a dry run of [EnsureNode] would make it, or as it was before
-	// its removal. It is nil if there is none.
+	// Node is the node after the call. After a dry run of [EnsureNode] it is the node as it would be, and
+	// after [RemoveNode] it is the node before its removal. It is nil if the node does not exist.
 	Node *corev1.Node `json:"-"`
 }
 
 func nodeTarget(name string) kube.Target { return kube.Target{Resource: "nodes", Name: name} }
 
-func nodeResource(name string) string { return strings.TrimSpace("openshift node " + name) }
-
-func validateNodeName(faults *fault.List, field, name string) {
-	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		faults.Addf("%s %q must be a DNS name of up to 253 letters, digits, hyphens and dots, with no final dot", field, name)
+// validateNodeName accepts upper case, since every call lower-cases the name.
+func validateNodeName(problems *errs.Problems, field, name string) {
+	if name = strings.ToLower(name); len(validation.IsDNS1123Subdomain(name)) > 0 {
+		problems.Add(field, "%q must be a DNS name of up to 253 letters, digits, hyphens and dots, with no final dot", name)
 	}
 }
 
-// node returns nil if there is none.
-func (s *session) node(ctx context.Context, name string) (*corev1.Node, error) {
-	node, _, err := s.nodeAsSent(ctx, name)
-	return node, err
+// nodeState is what a read of a node has found.
+type nodeState struct {
+	node *corev1.Node // nil if the node does not exist
+	raw  kube.Object  // the server's JSON, which may have fields that the Go type lacks; nil for a planned node
+
+	// hasKubelet means that a kubelet has reported for the node at least once. The node's conditions do not
+	// tell, as a controller writes them too.
+	hasKubelet bool
 }
 
-// nodeAsSent also returns the node's JSON, which may have fields that the Go type lacks.
-func (s *session) nodeAsSent(ctx context.Context, name string) (*corev1.Node, kube.Object, error) {
+func (s *session) readNode(ctx context.Context, name string) (nodeState, error) {
+	if state, ok := s.plannedNode(ctx, name); ok {
+		return state, nil
+	}
 	node := new(corev1.Node)
 	raw, err := s.api.Get(ctx, nodeTarget(name), node)
 	if raw == nil {
-		return nil, nil, err
+		return nodeState{}, err
 	}
-	return node, raw, nil
+	return nodeState{node: node, raw: raw, hasKubelet: node.Status.NodeInfo.KubeletVersion != ""}, nil
 }
 
-func errNoNode() error {
-	return fault.New(ensure.ErrNotFound, "there is no such node; its kubelet or EnsureNode registers it")
+func blankNode(name string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
-// hasKubelet reports whether a kubelet has ever reported for the node, which may be nil.
-// Conditions do not tell, as a controller writes them too.
-func hasKubelet(node *corev1.Node) bool {
-	return node != nil && node.Status.NodeInfo.KubeletVersion != ""
+func errNoNode(name string) error {
+	return errs.NotFound(nodeKind, name, "there is no such node; start its kubelet, or register it with EnsureNode")
 }
+
+func isReadyCondition(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }
 
 func readyCondition(node *corev1.Node) corev1.NodeCondition {
 	conditions := node.Status.Conditions
-	if i := slices.IndexFunc(conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
+	if i := slices.IndexFunc(conditions, isReadyCondition); i >= 0 {
 		return conditions[i]
 	}
 	return corev1.NodeCondition{Status: corev1.ConditionUnknown}

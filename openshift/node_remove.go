@@ -2,173 +2,125 @@ package openshift
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/openshift/internal/kube"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // NodeRemoval names a node to delete.
 type NodeRemoval struct {
 	_ [0]func()
 
-	// Name is required.
+	// Name is the node's name, and is required.
 	Name string
 
-	// Drain has the node drained first, as by [EnsureDrained]. Its Node may be left empty.
+	// Drain, if set, drains the node first, as [EnsureDrained] does. Drain.Node may be left empty.
 	Drain *DrainSpec
 
-	// Force consents to deleting a node that still runs pods. Those are then deleted about a minute
-	// later, without regard to their budgets or grace periods. It is the way for a host that is gone.
+	// Force consents to deleting a node that still runs pods. Kubernetes deletes the pods about a minute later,
+	// without regard to their disruption budgets or grace periods. Use Force for a host that is gone.
 	Force bool
 }
 
-// RemoveNode deletes a node. While that runs pods other than static ones and those of DaemonSets, it is
-// [ensure.ErrRefused] unless the removal sets Drain or Force. A node that is missing is [ensure.Unchanged].
-// Only Drain cordons the node, and so rules out a pod that is bound just as it is deleted.
+// Validate returns an [*ensure.InvalidError] with every problem that [RemoveNode] finds in the removal before its
+// first request, or nil. It needs no client.
+func (r NodeRemoval) Validate() error {
+	var problems errs.Problems
+	validateNodeName(&problems, "name", r.Name)
+	if r.Drain != nil {
+		r.Drain.validateParallelism(&problems, "drain.parallelism")
+		if drained, name := strings.ToLower(r.Drain.Node), strings.ToLower(r.Name); drained != "" && drained != name {
+			problems.Add("drain.node", "%q is not Name; leave Drain.Node empty", r.Drain.Node)
+		}
+		if r.Force {
+			problems.Add("force", "set Drain or Force, not both")
+		}
+	}
+	return problems.Err()
+}
+
+// RemoveNode deletes a node. If the node runs pods other than static pods and the pods of DaemonSets, the error
+// matches [ensure.ErrRefused] unless the removal sets Drain or Force. A missing node is [ensure.Unchanged].
+// Only Drain cordons the node, so without Drain a pod may be scheduled just as the node is deleted.
+// The report's Parts hold the drain, if there is a drain, and then the deletion.
 //
-// It waits for any finalizers, and for an API server that becomes unavailable during the call, until the context's
-// deadline or else for 10 minutes. A kubelet that is still running registers again only when it is restarted.
+// RemoveNode waits for any finalizers, and for an API server that becomes unavailable during the call. It waits until
+// the context's deadline. If the context has none, the drain and the deletion may each take 10 minutes.
+// A kubelet that is still running registers the node again only when the kubelet is restarted.
 //
 // The report warns if a Machine backs the node, a machine-config update is under way, or the node is
 // part of the control plane.
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	removal.Name = strings.ToLower(removal.Name)
-	call := nodeRemovalCall{session: newSession(c), removal: removal}
-	if removal.Drain != nil {
-		call.drain = newDrain(ctx, call.session, *removal.Drain)
-	}
-	report, err := call.run(asWait(ctx, opts), nodeResource(removal.Name), &call, opts)
-	if call.drain != nil {
-		err = call.drain.conclude(report, err)
-	}
-	return NodeResult{Report: report, Node: call.target}, err
+	call := nodeRemovalCall{client: c, deletion: nodeDeletion{session: newWaitingSession(c), removal: removal}}
+	report, err := converge.RunParent(ctx, converge.Call{Kind: nodeKind, Name: removal.Name}, &call, opts)
+	return NodeResult{Report: report, Node: call.deletion.target.node}, err
 }
 
 type nodeRemovalCall struct {
-	*session
-	removal NodeRemoval
-	drain   *drain // nil unless asked for
-
-	target  *corev1.Node
-	deleted bool // by this call, as far as it can tell
+	client   *Client
+	deletion nodeDeletion
 }
 
-func (r *nodeRemovalCall) Validate(context.Context) error {
-	var faults fault.List
-	r.validate(&faults)
-	validateNodeName(&faults, "Name", r.removal.Name)
-	if drain := r.removal.Drain; drain != nil {
-		drain.validateParallelism(&faults)
-		if drain.Node != "" && !strings.EqualFold(drain.Node, r.removal.Name) {
-			faults.Addf("Drain.Node %q is not Name", drain.Node)
-		}
-		if r.removal.Force {
-			faults.Addf("set Drain or Force, not both")
-		}
+func (r *nodeRemovalCall) Validate(problems *errs.Problems) {
+	r.deletion.validate(problems, r.deletion.removal.Validate())
+}
+
+func (r *nodeRemovalCall) RunChildren(ctx context.Context, group *converge.Group) error {
+	removal := r.deletion.removal
+	deletion := converge.Child{ID: "deletion", Call: r.deletion.onNode(removal.Name), Planner: &r.deletion, Main: true}
+	if removal.Drain == nil {
+		return group.Run(ctx, 1, deletion)
 	}
-	return faults.Err(ensure.ErrInvalid)
+	spec := *removal.Drain
+	spec.Node = removal.Name
+	drainer := drainBeforeDeletion{drain: newDrain(ctx, r.client, spec), target: &r.deletion.target}
+	drain := converge.Child{ID: "drain", Call: drainer.onNode(removal.Name), Planner: drainer}
+	drain.Label, deletion.After = "drain of "+nodeLabel(removal.Name), []string{drain.ID}
+	return group.Run(ctx, 1, drain, deletion)
 }
 
-func (r *nodeRemovalCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	node, err := r.node(ctx, r.removal.Name)
+// removalTarget follows the node that a removal found at its first read, through the drain and the deletion.
+type removalTarget struct {
+	nodeState // as of the latest read that found the node
+
+	gone     bool // a read has found no node, or a replacement
+	replaced bool // another node has registered under the name
+
+	controllerWarnings []string
+}
+
+// refresh reads the node again, unless it is gone.
+func (t *removalTarget) refresh(ctx context.Context, s *session, name string) error {
+	if t.gone {
+		return nil
+	}
+	live, err := s.readNode(ctx, name)
 	switch {
-	case err != nil, node == nil:
-		return plan, err
-	case r.target != nil && node.UID != r.target.UID:
-		return r.planReplaced()
-	}
-	r.target, r.controllerWarnings = node, removalHazards.on(node)
-	if node.DeletionTimestamp != nil {
-		held := fmt.Sprintf("the node is being deleted, and is held by the finalizers %v", node.Finalizers)
-		return converge.Plan{Warnings: []string{held}, Remaining: func() string { return held }}, nil
-	}
-
-	if r.drain != nil {
-		plan, err = r.planDrain(ctx, node)
-	} else if !r.removal.Force {
-		err = r.checkEmpty(ctx, node)
-	}
-	if err != nil {
-		return plan, err
-	}
-	return r.withDeletion(plan, node), nil
-}
-
-// planReplaced spares a node that has registered under the name since the call began.
-func (r *nodeRemovalCall) planReplaced() (converge.Plan, error) {
-	const replaced = "a new node has registered under the name, and stays"
-	if !r.deleted {
-		return converge.Plan{}, fault.New(ensure.ErrConflict, replaced)
-	}
-	return converge.Plan{Warnings: []string{replaced}}, nil
-}
-
-func (r *nodeRemovalCall) planDrain(ctx context.Context, node *corev1.Node) (converge.Plan, error) {
-	plan, err := r.drain.plan(ctx, node)
-	if late := r.drain.latecomers; err == nil && plan.Remaining == nil && len(late) > 0 {
-		return plan, fault.New(ensure.ErrRefused, "pods arrived in spite of the cordon (%s); move them, or set Force", strings.Join(late, ", "))
-	}
-	return plan, err
-}
-
-func (r *nodeRemovalCall) checkEmpty(ctx context.Context, node *corev1.Node) error {
-	pods, err := r.pods(ctx, node.Name)
-	if err != nil {
-		return err
-	}
-	// With every consent, a drain would evict just the pods that are at stake.
-	t, err := newDrain(ctx, r.session, DrainSpec{IgnoreDaemonSets: true, DeleteEmptyDirData: true, Force: true}).triage(ctx, pods)
-	var running []string
-	for _, pod := range slices.Concat(t.evict, t.leaving) {
-		if !finished(pod) {
-			running = append(running, podName(pod))
-		}
-	}
-	if len(running) > 0 {
-		return fault.New(ensure.ErrRefused, "it runs pods (%s); set Drain to move them first, or Force", strings.Join(running, ", "))
+	case err != nil:
+	case live.node == nil:
+		t.gone = true
+	case t.node != nil && live.node.UID != t.node.UID:
+		t.gone, t.replaced = true, true
+	default:
+		t.nodeState, t.controllerWarnings = live, removalHazards.on(live.node)
 	}
 	return err
 }
 
-// withDeletion ends the plan with the deletion, which waits for whatever else remains of it.
-func (r *nodeRemovalCall) withDeletion(plan converge.Plan, node *corev1.Node) converge.Plan {
-	draining := plan.Remaining != nil
-	step := converge.Step{
-		Name: "delete", Action: ensure.Removed, Changes: []ensure.Change{{Path: "node", Action: ensure.Removed, Before: node.Name}},
-		Write: func(ctx context.Context) error {
-			if draining {
-				return converge.ErrPostponed
-			}
-			options := metav1.NewPreconditionDeleteOptions(string(node.UID))
-			if len(node.Finalizers) > 0 { // or the server would accept this deletion after another caller's, too
-				options.Preconditions.ResourceVersion = &node.ResourceVersion
-			}
-			err := r.api.Write(ctx, http.MethodDelete, nodeTarget(node.Name), options, nil)
-			r.deleted = r.deleted || err == nil || converge.IsUnclear(err)
-			if r.drain != nil { // a webhook that guards nodes may have been among the evicted pods
-				return kube.Outlast(err)
-			}
-			return err
-		},
+// drainBeforeDeletion drains the target. It leaves a node that is gone, or is being deleted, to the deletion.
+type drainBeforeDeletion struct {
+	*drain
+	target *removalTarget
+}
+
+func (d drainBeforeDeletion) Plan(ctx context.Context, past converge.History) (plan converge.Plan, _ error) {
+	err := d.target.refresh(ctx, d.session, d.spec.Node)
+	if err == nil && !d.target.gone && d.target.node.DeletionTimestamp == nil {
+		plan, err = d.planRound(ctx, d.target.nodeState, past)
 	}
-	if r.removal.Force {
-		step.Warnings = []string{"any pods of the node are deleted without regard to their budgets"}
-	}
-	if hasKubelet(node) && readyCondition(node).Status != corev1.ConditionUnknown {
-		step.Warnings = append(step.Warnings, "its kubelet is still reporting, and registers again only when it is restarted")
-	}
-	plan.Steps = append(plan.Steps, step)
-	if !draining {
-		plan.Remaining = func() string { return "the node has not been seen to go" }
-	}
-	return plan
+	plan.LastWarnings = d.target.controllerWarnings
+	return plan, err
 }

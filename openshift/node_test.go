@@ -87,7 +87,7 @@ func TestRegistrationDefaultsToThisMachine(t *testing.T) {
 			assert.InEpsilon(c, 0.8*float64(memory.Total), node.Status.Allocatable.Memory().Value(), 0.01)
 			assert.Equal(c, internalIPs("192.0.2.1"), node.Status.Addresses)
 		}
-		assert.Equal(c, []string{"the capacity of [cpu memory] is that of this machine, which has another name; give CPU and Memory"}, result.Warnings)
+		assert.Equal(c, []string{"the capacity of [cpu memory] was taken from the machine that runs this program, whose host name is not the node's name; set CPU and Memory"}, result.Warnings)
 
 		c.createNode("bare." + c.name)
 		once(c, openshift.EnsureNode, openshift.NodeSpec{Name: "bare." + c.name}, ensure.Unchanged)
@@ -176,6 +176,7 @@ func TestRepeatedAddressesCanBeRepaired(t *testing.T) {
 		_, err := openshift.EnsureNode(c.Context(), c.client, spec, nil)
 		require.ErrorIs(c, err, ensure.ErrInvalid)
 		require.ErrorContains(c, err, "status.addresses")
+		require.ErrorAs(c, err, new(*ensure.InvalidError))
 		spec.Addresses = internalIPs("192.0.2.1")
 		twice(c, openshift.EnsureNode, spec, ensure.Updated)
 	})
@@ -225,7 +226,7 @@ func TestFieldsThatAreSetOnce(t *testing.T) {
 		assert.Equal(c, spec.PodCIDRs, c.node().Spec.PodCIDRs)
 
 		spec.PodCIDRs, spec.ProviderID, spec.Labels = []string{"10.2.0.0/24"}, "metal://2", map[string]string{"a": "b"}
-		refused(c, openshift.EnsureNode, spec, ensure.ErrImmutable, "PodCIDRs is", "ProviderID is")
+		refused(c, openshift.EnsureNode, spec, ensure.ErrImmutable, "podCIDRs: the node has", "providerID: the node has")
 		refused(c, openshift.EnsureNode, openshift.NodeSpec{Name: c.name, PodCIDRs: []string{}}, ensure.ErrImmutable)
 	})
 }

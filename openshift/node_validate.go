@@ -1,6 +1,7 @@
 package openshift
 
 import (
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 const (
@@ -24,18 +25,23 @@ func validValue(value string) bool { return len(validation.IsValidLabelValue(val
 
 func sortedKeys[K ~string, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
 
-func (s NodeSpec) validate(faults *fault.List) {
-	validateNodeName(faults, "Name", s.Name)
-	s.validateAddresses(faults)
-	s.validateMetadata(faults)
-	s.validateTaints(faults)
-	s.validatePodCIDRs(faults)
+// Validate returns an [*ensure.InvalidError] with every problem that [EnsureNode] finds in the spec before its
+// first request, or nil. It needs no client.
+func (s NodeSpec) Validate() error {
+	problems := new(errs.Problems)
+	validateNodeName(problems, "name", s.Name)
+	s.validateAddresses(problems)
+	s.validateMetadata(problems)
+	s.validateTaints(problems)
+	s.validatePodCIDRs(problems)
 	if !utf8.ValidString(s.ProviderID) {
-		faults.Addf("ProviderID is not valid UTF-8, so it would be stored altered, and for good")
+		problems.Add("providerID", "not valid UTF-8, so the server would store another value, which could never be changed")
 	}
+	parseResources(problems, s)
+	return problems.Err()
 }
 
-// parseIP refuses a zone, which means nothing on another host.
+// parseIP refuses an IPv6 zone, which means nothing on another host.
 func parseIP(text string) (netip.Addr, bool) {
 	ip, err := netip.ParseAddr(text)
 	return ip.Unmap(), err == nil && ip.Zone() == ""
@@ -49,8 +55,9 @@ func canonicalHost(text string) string {
 	return strings.ToLower(strings.TrimSuffix(text, "."))
 }
 
-// The server checks no address, and after storing a repeated one refuses every further update.
-func (s NodeSpec) validateAddresses(faults *fault.List) {
+// validateAddresses is strict because the server checks no address. Once the server has stored an address
+// twice, it refuses every further update of the node.
+func (s NodeSpec) validateAddresses(problems *errs.Problems) {
 	seen := map[corev1.NodeAddress]bool{}
 	for i, address := range s.Addresses {
 		_, isIP := parseIP(address.Address)
@@ -58,15 +65,15 @@ func (s NodeSpec) validateAddresses(faults *fault.List) {
 		if isIP {
 			key = canonicalAddress(address)
 		}
-		switch {
+		switch field := fmt.Sprintf("addresses[%d]", i); {
 		case address.Type == "" || address.Address == "":
-			faults.Addf("Addresses[%d] needs a Type and an Address", i)
+			problems.Add(field, "needs a Type and an Address")
 		case !isIP && (address.Type == corev1.NodeInternalIP || address.Type == corev1.NodeExternalIP):
-			faults.Addf("Addresses[%d] %q is not an IP address", i, address.Address)
+			problems.Add(field, "%q is not an IP address", address.Address)
 		case strings.ContainsFunc(address.Address, func(r rune) bool { return r <= ' ' || r > '~' }):
-			faults.Addf("Addresses[%d] %q is not a host name", i, address.Address)
+			problems.Add(field, "%q is not a host name", address.Address)
 		case seen[key]:
-			faults.Addf("Addresses has %s %s twice", address.Type, address.Address)
+			problems.Add(field, "the list has %s %s twice", address.Type, address.Address)
 		default:
 			seen[key] = true
 		}
@@ -75,75 +82,79 @@ func (s NodeSpec) validateAddresses(faults *fault.List) {
 		return
 	}
 	if ip, ok := parseIP(s.HostIP); !ok || ip.IsUnspecified() {
-		faults.Addf("HostIP %q is not a host's IP address", s.HostIP)
+		problems.Add("hostIP", "%q is not a host's IP address", s.HostIP)
 	} else if s.Addresses != nil && !seen[internalIP(ip)] {
-		faults.Addf("HostIP %s is not an InternalIP in Addresses, which is the whole list", s.HostIP)
+		problems.Add("hostIP", "%s is not an InternalIP in Addresses, which is the whole list", s.HostIP)
 	}
 }
 
-func (s NodeSpec) validateMetadata(faults *fault.List) {
+func (s NodeSpec) validateMetadata(problems *errs.Problems) {
 	for _, key := range sortedKeys(s.Labels) {
-		switch {
+		switch field := "labels[" + key + "]"; {
 		case !validKey(key):
-			faults.Addf("Labels key %q must be %s", key, keyForm)
+			problems.Add(field, "the key must be %s", keyForm)
 		case !validValue(s.Labels[key]):
-			faults.Addf("Labels[%s] %q must be empty, or %s", key, s.Labels[key], valueForm)
+			problems.Add(field, "the value %q must be empty, or %s", s.Labels[key], valueForm)
 		case slices.Contains(s.RemoveLabels, key):
-			faults.Addf("%q is in both Labels and RemoveLabels", key)
+			problems.Add(field, "the key is in both Labels and RemoveLabels")
 		}
 	}
 	for _, key := range sortedKeys(s.Annotations) {
-		switch {
+		switch field := "annotations[" + key + "]"; {
 		case !validKey(strings.ToLower(key)):
-			faults.Addf("Annotations key %q must be %s", key, keyForm)
+			problems.Add(field, "the key must be %s", keyForm)
 		case !utf8.ValidString(s.Annotations[key]):
-			faults.Addf("Annotations[%s] is not valid UTF-8, so it would be stored altered", key)
+			problems.Add(field, "not valid UTF-8, so the server would store another value")
 		case slices.Contains(s.RemoveAnnotations, key):
-			faults.Addf("%q is in both Annotations and RemoveAnnotations", key)
+			problems.Add(field, "the key is in both Annotations and RemoveAnnotations")
 		}
 	}
 	if err := apivalidation.ValidateAnnotationsSize(s.Annotations); err != nil {
-		faults.Addf("%v", err)
+		problems.Add("annotations", "%v", err)
 	}
 }
 
-func (s NodeSpec) validateTaints(faults *fault.List) {
+func (s NodeSpec) validateTaints(problems *errs.Problems) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	path := func(list string, taint corev1.Taint) string {
+		return list + "[" + strings.TrimSuffix(taintName(taint), ":") + "]"
+	}
 	check := func(field string, taint corev1.Taint, adding bool) {
 		switch {
 		case !validKey(taint.Key):
-			faults.Addf("%s key %q must be %s", field, taint.Key, keyForm)
-		case controllersTaint(taint):
-			faults.Addf("%s %s belongs to the node controller; to cordon or uncordon, use Unschedulable", field, taint.Key)
+			problems.Add(field, "the key %q must be %s", taint.Key, keyForm)
+		case ownedByNodeController(taint):
+			problems.Add(field, "the taint belongs to the node controller; to cordon or uncordon, set Unschedulable")
 		case adding && !validValue(taint.Value):
-			faults.Addf("%s[%s] value %q must be empty, or %s", field, taint.Key, taint.Value, valueForm)
+			problems.Add(field, "the value %q must be empty, or %s", taint.Value, valueForm)
 		case !slices.Contains(effects, taint.Effect) && (adding || taint.Effect != ""):
-			faults.Addf("%s[%s] effect %q must be one of %v", field, taint.Key, taint.Effect, effects)
+			problems.Add(field, "the effect %q must be one of %v", taint.Effect, effects)
 		}
 	}
 	for i, taint := range s.Taints {
-		check("Taints", taint, true)
+		field := path("taints", taint)
+		check(field, taint, true)
 		if slices.ContainsFunc(s.Taints[:i], selects(taint)) {
-			faults.Addf("Taints has %s twice", taintName(taint))
+			problems.Add(field, "the list has %s twice", taintName(taint))
 		}
 		if s.removesTaint(taint) {
-			faults.Addf("%s is in both Taints and RemoveTaints", taintName(taint))
+			problems.Add(field, "the taint is in both Taints and RemoveTaints")
 		}
 	}
 	for _, taint := range s.RemoveTaints {
-		check("RemoveTaints", taint, false)
+		check(path("removeTaints", taint), taint, false)
 	}
 }
 
-func (s NodeSpec) validatePodCIDRs(faults *fault.List) {
+func (s NodeSpec) validatePodCIDRs(problems *errs.Problems) {
 	versions := map[bool]bool{}
 	for _, text := range s.PodCIDRs {
 		prefix, err := netip.ParsePrefix(text)
 		switch {
 		case err != nil:
-			faults.Addf("PodCIDRs %q is not a CIDR prefix such as 10.128.0.0/23", text)
+			problems.Add("podCIDRs", "%q is not a CIDR prefix such as 10.128.0.0/23", text)
 		case versions[prefix.Addr().Unmap().Is4()]:
-			faults.Addf("PodCIDRs may have one prefix for each IP version, and %s is a second", text)
+			problems.Add("podCIDRs", "the list may have one prefix for each IP version, and %s is a second", text)
 		default:
 			versions[prefix.Addr().Unmap().Is4()] = true
 		}

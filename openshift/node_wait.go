@@ -9,81 +9,84 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
-// NodeWait says what to wait for. By default that is a node that is Ready.
+// NodeWait says what [WaitForNode] waits for. By default it waits until the node is Ready.
 type NodeWait struct {
 	_ [0]func()
 
-	// Name is required.
+	// Name is the node's name, and is required.
 	Name string
 
 	// OnlyExists ends the wait as soon as the node is registered.
 	OnlyExists bool
 
-	// PreviousBootID makes the wait last until the node is Ready with another boot ID. A node reads
-	// Ready for most of a minute after it went down, so use this across a reboot. The ID to give is
-	// Status.NodeInfo.BootID from before.
+	// PreviousBootID makes the wait last until the node is Ready with a different boot ID. Use it across a
+	// reboot, because a node still shows Ready for most of a minute after it went down. Give the node's
+	// Status.NodeInfo.BootID from before the reboot.
 	PreviousBootID string
 
-	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes.
+	// Timeout limits the wait. Zero means the context's deadline, or 10 minutes if the context has none.
 	Timeout time.Duration
 }
 
+// Validate returns an [*ensure.InvalidError] with every problem that [WaitForNode] finds in the wait before its
+// first request, or nil. It needs no client.
+func (w NodeWait) Validate() error {
+	var problems errs.Problems
+	validateNodeName(&problems, "name", w.Name)
+	problems.Duration("timeout", w.Timeout)
+	if w.OnlyExists && w.PreviousBootID != "" {
+		problems.Add("previousBootID", "set OnlyExists or PreviousBootID, not both")
+	}
+	return problems.Err()
+}
+
 // WaitForNode waits for a node, and changes nothing. It keeps retrying while the API server is unavailable,
-// even from the start of the call, since the server may run on the node. A dry run looks once, and warns if it would wait.
+// even from the start of the call, since the server may run on the node. A dry run reads the node once, and
+// warns if a real run would wait.
 //
 // The report warns if a machine-config update is under way. If the node is not yet as wanted, the report also
 // warns if a Machine backs the node, or the node is part of the control plane.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
-	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
-	defer cancel()
 	wait.Name = strings.ToLower(wait.Name)
-	call := nodeWaitCall{session: newSession(c), wait: wait, dry: isDryRun(opts)}
-	report, err := call.run(asWait(ctx, opts), nodeResource(wait.Name), &call, opts)
-	return NodeResult{Report: report, Node: call.seen}, err
+	waiter := nodeWaitCall{session: newWaitingSession(c), wait: wait}
+	call := waiter.onNode(wait.Name)
+	call.Timeout = wait.Timeout
+	report, err := converge.Run(ctx, call, &waiter, opts)
+	return NodeResult{Report: report, Node: waiter.seen}, err
 }
 
 type nodeWaitCall struct {
 	*session
 	wait NodeWait
-	dry  bool
 
 	seen *corev1.Node
 }
 
-func (w *nodeWaitCall) Validate(context.Context) error {
-	var faults fault.List
-	w.validate(&faults)
-	validateNodeName(&faults, "Name", w.wait.Name)
-	faults.Duration("Timeout", w.wait.Timeout)
-	if w.wait.OnlyExists && w.wait.PreviousBootID != "" {
-		faults.Addf("set OnlyExists or PreviousBootID, not both")
-	}
-	return faults.Err(ensure.ErrInvalid)
-}
+func (w *nodeWaitCall) Validate(problems *errs.Problems) { w.validate(problems, w.wait.Validate()) }
 
-func (w *nodeWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
-	node, err := w.node(ctx, w.wait.Name)
+func (w *nodeWaitCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
+	live, err := w.readNode(ctx, w.wait.Name)
 	if err != nil {
-		kube.AwaitServer(ctx, err)
-		return converge.Plan{}, err
+		kube.BeginWaitIfUnavailable(ctx, err)
+		return plan, err
 	}
-	if w.seen, w.controllerWarnings = node, nil; node != nil {
-		w.controllerWarnings = waitHazards(w.lacking() == "").on(node)
+	w.seen = live.node
+	if plan.Wait.Text = w.status(); plan.Wait.Pending() {
+		plan.Predict = func(ctx context.Context) { w.predictAwaited(ctx, w.wait, w.seen) }
 	}
-	if w.dry {
-		return converge.Plan{WaitFor: w.lacking()}, nil
+	if w.seen != nil {
+		plan.LastWarnings = waitHazards(!plan.Wait.Pending()).on(w.seen)
 	}
-	return converge.Plan{Remaining: w.lacking}, nil
+	return plan, nil
 }
 
-// lacking says why the wait is not over, if it is not.
-func (w *nodeWaitCall) lacking() string {
+// status says why the wait is not over, or returns "".
+func (w *nodeWaitCall) status() string {
 	if w.seen == nil {
 		return "the node does not exist"
 	}

@@ -193,7 +193,7 @@ func TestMissingRightEndsADrainPromptly(t *testing.T) {
 				Message: `User "a" cannot do it: the authorizer denied the request`})
 			_, err := long.call(c.Context(), c.client)
 			assert.True(c, apierrors.IsForbidden(err), "%s: %v", operation, err)
-			assert.Less(c, time.Since(start), 5*time.Second, operation)
+			assert.Less(c, time.Since(start), 5200*time.Millisecond, operation) // two seconds, and the longest pause that can begin in them
 		})
 	}
 }

@@ -14,21 +14,21 @@ import (
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
-// pods returns those bound to a node, by namespace and name.
+// pods returns the pods that are bound to a node, sorted by namespace and name.
 func (s *session) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	if _, err := s.api.List(ctx, kube.Target{Resource: "pods"}, "spec.nodeName="+node, &list); err != nil {
 		return nil, err
 	}
-	// Were the selector ever lost on the way, every pod of the cluster would be evicted.
-	pods := slices.DeleteFunc(list.Items, func(p corev1.Pod) bool { return p.Spec.NodeName != node })
+	// Without this filter, a proxy that dropped the selector would have every pod of the cluster evicted.
+	pods := slices.DeleteFunc(s.withoutPlannedEvictions(ctx, list.Items), func(p corev1.Pod) bool { return p.Spec.NodeName != node })
 	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(podName(&a), podName(&b)) })
 	return pods, nil
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
-// isMirror reports whether the pod only stands for a file on its node.
+// isMirror reports whether the pod is the API's mirror of a static pod, which a file on the node defines.
 func isMirror(pod *corev1.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	return mirror

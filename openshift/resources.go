@@ -9,27 +9,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // ParseResources reads JSON or YAML such as {"capacity": {"cpu": 1, "memory": "1Gi"}}, which may have
-// "allocatable" too, into a spec that has just those two fields. Numbers are kept as they were typed.
+// "allocatable" too. It returns a spec with only Capacity and Allocatable set. Numbers are kept as they were typed.
 //
-// UTF-16 and byte order marks are understood. A key that is unknown or repeated, a bad quantity, and
-// a file over 1 MiB are [ensure.ErrInvalid].
+// UTF-16 and byte order marks are understood. The error matches [ensure.ErrInvalid] if a key is unknown
+// or repeated, a quantity is malformed, or the data is over 1 MiB.
 func ParseResources(data []byte) (NodeSpec, error) {
 	const name = "openshift node resources"
 	file, err := datafile.Read[struct{ Capacity, Allocatable map[string]string }](data)
 	if err != nil {
-		return NodeSpec{}, fault.In(name, err)
+		return NodeSpec{}, errs.About(name, err)
 	}
-	var faults fault.List
+	var problems errs.Problems
 	spec := NodeSpec{Capacity: file.Capacity, Allocatable: file.Allocatable}
-	parseResources(&faults, spec)
-	if err := faults.Err(ensure.ErrInvalid); err != nil {
-		return NodeSpec{}, fault.In(name, err)
+	parseResources(&problems, spec)
+	if err := problems.Err(); err != nil {
+		return NodeSpec{}, errs.About(name, err)
 	}
 	return spec, nil
 }
@@ -40,39 +39,39 @@ type resources struct {
 	remove                []string
 }
 
-func parseResources(faults *fault.List, spec NodeSpec) resources {
+func parseResources(problems *errs.Problems, spec NodeSpec) resources {
 	r := resources{capacity: corev1.ResourceList{}, allocatable: corev1.ResourceList{}, remove: spec.RemoveResources}
 	add := func(list corev1.ResourceList, field, name, text string) {
 		quantity, problem := parseQuantity(name, text)
 		switch _, repeated := list[corev1.ResourceName(name)]; {
 		case !validKey(name):
-			faults.Addf("%s: a resource's name must be %s", field, keyForm)
+			problems.Add(field, "a resource's name must be %s", keyForm)
 		case problem != "":
-			faults.Addf("%s %q %s", field, text, problem)
+			problems.Add(field, "%q %s", text, problem)
 		case repeated:
-			faults.Addf("%s is given twice, as its own field too", field)
+			problems.Add(field, "the resource is given twice; set it either in Capacity or in its own field, CPU or Memory")
 		case slices.Contains(r.remove, name):
-			faults.Addf("%s is in RemoveResources too", field)
+			problems.Add(field, "the resource is in RemoveResources too")
 		}
 		list[corev1.ResourceName(name)] = quantity
 	}
 	if spec.CPU != "" {
-		add(r.capacity, "CPU", "cpu", spec.CPU)
+		add(r.capacity, "cpu", "cpu", spec.CPU)
 	}
 	if spec.Memory != "" {
-		add(r.capacity, "Memory", "memory", spec.Memory)
+		add(r.capacity, "memory", "memory", spec.Memory)
 	}
 	for _, name := range sortedKeys(spec.Capacity) {
-		add(r.capacity, "Capacity["+name+"]", name, spec.Capacity[name])
+		add(r.capacity, "capacity["+name+"]", name, spec.Capacity[name])
 	}
 	for _, name := range sortedKeys(spec.Allocatable) {
-		add(r.allocatable, "Allocatable["+name+"]", name, spec.Allocatable[name])
+		add(r.allocatable, "allocatable["+name+"]", name, spec.Allocatable[name])
 	}
 	return r
 }
 
-// quantityForm bounds the digits, as arithmetic on 1e999999999 would not end. It also demands one,
-// as Kubernetes reads "Gi" as zero.
+// quantityForm limits the number of digits, as arithmetic on 1e999999999 would not end. It also demands
+// at least one digit, as Kubernetes reads "Gi" as zero.
 var quantityForm = regexp.MustCompile(`^[+-]?(\d{1,20}(\.\d{0,20})?|\.\d{1,20})([eE][+-]?\d{1,2}|[KMGTPE]i|[numkMGTPE])?$`)
 
 // parseQuantity returns the quantity as the server would store it, or what is wrong with it.
@@ -89,7 +88,7 @@ func parseQuantity(name, text string) (quantity resource.Quantity, problem strin
 		return quantity, notQuantity
 	case quantity.Sign() < 0:
 		return quantity, "is negative"
-	// The server itself spells a fraction of a byte so: 0.1Gi is 107374182400m.
+	// The server itself spells a fraction of a byte in thousandths: 0.1Gi is 107374182400m.
 	case inBytes && strings.HasSuffix(text, "m") && quantity.Sign() > 0 && quantity.CmpInt64(1<<20) < 0:
 		return quantity, "is in thousandths of a byte; did you mean " + strings.TrimSuffix(text, "m") + "Mi?"
 	case (name == "pods" || extended(corev1.ResourceName(name))) && !whole.RoundUp(0):

@@ -1,51 +1,49 @@
 package openshift
 
 import (
-	"context"
-	"slices"
+	"strings"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
-// session is what every call has: its requests, and warnings that hold whether or not it succeeds.
+// nodeKind is the ResourceKind of a call on a node, and the Kind of the error for a missing node.
+const nodeKind = "openshift node"
+
+func nodeLabel(name string) string { return strings.TrimSpace(nodeKind + " " + name) }
+
+// session reads and writes for one call.
 type session struct {
-	api *kube.Session // nil if the client is not from NewClient
+	api *kube.Session
 
-	controllerWarnings []string // as of the latest read of the node
+	daemonSets map[kube.Target]bool // whether each DaemonSet that was read exists
 }
 
+// newSession accepts any client. The session must not be used if validate finds a problem.
 func newSession(c *Client) *session {
-	if c == nil || c.rest == nil {
-		return &session{}
+	if c == nil {
+		c = new(Client)
 	}
-	return &session{api: kube.NewSession(c.rest)}
+	return &session{api: kube.NewSession(c.server), daemonSets: map[kube.Target]bool{}}
 }
 
-func (s *session) validate(faults *fault.List) {
-	if s.api == nil {
-		faults.Addf("the client must come from NewClient")
-	}
+// newWaitingSession is for a call that keeps retrying an unavailable server, once the server has accepted a request.
+func newWaitingSession(c *Client) *session {
+	s := newSession(c)
+	s.api.Waits = true
+	return s
 }
 
-// run is converge.Run, with the session's warnings in the report.
-func (s *session) run(ctx context.Context, name string, resource converge.Resource, opts *ensure.Options) (ensure.Report, error) {
-	report, err := converge.Run(ctx, name, resource, opts)
-	if s.api != nil {
-		report.Warnings = slices.Concat(report.Warnings, s.controllerWarnings, s.api.Warnings())
+// validate adds the problems of the client, and those that the spec's Validate has found.
+func (s *session) validate(problems *errs.Problems, ofSpec error) {
+	if !s.api.HasClient() {
+		problems.Add("client", "must come from NewClient")
 	}
-	return report, err
+	problems.Include("", ofSpec)
 }
 
-func isDryRun(opts *ensure.Options) bool { return opts != nil && opts.DryRun }
-
-// asWait makes a call outlast the API server's absence, once the server has let it in. A dry run never waits.
-func asWait(ctx context.Context, opts *ensure.Options) context.Context {
-	if isDryRun(opts) {
-		return ctx
-	}
-	return retry.AsWait(ctx)
+// onNode describes a call whose subject is a node.
+func (s *session) onNode(name string) converge.Call {
+	return converge.Call{Kind: nodeKind, Name: name, ServerWarnings: s.api.Warnings}
 }

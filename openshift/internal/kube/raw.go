@@ -5,11 +5,11 @@ import (
 	"maps"
 )
 
-// Object is a JSON object whose members are kept as the server sent them. Editing it, and not a Go type,
+// Object is a JSON object whose members are kept as the server sent them. Editing an Object, and not a Go type,
 // keeps the fields that a newer Kubernetes has added.
 type Object map[string]json.RawMessage
 
-// Member returns the object under a name, which is empty if there is none.
+// Member returns the object under a name, or an empty Object if the name is missing.
 func (o Object) Member(name string) Object {
 	member := Object{}
 	if json.Unmarshal(o[name], &member) != nil || member == nil {

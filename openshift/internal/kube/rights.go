@@ -8,7 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // missingRightAfter is how long one request must be denied, while the others are allowed, for the denial to be final.
@@ -20,11 +21,11 @@ type operation struct {
 }
 
 // rights tells a right that the caller lacks from a server that is starting, which denies every request
-// until it has read its RBAC roles. Both answer with the same 403. The zero value has seen no request.
+// until it has read its RBAC roles. Both respond with the same 403. The zero value has seen no request.
 type rights struct {
 	mu      sync.Mutex
 	allowed map[operation]bool
-	denied  map[operation]*retry.Patience
+	denied  map[operation]*retry.Stopwatch
 }
 
 // missingRightError is a denial that is not worth retrying.
@@ -32,27 +33,27 @@ type missingRightError struct{ *apierrors.StatusError }
 
 func (e *missingRightError) Unwrap() error { return e.StatusError }
 
-// judge records the outcome of a request. It returns err, but as final once err shows that a right is missing.
-func (r *rights) judge(op operation, err error) error {
+// record notes the outcome of a request and returns it. A denial that shows a missing right becomes final.
+func (r *rights) record(op operation, outcome converge.Outcome) converge.Outcome {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.allowed == nil {
-		r.allowed, r.denied = map[operation]bool{}, map[operation]*retry.Patience{}
+		r.allowed, r.denied = map[operation]bool{}, map[operation]*retry.Stopwatch{}
 	}
-	failure, answered := errors.AsType[*apierrors.StatusError](err)
+	failure, responded := errors.AsType[*apierrors.StatusError](outcome.Err)
 	switch {
-	case err == nil, answered && clientError(failure.ErrStatus.Code) && !Denied(err):
+	case outcome.Err == nil, responded && clientError(failure.ErrStatus.Code) && !Denied(outcome):
 		r.allowed[op] = true
 		delete(r.denied, op)
-	case r.allowed[op]: // the server itself has changed, so earlier denials prove nothing
+	case r.allowed[op]: // this request was allowed before, so the server has changed, and earlier denials prove nothing
 		clear(r.denied)
-	case len(r.allowed) > 0 && answered && Denied(err) && failure.ErrStatus.Code == http.StatusForbidden:
+	case len(r.allowed) > 0 && responded && Denied(outcome) && failure.ErrStatus.Code == http.StatusForbidden:
 		if r.denied[op] == nil {
-			r.denied[op] = new(retry.Patience)
+			r.denied[op] = new(retry.Stopwatch)
 		}
-		if !r.denied[op].Lasts(missingRightAfter) {
-			return &missingRightError{failure}
+		if !r.denied[op].Under(missingRightAfter) {
+			return converge.Failed(&missingRightError{failure})
 		}
 	}
-	return err
+	return outcome
 }

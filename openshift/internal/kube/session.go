@@ -1,5 +1,5 @@
-// Package kube sends requests to a Kubernetes API server, and marks each failure with whether and for
-// how long to retry it.
+// Package kube reaches a Kubernetes API server. It reads a kubeconfig, sends requests, and says of each
+// failure whether and for how long to retry it.
 package kube
 
 import (
@@ -15,11 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/retry"
 )
 
-// errEmptyReply is a success that lacks its subject, which proves neither presence nor absence.
-var errEmptyReply = errors.New("the API server's reply is incomplete")
+// errEmptyResponse is a successful response that holds no object. It proves neither presence nor absence.
+var errEmptyResponse = errors.New("the API server's response is incomplete")
 
 // Target names an object, or without a Name a collection.
 type Target struct {
@@ -31,15 +32,25 @@ type Target struct {
 
 // Session sends the requests of one call. It is safe for concurrent use.
 type Session struct {
-	client *rest.RESTClient
+	// Waits makes the session call converge.BeginWait whenever the server accepts a request.
+	// Set it before the first request.
+	Waits bool
+
+	client *Client
 	rights rights
 
 	mu       sync.Mutex
 	warnings []string
 }
 
-// NewSession returns a session that sends by client.
-func NewSession(client *rest.RESTClient) *Session { return &Session{client: client} }
+// NewSession returns a session that sends its requests through client.
+func NewSession(client *Client) *Session { return &Session{client: client} }
+
+// HasClient reports whether the session can send requests.
+func (s *Session) HasClient() bool { return s.client != nil }
+
+// Server returns the base URL of the API server, which is the same for all clients of the server.
+func (s *Session) Server() string { return s.client.baseURL }
 
 // Warnings returns the warnings that the server has sent, each once.
 func (s *Session) Warnings() []string {
@@ -48,41 +59,50 @@ func (s *Session) Warnings() []string {
 	return slices.Clone(s.warnings)
 }
 
-// Get decodes an object, and also returns it as it was sent. The Object is nil if the target does not exist.
+// Get decodes an object, and also returns the server's JSON. The Object is nil if the target does not exist.
 func (s *Session) Get(ctx context.Context, target Target, into runtime.Object) (Object, error) {
 	raw, err := s.send(ctx, s.request(http.MethodGet, target), into)
 	if Absent(err, target) {
 		err = nil
 	}
-	return raw, s.rights.judge(operation{http.MethodGet, target}, readFailure(err))
+	return raw, s.readError(target, err)
 }
 
-// List decodes a collection, and also returns it as it was sent. The field selector may be empty.
+// List decodes a collection, and also returns the server's JSON. The field selector may be empty.
 func (s *Session) List(ctx context.Context, target Target, fieldSelector string, into runtime.Object) (Object, error) {
 	request := s.request(http.MethodGet, target)
 	if fieldSelector != "" {
 		request.Param("fieldSelector", fieldSelector)
 	}
 	raw, err := s.send(ctx, request, into)
-	return raw, s.rights.judge(operation{http.MethodGet, target}, readFailure(err))
+	return raw, s.readError(target, err)
+}
+
+// readError gives the error of a read its retry reason. It returns nil for nil.
+func (s *Session) readError(target Target, err error) error {
+	outcome := s.rights.record(operation{http.MethodGet, target}, readOutcome(err))
+	if outcome.Err == nil {
+		return nil
+	}
+	return retry.Because(outcome.Retry, outcome.Err)
 }
 
 // Write sends body as JSON, or for PATCH as a JSON merge patch. It decodes the response unless into is nil.
-func (s *Session) Write(ctx context.Context, method string, target Target, body any, into runtime.Object) error {
+func (s *Session) Write(ctx context.Context, method string, target Target, body any, into runtime.Object) converge.Outcome {
 	encoded, err := json.Marshal(body)
 	if err != nil {
-		return err
+		return converge.Failed(err)
 	}
 	contentType := runtime.ContentTypeJSON
 	if method == http.MethodPatch {
 		contentType = string(types.MergePatchType)
 	}
 	_, err = s.send(ctx, s.request(method, target).SetHeader("Content-Type", contentType).Body(encoded), into)
-	return s.rights.judge(operation{method, target}, writeFailure(err, target))
+	return s.rights.record(operation{method, target}, writeOutcome(err, target))
 }
 
 func (s *Session) request(method string, target Target) *rest.Request {
-	request := s.client.Verb(method).AbsPath("/api/v1").Resource(target.Resource)
+	request := s.client.rest.Verb(method).AbsPath("/api/v1").Resource(target.Resource)
 	if target.API != "" {
 		request.AbsPath(target.API)
 	}
@@ -114,11 +134,13 @@ func (s *Session) send(ctx context.Context, request *rest.Request, into runtime.
 	if err := result.Error(); err != nil {
 		return nil, err
 	}
-	retry.Answered(ctx)
+	if s.Waits {
+		converge.BeginWait(ctx)
+	}
 	// A gateway's login page is a success too, so even a response that nobody needs must be an API object.
 	var object Object
 	if json.Unmarshal(body, &object) != nil || object["kind"] == nil && object["metadata"] == nil {
-		return nil, errEmptyReply
+		return nil, errEmptyResponse
 	}
 	if into == nil {
 		return object, nil
@@ -127,7 +149,7 @@ func (s *Session) send(ctx context.Context, request *rest.Request, into runtime.
 		return nil, err
 	}
 	if stored, ok := into.(interface{ GetResourceVersion() string }); ok && stored.GetResourceVersion() == "" {
-		return nil, errEmptyReply
+		return nil, errEmptyResponse
 	}
 	return object, nil
 }
