@@ -1,5 +1,5 @@
-// Package specfile reads specs, and structs of your own that hold them, from JSON or YAML. It is for
-// tools that keep their resources in a file, and it drops nothing silently.
+// Package specfile reads specs from JSON or YAML, alone or inside structs of your own. It is for tools that
+// keep their resources in a file. A key or value that it cannot use is an error, and is never ignored.
 package specfile
 
 import (
@@ -7,27 +7,31 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// Parse reads a file's one document as a T.
+// Parse decodes a JSON or YAML file, which must hold one document, into a T.
 //
-// A key is the name of an exported field, without regard to case and underscores. A json or yaml tag of "-"
-// hides a field, and other tags are not read. An embedded struct is a field like any other. Null leaves a
-// field unset, and an empty list stays empty. An ECS task definition or service, wherever it stands, is read
-// as the parsers of package ecs read it.
+// A key is the name of an exported field; case and underscores are ignored. A json or yaml tag of "-" hides
+// a field, and other tags are ignored. An embedded struct is a field like any other, under its own key.
+// Null leaves a field unset, and an empty list stays empty. An ECS task definition or service, at any
+// depth, is read in the same way as by the parsers of package ecs.
 //
-// A single value is read as its field needs, and text stays as it was typed, so 1.10 is "1.10":
+// The field's type decides how a scalar is read. A string keeps its text, so 1.10 is "1.10". Further:
 //
 //   - a [time.Duration] needs a unit, as in 30s;
 //   - an [io/fs.FileMode] is octal with a leading zero, as in 0440;
 //   - a []byte is the text itself, not base64;
-//   - an [encoding.TextUnmarshaler], such as [github.com/ensure/ensure.Secret], reads itself;
+//   - an [encoding.TextUnmarshaler], such as [github.com/ensure/ensure.Secret], gets the text;
 //   - a number is decimal with no leading zero; an int or uint has 32 bits, and other integers at most 53.
 //
-// UTF-16, byte order marks, YAML anchors and merge keys are understood. A key that is unknown or
-// repeated, a value of the wrong type or range, and a field that no file can give, such as a function, are
-// [github.com/ensure/ensure.ErrInvalid], with the line. So is a file that is empty, or is over
-// 1 MiB, 32 levels or 100,000 values with aliases expanded.
+// UTF-16, byte order marks, YAML anchors and merge keys are supported.
 //
-// Only the form is checked. The function that is given a spec checks its meaning.
+// Every error wraps a [github.com/ensure/ensure.InvalidError]. It is returned for an unknown or
+// repeated key, a value of the wrong type or range, and a field that cannot be set from a file, such as a
+// function. A problem's Field is the path as the file spells it, and its Message gives the line. A syntax
+// error has a line but no Field. The first 100 problems are listed, and the rest are counted. It is also an
+// error if the file is empty, or exceeds 1 MiB, 32 levels or 100,000 values with YAML aliases expanded.
+//
+// Parse checks only syntax, keys and types. To check a spec's values, call its Validate method; the
+// function that takes the spec makes the same checks.
 func Parse[T any](data []byte) (T, error) {
 	value, err := datafile.Read[T](data)
 	return value, errs.About("spec file", err)

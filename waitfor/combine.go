@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// All holds when each of its conditions does, in the same round of looks. They are looked at
-// concurrently, each at its own pace; one that holds is left alone until the rest do, and is then
-// confirmed. The result has the groups of all of them, in order.
+// All holds when all of its conditions hold in the same round of polls. The conditions are polled
+// concurrently, each at its own pace. A condition that holds is not polled again until the others hold, and
+// is then polled to confirm it. The result has the capture groups of all the conditions, in order.
 type All []Condition
 
-// Any holds as soon as one of its conditions does, and the result has that one's groups. They are
-// looked at concurrently, each at its own pace, so a slow one holds up no other.
+// Any holds as soon as one of its conditions holds, and the result has that condition's capture groups. The
+// conditions are polled concurrently, each at its own pace, so a slow condition delays no other.
 type Any []Condition
 
 func (c All) describe(withPatterns bool) string { return describeEach(c, " and ", withPatterns) }

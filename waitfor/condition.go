@@ -12,37 +12,39 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// Condition is something to wait for: one of this package's types. Bring your own through [Func].
+// Condition is something to wait for. Only this package's types implement it; use [Func] for a condition of
+// your own. Each of the types also has a Validate method, which finds mistakes without polling.
 type Condition interface {
-	// prepare records any faults in w, and returns a node that holds the state of this one wait.
+	// prepare records any validation problems in w, and returns a node that holds the state of this one wait.
+	// It must open nothing, since Validate calls it too.
 	prepare(ctx context.Context, w *wait) *node
-	// describe completes "wait for".
+	// describe returns the words that follow "wait for" in an error or a log record.
 	describe(withPatterns bool) string
 }
 
-// probe takes one look. It is never called concurrently with itself.
-type probe func(ctx context.Context) observation
+// pollFunc polls a condition once. It is never called concurrently with itself.
+type pollFunc func(ctx context.Context) observation
 
-// observation is what one look saw, and when the next is due.
+// observation is what one poll saw, and when the next poll is due.
 type observation struct {
 	met   bool
 	match textsearch.Match
 
-	detail string // why it is not met
-	cause  error  // the error behind that, if any
-	blind  bool   // the look itself failed, though a later one may not
-	fatal  error  // no later look can help
+	detail     string // why the condition is not met
+	cause      error  // the error that detail describes, if any
+	pollFailed bool   // the poll could not tell whether the condition holds, though a later poll may
+	fatal      error  // an error that ends the wait
 
 	next time.Time
-	wake <-chan struct{} // if not nil, closed when a file event makes a look worthwhile sooner
+	wake <-chan struct{} // if not nil, closed at a file event, which makes the next poll due at once
 }
 
-// wait is what the probes of one call share.
+// wait is the state that the conditions of one call share.
 type wait struct {
 	start    time.Time
 	interval time.Duration
-	over     <-chan struct{} // closed when looks must stop
-	watcher  *watcher        // nil if file events are of no use
+	stop     <-chan struct{} // closed when polls must stop
+	watcher  *watcher        // nil if this wait does not use file events
 	closers  []func()
 
 	validateOnly bool   // no poll will follow, so prepare must not resolve names
@@ -52,15 +54,15 @@ type wait struct {
 }
 
 func newWait(ctx context.Context, start time.Time, interval time.Duration, repeats bool) *wait {
-	w := &wait{start: start, interval: interval, over: ctx.Done()}
-	if repeats && interval == 0 && watchesAreHarmless(runtime.GOOS) {
+	w := &wait{start: start, interval: interval, stop: ctx.Done()}
+	if repeats && interval == 0 && canWatchSafely(runtime.GOOS) {
 		w.watcher = newWatcher()
 		w.closers = append(w.closers, w.watcher.close)
 	}
 	return w
 }
 
-// err says why the wait cannot begin.
+// err returns the error that keeps the wait from starting, or nil.
 func (w *wait) err() error { return cmp.Or(w.problems.Err(), w.failure) }
 
 func (w *wait) close() {
@@ -80,7 +82,7 @@ func (w *wait) prepare(ctx context.Context, path string, condition Condition) *n
 	return condition.prepare(ctx, w)
 }
 
-// compile returns nil for the empty pattern, and for a bad one, which it records.
+// compile returns nil for an empty pattern. For an invalid pattern, it records a problem and returns nil.
 func (w *wait) compile(expr string) *textsearch.Stream {
 	if expr == "" {
 		return nil
@@ -90,7 +92,7 @@ func (w *wait) compile(expr string) *textsearch.Stream {
 		w.addProblem("pattern", "%v", err)
 		return nil
 	}
-	return textsearch.NewStream(pattern, w.over)
+	return textsearch.NewStream(pattern, w.stop)
 }
 
 func describe(condition Condition, withPatterns bool) string {
@@ -111,7 +113,8 @@ func describePattern(expr string, show bool) string {
 	}
 }
 
-// ended is ctx.Err without its lag: package net acts on a deadline before the context does.
+// ended is ctx.Err, but reports a deadline as soon as it has passed. Package net acts on a deadline
+// slightly before the context does.
 func ended(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
@@ -119,7 +122,7 @@ func ended(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// isNil allows for nil pointers to conditions, which are conditions too.
+// isNil also detects a nil Func and a nil pointer to a condition, both of which implement Condition.
 func isNil(value any) bool {
 	v := reflect.ValueOf(value)
 	return value == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()

@@ -52,7 +52,7 @@ func hasSockets(t *testing.T, drained waitfor.Drained, want string) {
 		result, err := waitfor.Check(t.Context(), drained)
 		require.NoError(c, err)
 		assert.Equal(c, fmt.Sprintf("port %d has %s", drained.Port, want), result.Detail, "%T", drained.Counter)
-	}, patience, time.Millisecond)
+	}, waitLimit, time.Millisecond)
 }
 
 func TestTheDefaultCounterOnLiveConnections(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// TCPState is the state of a socket, spelled as Linux and Ansible do.
+// TCPState is the state of a TCP socket, spelled as Linux and Ansible spell it.
 type TCPState string
 
-// The states.
+// The states of a TCP socket.
 const (
 	Established TCPState = "ESTABLISHED"
 	SynSent     TCPState = "SYN_SENT"
@@ -28,7 +28,7 @@ const (
 	Closing     TCPState = "CLOSING"
 )
 
-// linuxStates holds each state at its number in Linux, less one.
+// linuxStates lists the states in the order of their numbers in Linux, which start at 1.
 var linuxStates = []TCPState{Established, SynSent, SynRecv, FinWait1, FinWait2, TimeWait, Close, CloseWait, LastAck, Listen, Closing}
 
 // linuxState returns "" for a number that is not known.
@@ -39,7 +39,8 @@ func linuxState(number byte) TCPState {
 	return linuxStates[number-1]
 }
 
-// ConnCounter counts this machine's TCP sockets, or those of any other that it can see.
+// ConnCounter counts TCP sockets for [Drained]. The sockets may be this machine's, or those of any other
+// machine that the counter can inspect.
 type ConnCounter interface {
 	// CountConns makes one scan, and returns how many sockets match the query, by state. A scan
 	// that fails must return an error, never a count of zero.
@@ -51,21 +52,22 @@ type ConnQuery struct {
 	// Port is the local port. It is required.
 	Port int
 
-	// LocalAddrs are the local addresses that count. None, or a wildcard among them, means all.
+	// LocalAddrs are the local addresses to count. An empty list, or a list with a wildcard address, means
+	// every local address.
 	LocalAddrs []netip.Addr
 
 	// ExcludePeers are the remote addresses that do not count.
 	ExcludePeers []netip.Prefix
 
-	// States are those that count.
+	// States are the socket states to count.
 	States []TCPState
 }
 
-// Matches reports whether a socket counts. An IPv4 address equals its IPv4-mapped form.
+// Matches reports whether the query selects a socket. An IPv4 address equals its IPv4-mapped IPv6 form.
 func (q ConnQuery) Matches(state TCPState, local, remote netip.AddrPort) bool {
-	here, peer := plain(local.Addr()), plain(remote.Addr())
+	here, peer := normalizeAddr(local.Addr()), normalizeAddr(remote.Addr())
 	isHere := func(addr netip.Addr) bool {
-		return plain(addr) == here || plain(addr).IsUnspecified() || here.IsUnspecified()
+		return normalizeAddr(addr) == here || normalizeAddr(addr).IsUnspecified() || here.IsUnspecified()
 	}
 	excludes := func(prefix netip.Prefix) bool {
 		return prefix.Contains(peer) || prefix.Addr().Is4In6() && prefix.Contains(netip.AddrFrom16(peer.As16()))
@@ -75,8 +77,8 @@ func (q ConnQuery) Matches(state TCPState, local, remote netip.AddrPort) bool {
 		!slices.ContainsFunc(q.ExcludePeers, excludes)
 }
 
-// plain strips what socket tables do not tell apart.
-func plain(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
+// normalizeAddr removes the IPv4 mapping and the zone, which socket tables do not distinguish.
+func normalizeAddr(addr netip.Addr) netip.Addr { return addr.Unmap().WithZone("") }
 
 func (q ConnQuery) states() []TCPState {
 	if len(q.States) == 0 {
@@ -98,8 +100,8 @@ func (q ConnQuery) validate() error {
 	return problems.Err()
 }
 
-// tally counts the sockets that match a query. A table that changes during a scan repeats rows, so
-// each socket is counted once.
+// tally counts the sockets that match a query. A table that changes during a scan can repeat rows, so tally
+// remembers each socket and counts it once.
 type tally struct {
 	query  ConnQuery
 	seen   map[[2]netip.AddrPort]bool

@@ -16,16 +16,19 @@ import (
 	psnet "github.com/shirou/gopsutil/v3/net"
 )
 
-// GopsutilCounter lists sockets through gopsutil. It is portable but slow, and has blind spots:
+// GopsutilCounter lists sockets through gopsutil. It is portable but slow, and has these limits:
 //
-//   - On macOS and FreeBSD it runs lsof, which misses sockets that no process owns (those in
-//     TIME_WAIT, and those not yet accepted) and, unless run as root, other users' sockets.
-//   - There and on Windows, a listing that fails comes back empty with no error. So before it returns a
-//     zero from a listing with no IPv4 or no IPv6 socket, the counter listens on loopback for a moment,
-//     and requires a new listing to show that. An lsof that is killed halfway still goes unnoticed.
+//   - On macOS and FreeBSD it runs lsof. lsof misses sockets that no process owns (those in TIME_WAIT, and
+//     those not yet accepted) and, unless run as root, other users' sockets.
+//   - On macOS, FreeBSD and Windows, a listing that fails is empty and gives no error. So before the
+//     counter returns zero from a listing with no IPv4 or no IPv6 socket, it listens on loopback for a
+//     moment, and requires a new listing to show that listener. If it cannot listen, it returns an error,
+//     unless the cause is that the machine has no IPv6. An lsof that is killed halfway still goes
+//     unnoticed.
 //   - On big-endian Linux it misreads IPv6 addresses.
 //
-// A scan cannot be interrupted; when the context ends it is abandoned, and finishes on its own.
+// A scan cannot be interrupted. When the context ends, CountConns returns, and the scan finishes in the
+// background.
 type GopsutilCounter struct {
 	_ [0]func()
 }
@@ -45,8 +48,9 @@ func (GopsutilCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCP
 	return counts, nil
 }
 
-// addListing counts the sockets that list returns. With failsSilently, list gives no error when it cannot
-// list an IP version, but leaves it out. So a zero counts only from a listing that shows each version.
+// addListing counts the sockets that list returns. failsSilently means that list gives no error when it
+// cannot list an IP version, but leaves that version out. A count of zero is then trusted only from a
+// listing that shows a socket of each version.
 func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]psnet.ConnectionStat, error),
 	listen func(network, address string) (net.Listener, error), failsSilently bool,
 ) error {
@@ -66,7 +70,7 @@ func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]ps
 			return err
 		}
 
-		// A version may truly have no socket, so the next listing gets a listener of ours to show.
+		// An IP version may really have no socket, so open a listener that the next listing must show.
 		for family, address := range unseen {
 			listener, err := listen("tcp", address)
 			if family == syscall.AF_INET6 && isAny(err, errsNoIPv6) { // the machine has no IPv6
@@ -84,10 +88,10 @@ func (t *tally) addListing(ctx context.Context, list func(context.Context) ([]ps
 			return nil
 		}
 	}
-	return errors.New("the listing of sockets fails: it does not show a listener of this very process")
+	return errors.New("the listing of sockets is incomplete: it does not show a listener that this process has opened")
 }
 
-// portableState undoes each system's spelling of a state.
+// portableState converts each system's spelling of a state to Linux's.
 func portableState(status string) TCPState {
 	switch status {
 	case "SYN_RCVD", "SYN_RECEIVED":
@@ -103,7 +107,7 @@ func portableState(status string) TCPState {
 	}
 }
 
-// portableSocket takes what is no address, such as lsof's "*", for the wildcard.
+// portableSocket treats text that is not an address, such as lsof's "*", as the wildcard address.
 func portableSocket(socket psnet.Addr) netip.AddrPort {
 	addr, err := netip.ParseAddr(strings.Trim(socket.IP, "[]"))
 	if err != nil {

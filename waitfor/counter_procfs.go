@@ -22,7 +22,8 @@ import (
 type ProcfsCounter struct {
 	_ [0]func()
 
-	// Root is where procfs is. Empty means /proc; "/proc/1234" counts in that process's namespace.
+	// Root is the directory of procfs. Empty means /proc. A process's directory, such as "/proc/1234", selects
+	// the network namespace of that process.
 	Root string
 }
 
@@ -56,7 +57,7 @@ func (t *tally) addTableFile(ctx context.Context, path string) error {
 }
 
 // addTable reads a header, and then rows such as "12: 0100007F:1F90 0100007F:D2A4 01 …". It decodes
-// only those of the query's port, and allocates nothing for the rest.
+// only the rows of the query's port, and allocates nothing for the other rows.
 func (t *tally) addTable(ctx context.Context, table io.Reader, order binary.ByteOrder) error {
 	rows := bufio.NewScanner(table)
 	rows.Buffer(make([]byte, 16<<10), 0) // room for a whole page beside a partial row
@@ -68,7 +69,7 @@ func (t *tally) addTable(ctx context.Context, table io.Reader, order binary.Byte
 			return ctx.Err()
 		}
 		if row := bytes.TrimLeft(rows.Bytes(), " "); len(row) > 0 && !t.addRow(row, order) {
-			return fmt.Errorf("line %d is not a socket", line)
+			return fmt.Errorf("line %d does not describe a socket", line)
 		}
 	}
 	return rows.Err()
@@ -123,7 +124,7 @@ func parseSocket(socket []byte, order binary.ByteOrder) (netip.AddrPort, bool) {
 	return netip.AddrPortFrom(addr, port), true
 }
 
-// decodeHex reports whether digits fill exactly into.
+// decodeHex decodes digits, and reports whether they are valid and have exactly the length to fill into.
 func decodeHex(into, digits []byte) bool {
 	if len(digits) != 2*len(into) {
 		return false

@@ -19,12 +19,12 @@ const (
 	defaultConnectTimeout = 5 * time.Second
 	defaultReadTimeout    = 5 * time.Second
 
-	// headStart is how long one address of a host is tried alone, so that a server that answers
-	// is usually troubled only once.
+	// headStart is how long one address of a host is tried before the next address is tried too, so that a
+	// server that answers usually gets only one connection.
 	headStart = 100 * time.Millisecond
 )
 
-// endpoint is a place to connect to.
+// endpoint is the validated address of a port condition.
 type endpoint struct {
 	network, address string
 	host             string
@@ -62,7 +62,7 @@ func (w *wait) endpoint(network, address string, connectTimeout time.Duration) e
 	return e
 }
 
-// portNumber returns 0 for what is no port. The names of services are in a file of this machine.
+// portNumber returns 0 for an invalid port. A service's name is found in this machine's list of services.
 func portNumber(port string) uint16 {
 	number, err := net.LookupPort("tcp", port)
 	if err != nil {
@@ -71,7 +71,7 @@ func portNumber(port string) uint16 {
 	return uint16(number) //nolint:gosec // LookupPort checks the range
 }
 
-// shownAddress hides what is given by mistake, such as a database's URL with its password.
+// shownAddress hides an address that may hold a secret, such as a database URL given by mistake.
 func shownAddress(network, address string) string {
 	if network != "unix" && strings.ContainsAny(address, "@?=") {
 		return "(not shown)"
@@ -79,10 +79,11 @@ func shownAddress(network, address string) string {
 	return address
 }
 
-// maxSocketPath is the most that any system allows. The "@" of an abstract name on Linux comes on top.
+// maxSocketPath is the longest socket path that any system allows, not counting the "@" of an abstract name
+// on Linux.
 const maxSocketPath = 107
 
-// fixedAddrs returns the addresses of a host that needs no look-up, or nil.
+// fixedAddrs returns the addresses of a host that needs no DNS lookup, or nil.
 func fixedAddrs(host string) []netip.Addr {
 	addr, err := netip.ParseAddr(host)
 	switch {
@@ -100,7 +101,7 @@ func isLoopback(host string) bool {
 	return addrs != nil && addrs[0].IsLoopback()
 }
 
-// local reports whether a failed look at the endpoint stays on this machine.
+// local reports whether a failed poll of the endpoint stays on this machine.
 func (e endpoint) local() bool { return e.network == "unix" || isLoopback(e.host) }
 
 func (e endpoint) ofFamily(addrs []netip.Addr) []netip.Addr {
@@ -109,7 +110,7 @@ func (e endpoint) ofFamily(addrs []netip.Addr) []netip.Addr {
 	})
 }
 
-// resolve returns each address of the endpoint. A name is looked up anew each time, as it may move.
+// resolve returns each address of the endpoint. A name is resolved on every poll, since its addresses may change.
 func (e endpoint) resolve(ctx context.Context) ([]string, error) {
 	if e.network == "unix" {
 		return []string{e.address}, nil
@@ -162,8 +163,8 @@ func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, add
 	var winner atomic.Pointer[attempt]
 	var late sync.WaitGroup
 
-	// Each address starts when the one before has failed or has had its head start. Failures are
-	// mostly instant, and then everything stays on this goroutine, which keeps a look cheap.
+	// Each address is tried when the previous address has failed or has had its head start. Most failures are
+	// instant, and then everything runs on this goroutine, which keeps a poll cheap.
 	var tryFrom func(first int)
 	tryFrom = func(first int) {
 		for i := first; i < len(addresses) && winner.Load() == nil; i++ {
@@ -194,11 +195,11 @@ func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, add
 	return joined
 }
 
-// errOwnPort is a probe that was given the very port that it was to look at.
-var errOwnPort = errors.New("the probe met its own socket")
+// errOwnPort means that the dialling socket was assigned the very port that it was to connect to.
+var errOwnPort = errors.New("the system kept assigning the polled port to the connecting socket")
 
-// dial connects without ever taking the server's place. A socket that happens to be given the port
-// that it dials connects to itself, looks like a server, and keeps the real one from listening.
+// dial connects without ever occupying the server's port. A socket that happens to be assigned the port
+// that it dials connects to itself, is mistaken for a server, and keeps the real server from listening.
 func dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: timeout, KeepAlive: -1}
 	const tries = 20
@@ -218,7 +219,7 @@ func dial(ctx context.Context, network, address string, timeout time.Duration) (
 	return nil, errOwnPort
 }
 
-// dialFailure says in few words why an address did not accept.
+// dialFailure says in few words why an address did not accept a connection.
 func dialFailure(address string, err error) string {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return address + ": " + errno.Error()

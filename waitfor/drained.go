@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Drained holds when a local TCP port has no connections left. Since a scan of a busy socket table
-// can miss a row, a zero counts only when a second scan confirms it.
+// Drained holds when a local TCP port has no connections left. A scan of a busy socket table can miss a
+// row, so the condition holds only when two scans in a row find no connection.
 type Drained struct {
 	// Port is the local port. It is required.
 	Port int
@@ -25,17 +25,18 @@ type Drained struct {
 	// mean every local address of both IP versions.
 	Host string
 
-	// ExcludeHosts are peers to ignore, such as a health checker: names, addresses or CIDR prefixes.
-	// Names are resolved once, at the start.
+	// ExcludeHosts are peers to ignore, such as a health checker: names, addresses or CIDR prefixes. Names are
+	// resolved once, before the first poll.
 	ExcludeHosts []string
 
-	// States are those that count as a connection. None means [Established], [FinWait1],
-	// [FinWait2], [SynRecv], [SynSent] and [TimeWait]. TimeWait lasts a minute after a connection has
-	// ended, and [CloseWait] is one that the server may still be answering.
+	// States are the socket states that count as a connection. An empty list means [Established], [FinWait1],
+	// [FinWait2], [SynRecv], [SynSent] and [TimeWait]. A socket stays in TimeWait for a minute after its
+	// connection has ended. [CloseWait] is not counted by default, although the server may still be responding
+	// on such a socket.
 	States []TCPState
 
 	// Counter scans the sockets. Nil means [ProcfsCounter] on Linux and [GopsutilCounter] elsewhere.
-	// An error from it ends the wait.
+	// An error from the counter ends the wait.
 	Counter ConnCounter
 }
 
@@ -51,22 +52,22 @@ func (c Drained) prepare(ctx context.Context, w *wait) *node {
 	if isNil(counter) {
 		counter = defaultCounter()
 	}
-	scanPace := unknownCost
+	scanPace := callbackPace
 	switch counter.(type) {
 	case ProcfsCounter, NetlinkCounter, GopsutilCounter:
-		scanPace = quick
+		scanPace = fastPace
 	}
 
 	return leaf(func(ctx context.Context) observation {
 		for range 2 {
 			start := time.Now()
 			counts, err := counter.CountConns(ctx, query)
-			// A scan that was cut short may have come back empty without saying so.
+			// A scan that was cut short may return no sockets and no error.
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				return observation{fatal: err}
 			}
 			if left := remaining(counts); left != "" {
-				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(scanPace.costing(time.Since(start)))}
+				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(scanPace.slowedFor(time.Since(start)))}
 			}
 		}
 		return observation{met: true}
@@ -116,7 +117,7 @@ func (c Drained) query(ctx context.Context, w *wait) ConnQuery {
 
 func (w *wait) resolveHost(ctx context.Context, field, host string) []netip.Addr {
 	if addr, err := netip.ParseAddr(host); err == nil {
-		return []netip.Addr{plain(addr)}
+		return []netip.Addr{normalizeAddr(addr)}
 	}
 	if strings.EqualFold(host, "localhost") {
 		return fixedAddrs(host)

@@ -14,30 +14,30 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// FileMatches holds when a regular file has a match for a pattern; the package's overview says how
-// patterns are read. A file that is missing or unreadable is waited for. A directory, FIFO or device
-// is [ensure.ErrInvalid].
+// FileMatches holds when a regular file has a match for a pattern. The package's overview says how patterns
+// are read. If the file is missing or unreadable, the wait goes on. A directory, FIFO or device is
+// [ensure.ErrInvalid].
 //
-// Only new bytes are read at each look. A file that is rotated is read to its end before its
-// successor, and one that is truncated or overwritten is read again. Files of up to 32 KiB, and so
-// those of /proc and /sys, are read whole each time.
+// Each poll reads only the new bytes. A rotated file is read to its end before the file that replaces it,
+// and a truncated or overwritten file is read again from the start. A file of up to 32 KiB, which includes
+// every file in /proc and /sys, is read whole on each poll.
 //
-// On Windows the file is open only while it is read, so a rotated file is followed only within its
-// directory, and a deleted file not at all.
+// On Windows the file is open only while it is being read. So a rotated file is followed only within its
+// directory, and a deleted file is not followed at all.
 type FileMatches struct {
 	_ [0]func()
 
-	// Path is taken as it is: ~ and $VAR are not expanded.
+	// Path is required, and is used literally: ~ and $VAR are not expanded.
 	Path string
 
-	// Pattern is required.
+	// Pattern is the regular expression to search for. It is required.
 	Pattern string
 
-	// After leaves out what the file held when [MarkEnd] was called.
+	// After skips the text that the file held when [MarkEnd] returned this mark.
 	After Mark
 
-	// Absent waits instead for there to be no match, or no file. Since a file is empty for a moment
-	// when it is rewritten, one that has just changed must be without a match for 250 ms.
+	// Absent inverts the condition: it holds when the file has no match or does not exist. A file is empty for
+	// a moment while it is rewritten, so a file that has just changed must have no match for 250 ms.
 	Absent bool
 }
 
@@ -56,10 +56,10 @@ func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	f := &follower{FileMatches: c, stream: w.compile(c.Pattern), conditionPath: w.path}
 	w.closers = append(w.closers, f.release)
 	return w.onPath(c.Path, func(ctx context.Context) (observation, time.Duration) {
-		seen, cost := f.look(ctx)
-		if seen.met && f.lastRead.reused { // a success is never taken from memory
-			f.lastRead = memory{}
-			seen, cost = f.look(ctx)
+		seen, cost := f.poll(ctx)
+		if seen.met && f.lastRead.reused { // a cached read must never decide that the condition holds
+			f.lastRead = cachedRead{}
+			seen, cost = f.poll(ctx)
 		}
 		if f.tail != nil {
 			f.tail.reported = seen.met
@@ -68,28 +68,28 @@ func (c FileMatches) prepare(_ context.Context, w *wait) *node {
 	})
 }
 
-// follower keeps up with whatever file is at a path.
+// follower searches whichever file is at a path, across rotations.
 type follower struct {
 	FileMatches
 	stream *textsearch.Stream
-	tail   *tail // of the file last seen there
+	tail   *tail // of the file that was last seen at the path
 
 	conditionPath string // where the condition is in the wait, such as "[1]", for a validation error
 
-	lastRead memory // unused if keepsFilesOpen
+	lastRead cachedRead // unused if keepsFilesOpen
 }
 
-// look stays with a verdict that the file's next moment could undo, until either the file or the
-// verdict has stood still for the quiet period.
-func (f *follower) look(ctx context.Context) (observation, time.Duration) {
+// poll scans the file. If the next write could undo the result, poll scans again until either the file or
+// the result has stayed unchanged for quietPeriod.
+func (f *follower) poll(ctx context.Context) (observation, time.Duration) {
 	const recheck = 5 * time.Millisecond
-	var verdict string
+	var firstResult string
 	for start := time.Now(); ; {
 		began := time.Now()
 		match, err := f.scan(ctx)
 		cost := time.Since(began)
-		seen, doubtful := f.judge(match, err)
-		if !doubtful || began.Sub(f.tail.changed) >= quietPeriod {
+		seen, unstable := f.evaluate(match, err)
+		if !unstable || began.Sub(f.tail.changed) >= quietPeriod {
 			return seen, cost
 		}
 
@@ -97,17 +97,19 @@ func (f *follower) look(ctx context.Context) (observation, time.Duration) {
 		if match != nil {
 			now = fmt.Sprintf("%q at %d", match.Groups, f.tail.offset)
 		}
-		verdict = cmp.Or(verdict, now)
-		if verdict == now && began.Sub(start) >= quietPeriod {
+		firstResult = cmp.Or(firstResult, now)
+		if firstResult == now && began.Sub(start) >= quietPeriod {
 			return seen, cost
 		}
-		if verdict != now || Sleep(ctx, recheck) != nil {
+		if firstResult != now || Sleep(ctx, recheck) != nil {
 			return observation{detail: f.Path + " is still being written"}, cost
 		}
 	}
 }
 
-func (f *follower) judge(match *textsearch.Match, err error) (seen observation, doubtful bool) {
+// evaluate turns the result of a scan into an observation. unstable means that the next write could undo
+// it.
+func (f *follower) evaluate(match *textsearch.Match, err error) (seen observation, unstable bool) {
 	switch {
 	case errors.Is(err, ensure.ErrInvalid):
 		return observation{fatal: invalidAt(f.conditionPath, err)}, false
@@ -118,7 +120,7 @@ func (f *follower) judge(match *textsearch.Match, err error) (seen observation, 
 	case isAbsent(err):
 		return observation{detail: f.Path + " does not exist"}, false
 	case err != nil:
-		return obstructed(err), false
+		return failedPoll(err), false
 	case match == nil && f.Absent:
 		return observation{met: true}, true
 	case match == nil:
@@ -146,8 +148,8 @@ func (f *follower) scan(ctx context.Context) (*textsearch.Match, error) {
 // read is the part of a scan that needs open files. err is nil, or says that the path is absent.
 func (f *follower) read(ctx context.Context, info fs.FileInfo, err error) (*textsearch.Match, error) {
 	if f.tail != nil && (err != nil || !os.SameFile(info, f.tail.info)) {
-		// The file has been rotated, and its writer may go on with it until the new one is in use.
-		// A match that was already reported, though, went with it.
+		// The file has been rotated, and its writer may keep writing to it until the new file is in use.
+		// But a match that an earlier poll has reported no longer counts once its file is rotated away.
 		if f.followsRotation() {
 			match, _ := f.tail.read(ctx)
 			inUse := err == nil && (info.Size() > 0 || !hasText(info.Mode()))
@@ -185,12 +187,12 @@ func (f *follower) release() {
 	f.tail = nil
 }
 
-// hasText also accepts an irregular file. To Go, that is a file which a Windows driver provides, such as
-// OneDrive's or a container's, and it reads like any other.
+// hasText reports whether a file is regular or irregular. To Go, an irregular file is one that a Windows
+// driver provides, such as OneDrive's or a container's, and it can be read like a regular file.
 func hasText(mode fs.FileMode) bool { return mode.Type()&^fs.ModeIrregular == 0 }
 
-// openRegular opens what info describes. It checks before, as opening a FIFO or a device has
-// effects, and after, as the path may have changed hands.
+// openRegular opens the file that info describes. It checks the file's type before opening, because opening
+// a FIFO or a device has side effects, and again afterwards, because the file may have been replaced.
 func openRegular(path string, info fs.FileInfo) (*os.File, fs.FileInfo, error) {
 	notRegular := errs.Invalid("path", "%s is not a regular file, so it has no text to match; use PathExists to wait for it", path)
 	if !hasText(info.Mode()) {

@@ -9,8 +9,8 @@ import (
 	"syscall"
 )
 
-// keepsFilesOpen is true where an open file hinders no writer. Holding it follows it wherever it is
-// moved, and keeps its identity from being reused.
+// keepsFilesOpen is true on systems where an open file hinders no writer. An open file can be read wherever
+// it is moved, and its inode cannot be reused.
 const keepsFilesOpen = true
 
 func stat(_ context.Context, path string) (fs.FileInfo, error) { return os.Stat(path) }

@@ -12,11 +12,13 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// keepsFilesOpen is false, because however a file is shared, an open handle keeps others from renaming
-// a file over it or a directory above it, and may keep its name taken after it is deleted.
+// keepsFilesOpen is false on Windows. Whatever its sharing mode, an open handle keeps other programs from
+// renaming another file over the open file, or renaming a directory above it. The handle may also keep the
+// file's name in use after the file is deleted.
 const keepsFilesOpen = false
 
-// stat can be abandoned, since Windows takes many seconds to give up on a share that does not answer.
+// stat returns when the context ends, since Windows takes many seconds to give up on a share that does not
+// answer.
 func stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	info, err := abandonable(ctx, func() (fs.FileInfo, error) {
 		return confirmingAbsence(path, func() (fs.FileInfo, error) { return os.Stat(path) })
@@ -27,7 +29,7 @@ func stat(ctx context.Context, path string) (fs.FileInfo, error) {
 	return info, err
 }
 
-// openToFollow lets the file's owner rename or delete it meanwhile, which os.Open does not.
+// openToFollow lets other programs rename or delete the file while it is open, which os.Open does not.
 func openToFollow(path string) (*os.File, error) {
 	name, err := windows.UTF16PtrFromString(withoutLengthLimit(path))
 	if err != nil {
@@ -43,8 +45,9 @@ func openToFollow(path string) (*os.File, error) {
 	})
 }
 
-// confirmingAbsence lets access say that a path is absent only if its share or drive is there. Windows
-// says the same of a path that it cannot reach, and Go takes even "network path not found" for absence.
+// confirmingAbsence calls access, and passes on a "not found" error only if the path's share or drive is
+// reachable. Windows also reports "not found" for a path that it cannot reach, and Go treats even "network
+// path not found" as fs.ErrNotExist.
 func confirmingAbsence[T any](path string, access func() (T, error)) (T, error) {
 	value, err := access()
 	if isAbsent(err) && !errors.Is(err, windows.ERROR_BAD_NETPATH) && isReachable(rootOf(path)) {
@@ -69,7 +72,7 @@ func isReachable(root string) bool {
 }
 
 // rootOf returns the share or drive that a path depends on. It returns "" for a device or a named pipe,
-// and for the root of a drive, so that a wait can see a drive go.
+// and for the root of a drive, so that a wait can detect that a drive has been removed.
 func rootOf(path string) string {
 	path, err := filepath.Abs(path)
 	if err != nil {

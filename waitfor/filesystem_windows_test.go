@@ -72,7 +72,7 @@ func TestAFileThatLooksTheSameIsSeldomOpened(t *testing.T) {
 		w := newWait(t.Context(), time.Now(), 0, true)
 		f, reads := &follower{FileMatches: FileMatches{Path: path}, stream: w.compile("ready")}, 0
 		for range 100 {
-			if f.look(t.Context()); !f.lastRead.reused {
+			if f.poll(t.Context()); !f.lastRead.reused {
 				reads++
 			}
 			time.Sleep(10 * time.Millisecond)

@@ -21,8 +21,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// patience is how long a wait that should succeed is given. Only a failing test uses it up.
-const patience = 20 * time.Second
+// waitLimit is how long a wait that should succeed is given. Only a failing test uses it up.
+const waitLimit = 20 * time.Second
 
 func check(t *testing.T, condition waitfor.Condition) waitfor.Result {
 	t.Helper()
@@ -31,12 +31,12 @@ func check(t *testing.T, condition waitfor.Condition) waitfor.Result {
 	return result
 }
 
-// play waits for a condition, doing one step after each look that fails. The condition must hold
+// play waits for a condition, doing one step after each poll that fails. The condition must hold
 // after the last step, and no sooner.
 func play(t *testing.T, condition waitfor.Condition, steps ...func()) waitfor.Result {
 	t.Helper()
 	result, err := waitfor.Until(t.Context(), condition, &waitfor.Options{
-		Timeout: patience,
+		Timeout: waitLimit,
 		OnAttempt: func(result waitfor.Result) {
 			if !result.Met && len(steps) > 0 {
 				steps[0]()
@@ -174,5 +174,5 @@ func together(steps ...func()) func() {
 	}
 }
 
-// nothing is a step that only lets another look go by.
+// nothing is a step that only lets another poll go by.
 func nothing() {}

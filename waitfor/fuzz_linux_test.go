@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// FuzzSockets reads its input as an address, which is never dialled, and as a reply from sock_diag.
+// FuzzSockets reads its input as an address, which is never dialled, and as a response from sock_diag.
 func FuzzSockets(f *testing.F) {
 	for _, seed := range []string{":8000", "[fe80::1%eth0]:80", "db:5432", "postgres://user:password@db", "\x02\x01\x00\x00\x00P" + string(make([]byte, 66))} {
 		f.Add(seed)
@@ -25,10 +25,10 @@ func FuzzSockets(f *testing.F) {
 
 		sockets, err := newTally(t.Context(), ConnQuery{Port: 80, States: linuxStates})
 		require.NoError(t, err)
-		if sockets.addDiagReply([]byte(text)) {
+		if sockets.addDiagResponse([]byte(text)) {
 			once := maps.Clone(sockets.counts)
-			sockets.addDiagReply([]byte(text))
-			require.Equal(t, once, sockets.counts, "a repeated reply is the same socket")
+			sockets.addDiagResponse([]byte(text))
+			require.Equal(t, once, sockets.counts, "a repeated response is the same socket")
 		}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	psnet "github.com/shirou/gopsutil/v3/net"
 )
 
-// listSockets skips the look-up of each socket's owner, which is most of the cost.
+// listSockets skips the lookup of each socket's owner, which is most of the cost.
 func listSockets(ctx context.Context) ([]psnet.ConnectionStat, error) {
 	return psnet.ConnectionsWithoutUidsWithContext(ctx, "tcp")
 }

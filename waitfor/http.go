@@ -20,30 +20,31 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// HTTP holds when a GET request is answered as wanted.
+// HTTP holds when the response to a GET request has an acceptable status and, if Pattern is set, a matching
+// body.
 type HTTP struct {
-	// URL is an http or https URL, or any that the transport of Client takes. Its password and query
-	// appear in no error or log. No host, as in "http://:8080/", means localhost.
+	// URL is an http or https URL, or has any other scheme that the transport of Client supports. An empty
+	// host, as in "http://:8080/", means localhost. The URL's password and query appear in no error or log.
 	URL string
 
 	// Header is sent with each request. It appears in no error or log.
 	Header http.Header
 
-	// Statuses are the acceptable status codes. None means any from 200 to 299.
+	// Statuses are the acceptable status codes. An empty list means any code from 200 to 299.
 	Statuses []int
 
-	// Pattern must match the body, within its first 16 MiB.
+	// Pattern, if set, must match within the first 16 MiB of the response body.
 	Pattern string
 
-	// Client sends the requests. Nil means one that follows the redirects that are not in Statuses,
-	// honours the proxy variables of the environment, and keeps no connection open.
+	// Client sends the requests. The default client follows a redirect unless its status is in Statuses,
+	// honours the environment's proxy variables, and keeps no connection open.
 	Client *http.Client
 
 	// RequestTimeout limits one request, body included. It defaults to 10 seconds.
 	RequestTimeout time.Duration
 }
 
-// shownURL leaves out the parts that may be secret.
+// shownURL returns the URL without the parts that may be secret.
 func (c HTTP) shownURL() string {
 	u, err := url.Parse(c.URL)
 	if err != nil || u.Host == "" {
@@ -67,7 +68,7 @@ func (c HTTP) wantedStatuses() string {
 	return fmt.Sprint(c.Statuses)
 }
 
-// validate returns the URL's host.
+// validate records the condition's problems in w, and returns the URL's host.
 func (c HTTP) validate(w *wait) string {
 	for i, status := range c.Statuses {
 		if status < 100 || status > 999 {
@@ -116,14 +117,14 @@ func (c HTTP) prepare(_ context.Context, w *wait) *node {
 		if err == nil {
 			return observation{met: true, match: match}
 		}
-		err = errs.Redact(err, c.secrets()) // a peer that is no HTTP server may echo the request
-		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(gentle)}
+		err = errs.Redact(err, c.secrets()) // a peer that is not an HTTP server may echo the request
+		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(slowPace)}
 		if scheme, _, _ := strings.Cut(c.URL, ":"); err.Error() == fmt.Sprintf("unsupported protocol scheme %q", strings.ToLower(scheme)) {
 			seen.fatal = errs.Invalid(urlField, "%w", err) // package http has no type for this error
 		}
-		// After a redirect, a refusal is not the first server's.
+		// A refusal after a redirect means that the first server did answer, so it is polled slowly.
 		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
-			seen.next = w.after(quick)
+			seen.next = w.after(fastPace)
 		}
 		return seen
 	})
@@ -187,7 +188,7 @@ func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Ma
 		if connected.Load() && isAny(err, errsRefused) {
 			return textsearch.Match{}, fmt.Errorf("%w: %w", errRedirected, failure.Err)
 		}
-		return textsearch.Match{}, failure.Err // the wrapper quotes the whole URL
+		return textsearch.Match{}, failure.Err // a url.Error quotes the whole URL, secrets included
 	}
 	defer func() { _ = response.Body.Close() }()
 
@@ -198,6 +199,6 @@ func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Ma
 	case stream == nil:
 		return textsearch.Match{}, nil
 	default:
-		return replyReader{stream: stream, limit: 16 << 20}.read(response.Body, cancel)
+		return responseReader{stream: stream, limit: 16 << 20}.read(response.Body, cancel)
 	}
 }

@@ -113,7 +113,7 @@ func TestTheCallersTransportMayKnowOtherSchemes(t *testing.T) {
 	assert.True(t, check(t, waitfor.HTTP{URL: "file:///health", Pattern: "up", Client: client}).Met)
 
 	for _, url := range []string{"HTP://localhost:1/health", "localhost:1/health", "/health"} {
-		_, err := waitfor.Until(t.Context(), waitfor.HTTP{URL: url, Client: client}, &waitfor.Options{Timeout: patience})
+		_, err := waitfor.Until(t.Context(), waitfor.HTTP{URL: url, Client: client}, &waitfor.Options{Timeout: waitLimit})
 		require.ErrorIs(t, err, ensure.ErrInvalid, url)
 	}
 }

@@ -23,7 +23,7 @@ func TestLinks(t *testing.T) {
 	play(t, waitfor.PathExists{Path: link.path}, nothing, target.write(""))
 	play(t, link.matching("ready"), nothing, target.append("ready\n"))
 
-	// A loop stands for any path that cannot be looked at, and holds for root too.
+	// A loop stands for any path that cannot be accessed, and holds for root too.
 	target.remove()()
 	require.NoError(t, os.Symlink(link.path, target.path))
 	for _, condition := range []waitfor.Condition{

@@ -6,51 +6,51 @@ import (
 	"time"
 )
 
-// look is the outcome of one call of a leaf's probe.
-type look struct {
+// pollResult is the outcome of one poll of a leaf.
+type pollResult struct {
 	leaf *node
 	seen observation
 	took time.Duration
 }
 
-// alarm is when the next look is due: at a time, unless that is zero, or sooner at a file event.
+// alarm says when the next poll is due: at a time, unless that is zero, or sooner at a file event.
 type alarm struct {
 	at   time.Time
 	wake <-chan struct{}
 }
 
-// loop looks at each leaf at the leaf's own pace, and judges the conditions whenever a look ends.
-// Only the probes run on other goroutines.
+// loop polls each leaf at the leaf's own pace, and evaluates the conditions whenever a poll ends. Only the
+// polls run on other goroutines.
 type loop struct {
-	goal, abort *node // with no Abort, that is an empty node, which never holds
-	lastLook    time.Time
+	goal, abort *node // without Options.Abort, abort is an empty node, which never holds
+	lastPoll    time.Time
 	progress    progress
 
-	round   int // the looks that start together have one number
+	round   int // polls that start together share a round number
 	running int
-	done    chan look
+	done    chan pollResult
 
 	aborted *observation
-	cancel  context.CancelFunc // ends the looks
+	cancel  context.CancelFunc // ends the running polls
 }
 
-// run returns what decided the wait: the goal met, a fatal error, or the last that was seen.
-// No look outlives it.
+// run returns the observation that ended the wait: the goal met, a fatal error, or else the latest
+// observation. Every poll has ended when run returns.
 func (l *loop) run(ctx context.Context) observation {
-	l.done = make(chan look, len(l.goal.leaves)+len(l.abort.leaves))
+	l.done = make(chan pollResult, len(l.goal.leaves)+len(l.abort.leaves))
 	defer func() {
 		for l.cancel(); l.running > 0; l.running-- {
 			<-l.done
 		}
 	}()
 	for {
-		// A look is due for a leaf that did not hold, or to confirm one that did.
-		seen, confirm := l.goal.judge()
+		// A leaf is polled again if it did not hold, or to confirm that it still holds.
+		seen, confirm := l.goal.evaluate()
 		if seen.met || seen.fatal != nil {
 			return seen
 		}
 		if l.aborted == nil {
-			reason, more := l.abort.judge()
+			reason, more := l.abort.evaluate()
 			if confirm = append(confirm, more...); reason.met || reason.fatal != nil {
 				defer l.beginAbort(reason).Stop()
 			}
@@ -71,16 +71,16 @@ func (l *loop) run(ctx context.Context) observation {
 	}
 }
 
-// beginAbort gives the goal its one last look, and returns the timer that limits it.
+// beginAbort schedules one last poll of the goal, and returns the timer that limits that poll.
 func (l *loop) beginAbort(reason observation) *time.Timer {
-	l.aborted, l.lastLook = &reason, time.Now()
+	l.aborted, l.lastPoll = &reason, time.Now()
 	for _, leaf := range l.goal.leaves {
-		leaf.hadLastLook = false
+		leaf.hadLastPoll = false
 	}
-	return time.AfterFunc(abortLookTime, l.cancel)
+	return time.AfterFunc(abortPollTime, l.cancel)
 }
 
-// schedule returns the leaves to look at now, and when to ask again.
+// schedule returns the leaves to poll now, and when to call schedule again.
 func (l *loop) schedule(confirm []*node) (due []*node, later alarm) {
 	leaves := l.goal.leaves
 	if l.aborted == nil {
@@ -88,19 +88,19 @@ func (l *loop) schedule(confirm []*node) (due []*node, later alarm) {
 	}
 	now := time.Now()
 	for _, leaf := range leaves {
-		next := earliest(leaf.last.next, l.lastLook)
+		next := earliest(leaf.last.next, l.lastPoll)
 		switch {
 		case leaf.running:
 		case slices.Contains(confirm, leaf):
 			due = append(due, leaf)
-		case leaf.last.met || leaf.hadLastLook:
+		case leaf.last.met || leaf.hadLastPoll:
 		case !next.After(now) || isClosed(leaf.last.wake):
 			due = append(due, leaf)
 		default:
 			if later.at.IsZero() || next.Before(later.at) {
 				later.at = next
 			}
-			// The leaves share one watcher, so their channels that are still open are the same one.
+			// The leaves share one watcher, so all wake channels that are still open are the same channel.
 			if later.wake == nil {
 				later.wake = leaf.last.wake
 			}
@@ -112,27 +112,27 @@ func (l *loop) schedule(confirm []*node) (due []*node, later alarm) {
 func (l *loop) start(ctx context.Context, leaves []*node) {
 	l.round++
 	for _, leaf := range leaves {
-		leaf.running, leaf.round, leaf.hadLastLook = true, l.round, !time.Now().Before(l.lastLook)
-		take := func() look {
+		leaf.running, leaf.round, leaf.hadLastPoll = true, l.round, !time.Now().Before(l.lastPoll)
+		poll := func() pollResult {
 			start := time.Now()
-			return look{leaf, leaf.probe(ctx), time.Since(start)}
+			return pollResult{leaf, leaf.poll(ctx), time.Since(start)}
 		}
-		if len(l.goal.leaves)+len(l.abort.leaves) == 1 { // it holds up nothing, so needs no goroutine
-			l.finish(ctx, take())
+		if len(l.goal.leaves)+len(l.abort.leaves) == 1 { // a single leaf blocks no other, so it needs no goroutine
+			l.finish(ctx, poll())
 		} else {
 			l.running++
-			go func() { l.done <- take() }()
+			go func() { l.done <- poll() }()
 		}
 	}
 }
 
-// await returns at the end of a look, at next, or when progress is due in the log.
+// await returns when a poll ends, when the next poll is due, or when progress must be logged.
 func (l *loop) await(ctx context.Context, next alarm) {
 	wakeAt, stop := l.progress.nextLog(), ctx.Done()
 	if !next.at.IsZero() {
 		wakeAt = earliest(wakeAt, next.at)
 	} else if l.running > 0 {
-		stop = nil // the looks end with the context, and each has its say
+		stop = nil // the running polls end with the context, and their results are still needed
 	}
 	timer := time.NewTimer(time.Until(wakeAt))
 	defer timer.Stop()
@@ -147,13 +147,13 @@ func (l *loop) await(ctx context.Context, next alarm) {
 	}
 }
 
-func (l *loop) finish(ctx context.Context, finished look) {
+func (l *loop) finish(ctx context.Context, finished pollResult) {
 	leaf := finished.leaf
 	leaf.record(finished.seen, finished.took, ended(ctx) != nil)
 
-	// An attempt is over when the goal's looks of that round are, unless they call for a confirmation.
+	// An attempt ends when the goal's polls of this round have ended, unless a leaf must still be confirmed.
 	inRound := func(other *node) bool { return other.running && other.round == leaf.round }
-	seen, confirm := l.goal.judge()
+	seen, confirm := l.goal.evaluate()
 	decided := seen.met || seen.fatal != nil
 	if decided || slices.Contains(l.goal.leaves, leaf) && len(confirm) == 0 && !slices.ContainsFunc(l.goal.leaves, inRound) {
 		l.progress.attempt(ctx, l.goal, seen)

@@ -12,21 +12,23 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// Mark is a place in a file, for [FileMatches.After]. The zero value is the beginning. It is a plain
-// value that holds nothing open, and is good only within the process that made it.
+// Mark is a position in a file, for [FileMatches.After]. The zero value is the beginning of the file. A
+// Mark is a plain value that keeps no file open, and is valid only within the process that made it.
 type Mark struct {
 	_ [0]func()
 
 	file fs.FileInfo
-	born time.Time // zero where the system does not say
+	born time.Time // the file's creation time; zero if the system does not report it
 	end  checkpoint
 }
 
-// MarkEnd marks the present end of a file. Call it before restarting a service, so that a line from
-// the run before is not taken for a new one. A file that does not exist yet gets the zero Mark.
+// MarkEnd marks the current end of a file. Call it before restarting a service, so that a line from the
+// previous run is not mistaken for a new line. For a file that does not exist yet, it returns the zero
+// Mark.
 //
-// If the file is later replaced, truncated or overwritten, all of it counts as new. One that is
-// rewritten with the very same bytes, before a wait has seen it shrink, cannot be told from the old.
+// If the file is later replaced, truncated or overwritten, all of its text counts as new. The exception is
+// a file that is rewritten with exactly the same bytes before a wait has seen it shrink: that rewrite goes
+// unnoticed.
 func MarkEnd(path string) (Mark, error) {
 	if path == "" {
 		return Mark{}, errs.About("mark the end of a file", errs.Invalid("path", "is required"))
@@ -58,14 +60,15 @@ func markEnd(file *os.File, info fs.FileInfo) (Mark, error) {
 	return Mark{file: info, born: birthTime(file), end: end}, nil
 }
 
-// isPseudoFile reports whether a file that keeps its size ends somewhere else.
+// isPseudoFile reports whether a file's content does not end at its reported size, as in /proc and /sys.
 func isPseudoFile(file *os.File, size int64) bool {
 	n, _ := file.ReadAt(make([]byte, 2), max(size-1, 0))
 	info, err := file.Stat()
 	return int64(n) != min(size, 1) && err == nil && info.Size() == size
 }
 
-// isOf also asks when the file was made, since a new file often gets the inode of a deleted one.
+// isOf reports whether the mark belongs to the file. It compares creation times too, since a new file often
+// gets the inode of a deleted file.
 func (m Mark) isOf(file *os.File, info fs.FileInfo) bool {
 	return m.file != nil && os.SameFile(m.file, info) && m.born.Equal(birthTime(file))
 }
@@ -76,8 +79,8 @@ type checkpoint struct {
 	sum    uint32
 }
 
-// checkpointAt returns zero if the file does not reach the offset. A read that fails, on a locked range
-// or a share that has dropped, is an error: it does not show that the content has changed.
+// checkpointAt returns the zero checkpoint if the file is shorter than offset. A failed read, as on a
+// locked range or a disconnected share, is an error, because it does not show that the content has changed.
 func checkpointAt(file io.ReaderAt, offset int64) (checkpoint, error) {
 	const sample = 1024
 	var sum uint32

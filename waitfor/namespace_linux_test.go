@@ -21,7 +21,7 @@ func sysctl(t *testing.T, name, value string) {
 	require.NoError(t, os.WriteFile("/proc/sys/"+name, []byte(value), 0o600))
 }
 
-func TestAProbeNeverTakesTheServersPort(t *testing.T) {
+func TestAPollNeverTakesTheServersPort(t *testing.T) {
 	netns.Run(t, func() {
 		// With so few ports to pick from, a plain dial soon meets itself.
 		sysctl(t, "net/ipv4/ip_local_port_range", "40000 40005")

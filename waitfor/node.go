@@ -9,24 +9,24 @@ import (
 	"time"
 )
 
-// node is a condition as one wait sees it: a leaf with a probe, or an All or Any of parts.
+// node is the state of a condition in one wait: a leaf that can be polled, or an All or Any of parts.
 type node struct {
 	parts    []*node
 	needsAll bool
 	leaves   []*node // at any depth; for a leaf, itself
 
-	probe       probe
+	poll        pollFunc
 	last        observation
 	running     bool
-	hadLastLook bool
-	round       int // of the latest look
-	metSince    int // the round in which it last came to hold
+	hadLastPoll bool
+	round       int // of the latest poll
+	metSince    int // the round in which the leaf last began to hold
 	took        time.Duration
 	finished    time.Time
 }
 
-func leaf(p probe) *node {
-	n := &node{probe: p}
+func leaf(poll pollFunc) *node {
+	n := &node{poll: poll}
 	n.leaves = []*node{n}
 	return n
 }
@@ -39,12 +39,13 @@ func combination(parts []*node, needsAll bool) *node {
 	return n
 }
 
-// record keeps what a look saw.
+// record keeps what a poll saw.
 func (n *node) record(seen observation, took time.Duration, cutOff bool) {
 	if cutOff && !seen.met {
-		// That is no fault of the condition. If the look had hardly begun, the one before says more.
+		// The wait's end cut the poll off, so its error says nothing about the condition.
+		// If the poll had hardly begun, the previous poll's observation is more useful.
 		seen.fatal = nil
-		if n.last.detail != "" && (seen.detail == "" || took < 2*lastLookTime) {
+		if n.last.detail != "" && (seen.detail == "" || took < 2*lastPollTime) {
 			seen = n.last
 		}
 	}
@@ -54,14 +55,14 @@ func (n *node) record(seen observation, took time.Duration, cutOff bool) {
 	n.last, n.running, n.took, n.finished = seen, false, took, time.Now()
 }
 
-// witnesses returns leaves whose latest looks make n hold, or nil.
-func (n *node) witnesses() []*node {
-	if n.probe != nil && n.last.met {
+// metLeaves returns the leaves whose latest polls make n hold, or nil if n does not hold.
+func (n *node) metLeaves() []*node {
+	if n.poll != nil && n.last.met {
 		return n.leaves
 	}
 	var all []*node
 	for _, part := range n.parts {
-		found := part.witnesses()
+		found := part.metLeaves()
 		if n.needsAll && found == nil || !n.needsAll && found != nil {
 			return found
 		}
@@ -70,23 +71,23 @@ func (n *node) witnesses() []*node {
 	return all
 }
 
-// judge says whether n holds. If it seems to, but on the word of looks that are too old, it does not
-// yet, and those leaves are returned to be looked at again.
-func (n *node) judge() (seen observation, confirm []*node) {
-	witnesses := n.witnesses()
-	if witnesses == nil {
+// evaluate says whether n holds. If n seems to hold only because of polls that are too old, it does not
+// hold yet, and evaluate returns the leaves to poll again.
+func (n *node) evaluate() (seen observation, confirm []*node) {
+	met := n.metLeaves()
+	if met == nil {
 		seen = n.summary()
 		for _, leaf := range n.leaves {
 			seen.fatal = cmp.Or(seen.fatal, leaf.last.fatal)
 		}
 		return seen, nil
 	}
-	if confirm = stale(witnesses); len(confirm) > 0 {
-		return observation{detail: "its parts have each held, but are yet to be seen together"}, confirm
+	if confirm = stale(met); len(confirm) > 0 {
+		return observation{detail: "each condition has held, but not yet all in the same round of polls"}, confirm
 	}
 	seen.met = true
-	for _, witness := range witnesses {
-		match := witness.last.match
+	for _, leaf := range met {
+		match := leaf.last.match
 		seen.match.Groups = append(seen.match.Groups, match.Groups...)
 		if seen.match.NamedGroups == nil {
 			seen.match.NamedGroups = maps.Clone(match.NamedGroups)
@@ -97,34 +98,34 @@ func (n *node) judge() (seen observation, confirm []*node) {
 	return seen, nil
 }
 
-// stale returns the witnesses that have not been looked at since the last of them came to hold, and
-// the quick ones that finished long before a slow one.
-func stale(witnesses []*node) []*node {
+// stale returns the leaves that must be polled again: those that have not been polled since the last of the
+// leaves began to hold, and those whose quick poll finished long before another leaf's slow poll.
+func stale(met []*node) []*node {
 	const together = 100 * time.Millisecond
-	newest := slices.MaxFunc(witnesses, func(a, b *node) int { return cmp.Compare(a.metSince, b.metSince) })
-	latest := slices.MaxFunc(witnesses, func(a, b *node) int { return a.finished.Compare(b.finished) })
-	return slices.DeleteFunc(slices.Clone(witnesses), func(w *node) bool {
+	newest := slices.MaxFunc(met, func(a, b *node) int { return cmp.Compare(a.metSince, b.metSince) })
+	latest := slices.MaxFunc(met, func(a, b *node) int { return a.finished.Compare(b.finished) })
+	return slices.DeleteFunc(slices.Clone(met), func(w *node) bool {
 		recent := w.took > together || latest.finished.Sub(w.finished) <= together
 		return !w.running && w.round >= newest.metSince && recent
 	})
 }
 
-// summary joins what the leaves that keep n from holding saw.
+// summary joins the observations of the leaves that keep n from holding.
 func (n *node) summary() observation {
-	if n.probe != nil {
+	if n.poll != nil {
 		return n.last
 	}
 	var sum observation
 	var details []string
 	for _, part := range n.parts {
-		if part.witnesses() != nil {
+		if part.metLeaves() != nil {
 			continue
 		}
 		seen := part.summary()
 		if seen.detail != "" {
 			details = append(details, seen.detail)
 		}
-		sum.cause, sum.blind = errors.Join(sum.cause, seen.cause), sum.blind || seen.blind
+		sum.cause, sum.pollFailed = errors.Join(sum.cause, seen.cause), sum.pollFailed || seen.pollFailed
 	}
 	sum.detail = strings.Join(details, "; ")
 	return sum

@@ -2,35 +2,35 @@ package waitfor
 
 import "time"
 
-// pace bounds the pause between looks. Within it, the pause is a tenth of the time waited so far,
-// so that waiting adds at most a tenth to the time that something takes.
+// pace bounds the pause between polls. Within the bounds, the pause is a tenth of the time waited so far,
+// so that polling adds at most a tenth to the time that the awaited event takes.
 type pace struct{ floor, ceiling time.Duration }
 
 var (
-	// quick is for a look that costs microseconds and that nothing else notices.
-	quick = pace{time.Millisecond, 22 * time.Millisecond}
-	// watched is the safety net under file events.
-	watched = pace{time.Millisecond, 200 * time.Millisecond}
-	// unknownCost is for the caller's own code.
-	unknownCost = pace{50 * time.Millisecond, time.Second}
-	// gentle is for a look that another host or a server notices.
-	gentle = pace{250 * time.Millisecond, time.Second}
+	// fastPace is for a poll that costs microseconds and that no other program notices.
+	fastPace = pace{time.Millisecond, 22 * time.Millisecond}
+	// watchedPace is for a watched file, in case a file event is missed.
+	watchedPace = pace{time.Millisecond, 200 * time.Millisecond}
+	// callbackPace is for the caller's own code, whose cost is unknown.
+	callbackPace = pace{50 * time.Millisecond, time.Second}
+	// slowPace is for a poll that another host or a server notices.
+	slowPace = pace{250 * time.Millisecond, time.Second}
 )
 
 const (
-	// quietPeriod is how long text must stand still before an unterminated line counts as whole.
+	// quietPeriod is how long text must stay unchanged before an unterminated line counts as complete.
 	quietPeriod = 250 * time.Millisecond
-	// forever is a limit that is never reached, and that time arithmetic can still hold.
+	// forever is a limit that is never reached, but that does not overflow when added to a time.
 	forever = 100 * 365 * 24 * time.Hour
 )
 
-// costing slows a pace so that looks that take this long fill no more than a tenth of the time.
-func (p pace) costing(cost time.Duration) pace {
+// slowedFor lengthens the pause, so that polls that each take cost use at most a tenth of the time.
+func (p pace) slowedFor(cost time.Duration) pace {
 	floor := max(p.floor, min(9*cost, 2*time.Second))
 	return pace{floor, max(p.ceiling, floor)}
 }
 
-// after returns when the next look is due.
+// after returns when the next poll is due.
 func (w *wait) after(p pace) time.Time {
 	now := time.Now()
 	if w.interval > 0 {

@@ -8,22 +8,23 @@ import (
 	"time"
 )
 
-// PathExists holds when there is a file of any kind at a path, readable or not. Links are followed,
-// so a dangling one does not count. For a socket, [PortOpen] says more.
+// PathExists holds when there is a file of any kind at a path, readable or not. Symbolic links are
+// followed, so a dangling link does not count. To wait until a Unix socket accepts connections, use
+// [PortOpen].
 type PathExists struct {
 	_ [0]func()
 
-	// Path is taken as it is: ~ and $VAR are not expanded.
+	// Path is required, and is used literally: ~ and $VAR are not expanded.
 	Path string
 }
 
-// PathAbsent holds when the system says that there is nothing at a path. Links are followed.
-// A path that cannot be looked at, for lack of permission or because its share or drive cannot be
-// reached, is not absent.
+// PathAbsent holds when the system says that there is nothing at a path. Symbolic links are followed. A
+// path that cannot be accessed, for lack of permission or because its share or drive is unreachable, does
+// not count as absent.
 type PathAbsent struct {
 	_ [0]func()
 
-	// Path is taken as it is: ~ and $VAR are not expanded.
+	// Path is required, and is used literally: ~ and $VAR are not expanded.
 	Path string
 }
 
@@ -37,7 +38,7 @@ func presence(w *wait, path string, wanted bool) *node {
 	return w.onPath(path, func(ctx context.Context) (observation, time.Duration) {
 		switch _, err := stat(ctx, path); {
 		case err != nil && !isAbsent(err):
-			return obstructed(err), 0
+			return failedPoll(err), 0
 		case wanted == (err == nil):
 			return observation{met: true}, 0
 		case wanted:
@@ -48,11 +49,12 @@ func presence(w *wait, path string, wanted bool) *node {
 	})
 }
 
-// isAbsent includes a path that leads through something that is not a directory.
+// isAbsent reports whether err means that a path does not exist. That includes a path that leads through
+// something other than a directory.
 func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func obstructed(err error) observation {
-	return observation{detail: err.Error(), cause: err, blind: true}
+func failedPoll(err error) observation {
+	return observation{detail: err.Error(), cause: err, pollFailed: true}
 }

@@ -20,27 +20,27 @@ import (
 type PortOpen struct {
 	_ [0]func()
 
-	// Address is "host:port", or a socket's path. No host, as in ":8000", means this machine's
-	// loopback in both IP versions, as do "localhost", "0.0.0.0" and "::". The port may be the
+	// Address is "host:port", or the path of a Unix socket. An empty host, as in ":8000", means this machine's
+	// loopback address in both IP versions, and so do "localhost", "0.0.0.0" and "::". The port may be the
 	// name of a service, as in "db:ssh".
 	Address string
 
 	// Network is "tcp", the default, or "tcp4", "tcp6" or "unix".
 	Network string
 
-	// Send is written to each new connection, for a server that speaks only when spoken to.
-	// It appears in no error or log.
+	// Send is written to each new connection, for a server that sends nothing until it gets a request. The
+	// text appears in no error or log.
 	Send string
 
-	// Pattern must match what the server sends, within its first MiB.
+	// Pattern, if set, must match within the first MiB that the server sends.
 	Pattern string
 
-	// StayOpen is how long the connection must then last. It tells a server from a proxy that
-	// accepts with nothing behind it.
+	// StayOpen is how long the connection must stay open after the other checks have passed. It tells a real
+	// server from a proxy that accepts connections but has no backend.
 	StayOpen time.Duration
 
-	// ConnectTimeout limits one connect, and ReadTimeout the sending and matching on one
-	// connection, after which a new one is tried. Both default to 5 seconds.
+	// ConnectTimeout limits one connection attempt. ReadTimeout limits the time to write Send and match
+	// Pattern on one connection, after which a new connection is tried. Both default to 5 seconds.
 	ConnectTimeout, ReadTimeout time.Duration
 }
 
@@ -68,7 +68,7 @@ func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 			stream := streams.get()
 			defer streams.put(stream)
 
-			match, err := c.converse(conn, stream)
+			match, err := c.exchange(conn, stream)
 			if err != nil {
 				return attempt{observation: observation{detail: address + " accepted but " + err.Error()}, connected: true}
 			}
@@ -78,17 +78,17 @@ func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 	})
 }
 
-func (c PortOpen) converse(conn net.Conn, stream *textsearch.Stream) (match textsearch.Match, err error) {
-	// Setting a deadline fails only on a closed connection, and then so does the next use.
+func (c PortOpen) exchange(conn net.Conn, stream *textsearch.Stream) (match textsearch.Match, err error) {
+	// Setting a deadline fails only on a closed connection, where the next read or write fails too.
 	_ = conn.SetDeadline(time.Now().Add(min(cmp.Or(c.ReadTimeout, defaultReadTimeout), forever)))
 	if c.Send != "" {
 		if _, err := io.WriteString(conn, c.Send); err != nil {
-			return match, fmt.Errorf("did not take what was sent: %s", ending(err))
+			return match, fmt.Errorf("the text of Send could not be written: %s", describeReadError(err))
 		}
 	}
 	if stream != nil {
-		// A server may echo what it was sent, so then its words are not shown.
-		reader := replyReader{stream: stream, limit: 1 << 20, quote: c.Send == ""}
+		// A server may echo Send, which may be secret. So the response is quoted only if Send is empty.
+		reader := responseReader{stream: stream, limit: 1 << 20, quote: c.Send == ""}
 		if match, err = reader.read(conn, func() { _ = conn.SetReadDeadline(time.Now()) }); err != nil {
 			return match, err
 		}
@@ -96,23 +96,23 @@ func (c PortOpen) converse(conn net.Conn, stream *textsearch.Stream) (match text
 	for until := time.Now().Add(min(c.StayOpen, forever)); time.Now().Before(until); {
 		_ = conn.SetReadDeadline(until)
 		if _, err := io.Copy(io.Discard, conn); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return match, fmt.Errorf("did not stay open for %s: %s", c.StayOpen, ending(cmp.Or(err, io.EOF)))
+			return match, fmt.Errorf("did not stay open for %s: %s", c.StayOpen, describeReadError(cmp.Or(err, io.EOF)))
 		}
 	}
 	return match, nil
 }
 
-// paced adds when to look again: soon only if this look troubled nobody.
+// paced sets the time of the next poll. That is soon only if this poll reached no server and no other host.
 func (a attempt) paced(w *wait, e endpoint) observation {
-	a.next = w.after(gentle)
+	a.next = w.after(slowPace)
 	if e.local() && !a.connected {
-		a.next = w.after(quick)
+		a.next = w.after(fastPace)
 	}
 	return a.observation
 }
 
-// streamPool gives each of several addresses that answer at once a stream of its own.
-// With no model, they are nil.
+// streamPool gives each concurrent connection to a host's addresses its own search stream. If model is nil,
+// there is no pattern, and get returns nil.
 type streamPool struct {
 	model *textsearch.Stream
 	mu    sync.Mutex
@@ -140,19 +140,20 @@ func (p *streamPool) put(stream *textsearch.Stream) {
 	p.idle = append(p.idle, stream)
 }
 
-// PortClosed holds when every address of a host refuses a connection, or a Unix socket refuses or is
-// gone. Silence, or a name that does not resolve, proves nothing.
+// PortClosed holds when every address of a host refuses a connection, or when a Unix socket refuses a
+// connection or no longer exists. A connection attempt that times out does not count as closed, unless
+// OrUnreachable is set. A name that does not resolve never counts.
 type PortClosed struct {
 	_ [0]func()
 
 	// Address and Network are as for [PortOpen].
 	Address, Network string
 
-	// OrUnreachable also counts an address that cannot be reached or does not answer within
-	// ConnectTimeout, as that of a host that is rebooting. An overloaded server looks the same.
+	// OrUnreachable also counts an address as closed if it is unreachable or does not answer within
+	// ConnectTimeout, as when its host is rebooting. An overloaded server can then count as closed too.
 	OrUnreachable bool
 
-	// ConnectTimeout limits one connect. It defaults to 5 seconds.
+	// ConnectTimeout limits one connection attempt. It defaults to 5 seconds.
 	ConnectTimeout time.Duration
 }
 
@@ -192,7 +193,7 @@ func (c PortClosed) provesClosed(ctx context.Context, e endpoint, address string
 	case strings.HasPrefix(address, "[::1]:") && isAny(err, errsNoIPv6):
 		return true // nothing can listen on an address that this machine lacks
 	default:
-		// A connect that the wait's own deadline cut short has not timed out.
+		// A connection attempt that the wait's own deadline cut short says nothing about the host.
 		return c.OrUnreachable && (isAny(err, errsUnreachable) || timedOut(err) && took >= e.connectTimeout)
 	}
 }

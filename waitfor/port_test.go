@@ -130,7 +130,7 @@ func TestOnlyARefusalProvesClosed(t *testing.T) {
 	assert.False(t, result.Met)
 }
 
-// However slow the machine, a server can only be troubled less often than this.
+// However slow the machine, a server can only be contacted less often than this.
 func TestAServerIsNotFlooded(t *testing.T) {
 	log := newFile(t)
 	for name, build := range map[string]func(address string) waitfor.Condition{

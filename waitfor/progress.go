@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// progress tells the caller how a wait is going.
+// progress reports the state of a wait to Options.Logger and Options.OnAttempt.
 type progress struct {
 	opts      *Options
 	condition Condition
@@ -43,7 +43,7 @@ func (p *progress) nextLog() time.Time {
 	}
 }
 
-// log writes a line if one is due.
+// log writes a progress record if one is due.
 func (p *progress) log(ctx context.Context, goal *node) {
 	if !time.Now().Before(p.nextLog()) {
 		p.write(ctx, goal)

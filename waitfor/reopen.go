@@ -10,7 +10,7 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// This file follows a file on a system where it cannot stay open: see keepsFilesOpen.
+// This file follows a file on a system where the file cannot stay open between polls: see keepsFilesOpen.
 
 // stamp is what can be learnt of a file without opening it. It is zero if there is no file.
 type stamp struct{ size, modified int64 }
@@ -22,38 +22,38 @@ func stampOf(info fs.FileInfo) stamp {
 	return stamp{info.Size(), info.ModTime().UnixNano()}
 }
 
-// memory is the outcome of a read, which stands for a short time while the files look the same.
-type memory struct {
+// cachedRead is the outcome of a read. It is reused for a short time while the files' stamps stay the same.
+type cachedRead struct {
 	stamps [2]stamp // of the file at the path, and of the rotated file if that is still followed
 	time   time.Time
 	match  *textsearch.Match
 	err    error
-	reused bool // the latest scan did not read
+	reused bool // the latest scan used this outcome instead of reading
 }
 
-// readAndClose is read with nothing left open. Even a brief read can make a writer's rename fail, so
-// files that look the same are read only as often as under a watch that reports no events.
+// readAndClose is like read, but leaves no file open. Even a brief read can make a writer's rename fail, so
+// a file whose stamp is unchanged is read only at the slowest rate of watchedPace.
 func (f *follower) readAndClose(ctx context.Context, info fs.FileInfo, absence error) (*textsearch.Match, error) {
 	stamps := [2]stamp{stampOf(info)}
 	if f.tail != nil && f.tail.path != f.Path {
 		rotated, _ := stat(ctx, f.tail.path)
 		stamps[1] = stampOf(rotated)
 	}
-	if last := &f.lastRead; stamps == last.stamps && time.Since(last.time) < watched.ceiling {
+	if last := &f.lastRead; stamps == last.stamps && time.Since(last.time) < watchedPace.ceiling {
 		last.reused = true
 		return last.match, last.err
 	}
 
-	f.lastRead = memory{}
+	f.lastRead = cachedRead{}
 	match, err := f.reopenAndRead(ctx, info, absence)
 	f.closeFile()
 	if err == nil || isAbsent(err) {
-		f.lastRead = memory{stamps: stamps, time: time.Now(), match: match, err: err}
+		f.lastRead = cachedRead{stamps: stamps, time: time.Now(), match: match, err: err}
 	}
 	return match, err
 }
 
-// reopenAndRead first finds the file that was last read, or lets go of it if it is gone.
+// reopenAndRead first reopens the file that was last read, or forgets that file if it is gone.
 func (f *follower) reopenAndRead(ctx context.Context, info fs.FileInfo, absence error) (*textsearch.Match, error) {
 	if f.tail == nil {
 		return f.read(ctx, info, absence)
@@ -67,7 +67,7 @@ func (f *follower) reopenAndRead(ctx context.Context, info fs.FileInfo, absence 
 	case !found && (!f.followsRotation() || !f.tail.reopenNearby(ctx, f.Path)):
 		f.release()
 	}
-	// What was at the path before may be the very file that has been rotated since.
+	// info may describe the very file that has since been rotated, so stat the path again.
 	if info, err = stat(ctx, f.Path); err != nil && !isAbsent(err) {
 		return nil, err
 	}
@@ -93,16 +93,16 @@ func (t *tail) reopenAt(path string) (found bool, err error) {
 	return true, nil
 }
 
-// reopenNearby looks for the tail's file under a new name, in the directory of path. Learning a file's
-// identity opens it, so the files that are older than the tail's are passed over.
+// reopenNearby searches the directory of path for the tail's file under a new name. Learning a file's
+// identity opens the file, so files that are older than the tail's file are skipped.
 func (t *tail) reopenNearby(ctx context.Context, path string) bool {
 	dir := filepath.Dir(path)
-	entries, _ := os.ReadDir(dir) // those that could be read will do
+	entries, _ := os.ReadDir(dir) // on an error, search the entries that could be read
 	for _, entry := range entries {
 		if ctx.Err() != nil {
 			break
 		}
-		// The listing's own times lag behind a file that is being written.
+		// The modification times in a directory listing lag behind a file that is being written.
 		name := filepath.Join(dir, entry.Name())
 		if info, err := os.Lstat(name); err == nil && !info.ModTime().Before(t.info.ModTime()) && os.SameFile(info, t.info) {
 			found, _ := t.reopenAt(name)

@@ -16,7 +16,7 @@ import (
 func (t *tally) addSockDiag(ctx context.Context) error {
 	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
 	if err != nil {
-		return fmt.Errorf("sock_diag is not available, but ProcfsCounter may be: %w", err)
+		return fmt.Errorf("sock_diag is not available; use ProcfsCounter instead: %w", err)
 	}
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -24,16 +24,16 @@ func (t *tally) addSockDiag(ctx context.Context) error {
 	// The older kind of request covers both IP versions in one walk of the kernel's table, where
 	// SOCK_DIAG_BY_FAMILY takes two.
 	const tcpDiagGetSock = 18
-	replies, err := conn.Execute(netlink.Message{
+	responses, err := conn.Execute(netlink.Message{
 		Header: netlink.Header{Type: tcpDiagGetSock, Flags: netlink.Request | netlink.Dump},
 		Data:   diagRequest(t.query),
 	})
 	if err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("sock_diag: %w", err))
 	}
-	for _, reply := range replies {
-		if !t.addDiagReply(reply.Data) {
-			return errors.New("sock_diag: a reply is too short")
+	for _, response := range responses {
+		if !t.addDiagResponse(response.Data) {
+			return errors.New("sock_diag: a response is too short")
 		}
 	}
 	return nil
@@ -52,20 +52,20 @@ func diagRequest(query ConnQuery) []byte {
 	return request
 }
 
-// addDiagReply decodes a struct inet_diag_msg.
-func (t *tally) addDiagReply(reply []byte) bool {
+// addDiagResponse decodes a struct inet_diag_msg.
+func (t *tally) addDiagResponse(response []byte) bool {
 	const localPort, remotePort, localAddr, remoteAddr, end = 4, 6, 8, 24, 40
-	if len(reply) < end {
+	if len(response) < end {
 		return false
 	}
 	addrLen := 16
-	if reply[0] == unix.AF_INET {
+	if response[0] == unix.AF_INET {
 		addrLen = 4
 	}
 	socket := func(addrAt, portAt int) netip.AddrPort {
-		addr, _ := netip.AddrFromSlice(reply[addrAt : addrAt+addrLen])
-		return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(reply[portAt:]))
+		addr, _ := netip.AddrFromSlice(response[addrAt : addrAt+addrLen])
+		return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(response[portAt:]))
 	}
-	t.add(linuxState(reply[1]), socket(localAddr, localPort), socket(remoteAddr, remotePort))
+	t.add(linuxState(response[1]), socket(localAddr, localPort), socket(remoteAddr, remotePort))
 	return true
 }

@@ -16,9 +16,10 @@ var (
 	errsNoIPv6      = []error{syscall.EADDRNOTAVAIL, syscall.EAFNOSUPPORT, syscall.EPROTONOSUPPORT, syscall.ENETUNREACH}
 )
 
-// avoidOwnPort picks the local port before connecting, and rejects the one that is being dialled.
-// The first try leaves the choice to the system, which may well repeat it, so later ones take the
-// port's neighbours. With SO_REUSEADDR, no port that a probe leaves in TIME_WAIT blocks a server.
+// avoidOwnPort binds the local port before connecting, and returns errOwnPort if that is the port being
+// dialled. The first try lets the system choose the port. The system may well choose the same port again,
+// so later tries use ports next to the dialled port. With SO_REUSEADDR, a port that a poll leaves in
+// TIME_WAIT does not block a server.
 func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
 	target, err := netip.ParseAddrPort(address)
 	if err != nil {
@@ -32,7 +33,7 @@ func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
 	controlErr := conn.Control(func(fd uintptr) {
 		port, err = bind(int(fd), target.Addr().Unmap().Is4(), port)
 		if err == nil && port != dialled && target.Addr().IsLoopback() {
-			refusal = refusedAtOnce(int(fd), target)
+			refusal = connectEarly(int(fd), target)
 		}
 	})
 	if port == dialled || try > 0 && err != nil {
@@ -41,9 +42,10 @@ func avoidOwnPort(address string, conn syscall.RawConn, try int) error {
 	return cmp.Or(controlErr, err, refusal)
 }
 
-// refusedAtOnce starts the connect that package net then takes over. Loopback refuses before the
-// call returns, and hearing that here saves a trip through the poller, the bulk of a look's cost.
-func refusedAtOnce(fd int, target netip.AddrPort) error {
+// connectEarly starts the connection attempt that package net then takes over, and returns its error if it
+// fails at once. Loopback refuses before the system call returns, and detecting that here saves a trip
+// through Go's network poller, which is most of a poll's cost.
+func connectEarly(fd int, target netip.AddrPort) error {
 	err := syscall.Connect(fd, sockaddr(target))
 	if errors.Is(err, syscall.EINPROGRESS) {
 		if code, _ := syscall.GetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_ERROR); code != 0 {

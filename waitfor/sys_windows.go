@@ -17,7 +17,8 @@ var (
 	errsNoIPv6 = []error{windows.WSAEADDRNOTAVAIL, windows.WSAEAFNOSUPPORT, windows.WSAENETUNREACH, windows.ERROR_NETWORK_UNREACHABLE}
 )
 
-// avoidOwnPort can do nothing here, as package net binds the socket itself. dial still checks.
+// avoidOwnPort can do nothing here, as package net binds the socket itself. dial still detects a
+// connection to itself.
 func avoidOwnPort(string, syscall.RawConn, int) error { return nil }
 
 // socketIsGone reports whether a failed connect to a Unix socket means that it has no file. Where the

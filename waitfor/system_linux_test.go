@@ -98,7 +98,7 @@ func TestAHugeFileDoesNotOutlastTheDeadline(t *testing.T) {
 	require.ErrorContains(t, timesOut(t, sparse.matching(`\d`)), "had not been read to its end")
 }
 
-func TestALaterLookReadsOnlyTheNewBytes(t *testing.T) {
+func TestALaterPollReadsOnlyTheNewBytes(t *testing.T) {
 	bytesRead := func() (count int) {
 		stats, err := os.ReadFile("/proc/self/io")
 		require.NoError(t, err)
@@ -154,7 +154,7 @@ func TestFileEventsAreWatchedFor(t *testing.T) {
 			require.Eventually(t, func() bool {
 				_, watches := openDescriptors(t)
 				return watches == want
-			}, patience, time.Millisecond)
+			}, waitLimit, time.Millisecond)
 		}
 	}
 	log := newFile(t)
@@ -202,8 +202,8 @@ func TestNothingLeaksAfterAThousandWaits(t *testing.T) {
 	require.Eventually(t, func() bool {
 		after, _ := openDescriptors(t)
 		return after <= before
-	}, 3*patience, 10*time.Millisecond)
+	}, 3*waitLimit, 10*time.Millisecond)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.NoError(c, goleak.Find(running, goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT")))
-	}, patience, 10*time.Millisecond)
+	}, waitLimit, 10*time.Millisecond)
 }

@@ -23,7 +23,7 @@ func openAlone(t *testing.T, path string) (closeIt func()) {
 	return func() { require.NoError(t, windows.CloseHandle(handle)) }
 }
 
-func TestNoHandleIsHeldBetweenLooks(t *testing.T) {
+func TestNoHandleIsHeldBetweenPolls(t *testing.T) {
 	unheld := func(t *testing.T, path string) func() { return func() { openAlone(t, path)() } }
 	t.Run("on the file", func(t *testing.T) {
 		log := newFile(t)

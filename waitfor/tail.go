@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// smallFile is the size up to which reading it all is as cheap as finding out what changed.
-	// Pseudo-files, whose size and time mean nothing, claim to be smaller.
+	// smallFile is the size up to which reading the whole file is as cheap as finding out what changed.
+	// Pseudo-files, whose size and modification time mean nothing, report a size below this.
 	smallFile = 32 << 10
 	readSize  = 64 << 10
 )
@@ -29,10 +29,10 @@ type tail struct {
 	buffer []byte
 
 	info     fs.FileInfo // at the last read
-	changed  time.Time   // when that last differed
+	changed  time.Time   // when the size or the modification time last changed
 	offset   int64       // of the next byte for the stream
 	seen     checkpoint  // the content that offset refers to; zero to start over
-	reported bool        // the last look was met by this file
+	reported bool        // this file satisfied the last poll
 }
 
 func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Mark) (*tail, error) {
@@ -44,7 +44,7 @@ func openTail(path string, info fs.FileInfo, stream *textsearch.Stream, after Ma
 		after = Mark{}
 	}
 	t := &tail{file: file, path: path, stream: stream, after: after, info: info, changed: time.Now()}
-	// Truncation shows in the size before it does in the time, so an empty file's age means nothing.
+	// Truncation changes the size before the modification time, so an empty file's age means nothing.
 	if info.Size() > 0 {
 		t.changed = earliest(t.changed, info.ModTime())
 	}
@@ -71,8 +71,8 @@ func (t *tail) read(ctx context.Context) (*textsearch.Match, error) {
 		return nil, err
 	}
 
-	// The checkpoint comes first, so that the next one also notices an overwrite during this read.
-	// And a large file is read only that far, or a fast writer could keep this from ever ending.
+	// The checkpoint is taken before reading, so that the next read notices an overwrite during this read.
+	// A large file is read only up to the checkpoint, or a fast writer could keep the read from ever ending.
 	t.seen = checkpoint{}
 	end := int64(math.MaxInt64)
 	if info.Size() > smallFile {
@@ -110,7 +110,7 @@ func (t *tail) startOver() error {
 		return nil
 	}
 	head, before := make([]byte, textsearch.MarkLen), make([]byte, min(2, t.offset))
-	// Should these fail, so will the read that follows.
+	// If these reads fail, the read that follows fails too, and reports the error.
 	_, _ = t.file.ReadAt(head, 0)
 	_, _ = t.file.ReadAt(before, t.offset-int64(len(before)))
 	t.stream.Resume(t.offset, head, before)

@@ -11,40 +11,40 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// ErrAborted is matched by the error of a wait that [Options.Abort] ended.
+// ErrAborted means that [Options.Abort] ended the wait. Test for it with [errors.Is].
 var ErrAborted = errors.New("aborted")
 
 // Options adjusts one wait. A nil *Options means the zero value.
 type Options struct {
-	// Timeout limits the wait. Zero means the context's deadline, or else 5 minutes. Negative
-	// means no limit but the context's.
+	// Timeout limits the wait. Zero means the context's deadline, or 5 minutes if the context has none. A
+	// negative value means that only the context limits the wait.
 	Timeout time.Duration
 
-	// Delay comes before the first look, and counts toward Timeout.
+	// Delay is a pause before the first poll. It counts toward Timeout.
 	Delay time.Duration
 
-	// Interval is a fixed pause between looks. Zero adapts it: milliseconds while a look is cheap
-	// and local, up to a second when it reaches another host or completes a connection, and cut
-	// short by file events.
+	// Interval is a fixed pause between polls. Zero means that the pause adapts: it is a few milliseconds
+	// while polls are cheap and local, and up to a second when a poll reaches another host or completes a
+	// connection. A file event ends an adaptive pause early.
 	Interval time.Duration
 
 	// Message replaces the text of the timeout error.
 	Message string
 
-	// Abort ends the wait early with [ErrAborted] when it holds, unless one last look finds the
-	// awaited condition met after all. So does an error from it, which is then wrapped: a [Func]
-	// can give its reason that way.
+	// Abort is a second condition. When it holds, the awaited condition is polled one last time, and if that
+	// poll does not succeed, the wait ends with [ErrAborted]. An error from Abort has the same effect, and the
+	// wait's error wraps it, so a [Func] can give its reason by returning an error.
 	Abort Condition
 
-	// Logger is told of progress every few seconds, but never of a pattern, which a wait on the
-	// same log would then find. Nil is silent.
+	// Logger receives a progress record every few seconds. Records never include a pattern, because a wait on
+	// the same log would then match its own record. Nil means no logging.
 	Logger *slog.Logger
 
-	// OnAttempt is called after each look, on the goroutine of the wait.
+	// OnAttempt is called after each poll, on the goroutine that called [Until].
 	OnAttempt func(Result)
 }
 
-// Result is how a wait stands. It is filled in beside an error, too.
+// Result is the state of a wait. It is filled in even when an error is returned.
 type Result struct {
 	// Met means that the condition held.
 	Met bool `json:"met"`
@@ -52,61 +52,62 @@ type Result struct {
 	// Elapsed is the time since the call began. In JSON it is in nanoseconds.
 	Elapsed time.Duration `json:"elapsed"`
 
-	// Attempts counts the looks.
+	// Attempts counts the polls.
 	Attempts int `json:"attempts"`
 
-	// Detail says, for people, what the last look saw if the condition did not hold.
+	// Detail says what the last poll saw, if the condition did not hold. It is meant for people to read.
 	Detail string `json:"detail,omitempty"`
 
-	// Groups holds a pattern's captures, without the whole match; one that took no part is empty.
-	// NamedGroups holds those that have names.
+	// Groups holds the text of a pattern's capture groups, without the whole match. A group that took no part
+	// in the match is empty. NamedGroups holds the groups that have names.
 	Groups      []string          `json:"groups,omitempty"`
 	NamedGroups map[string]string `json:"namedGroups,omitempty"`
 }
 
 const (
 	defaultTimeout = 5 * time.Minute
-	lastLookTime   = 50 * time.Millisecond // what a look at the deadline is given
-	abortLookTime  = time.Second           // and one after Abort has come true
+	lastPollTime   = 50 * time.Millisecond // the time limit of the poll at the deadline
+	abortPollTime  = time.Second           // the time limit of the poll after Abort has come to hold
 )
 
-// Until waits for a condition. The first look is immediate, and the last is at the deadline: it may
-// run up to 50 ms past [Options.Timeout], but never past the end of the context.
+// Until polls a condition until it holds. The first poll is immediate, and the last poll starts at the
+// deadline. The last poll may run up to 50 ms past [Options.Timeout], but never past the end of the
+// context.
 //
-// A timeout matches [context.DeadlineExceeded], and says what was awaited and what was last seen.
-// Bad input is [ensure.ErrInvalid], before any waiting.
+// A timeout matches [context.DeadlineExceeded], and its text says what was awaited and what the last poll
+// saw. An invalid condition or option is an [ensure.InvalidError], which is returned before any waiting.
 func Until(ctx context.Context, condition Condition, opts *Options) (Result, error) {
 	opts = cmp.Or(opts, &Options{})
 	start := time.Now()
-	looks, cancel, lastLook := limit(ctx, start, opts.Timeout)
+	pollCtx, cancel, lastPoll := limit(ctx, start, opts.Timeout)
 	defer cancel()
-	w := newWait(looks, start, opts.Interval, true)
+	w := newWait(pollCtx, start, opts.Interval, true)
 	defer w.close()
 
 	w.checkNotNegative("delay", opts.Delay)
 	w.checkNotNegative("interval", opts.Interval)
 	l := loop{
-		goal: w.prepare(looks, "", condition), abort: &node{}, lastLook: lastLook, cancel: cancel,
+		goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: lastPoll, cancel: cancel,
 		progress: progress{opts: opts, condition: condition, start: start},
 	}
 	if opts.Abort != nil {
-		l.abort = w.prepare(looks, "abort", opts.Abort)
+		l.abort = w.prepare(pollCtx, "abort", opts.Abort)
 	}
 	what := "wait for " + describe(condition, true)
-	if err := w.err(); err != nil && ended(looks) == nil {
+	if err := w.err(); err != nil && ended(pollCtx) == nil {
 		return l.progress.result(observation{}), errs.About(what, err)
 	}
 
-	_ = Sleep(looks, min(opts.Delay, time.Until(lastLook))) // the loop sees to an ended context
-	seen := l.run(looks)
+	_ = Sleep(pollCtx, min(opts.Delay, time.Until(lastPoll))) // the loop handles a context that has ended
+	seen := l.run(pollCtx)
 	var err error
 	switch {
 	case seen.met || seen.fatal != nil:
 		err = errs.About(what, seen.fatal)
 	case l.aborted != nil:
-		err = errs.About(what, abortion(opts.Abort, *l.aborted, seen))
+		err = errs.About(what, abortError(opts.Abort, *l.aborted, seen))
 	default:
-		err = errs.About(what, timeout(ctx, start, seen))
+		err = errs.About(what, timeoutError(ctx, start, seen))
 		if opts.Message != "" && !errors.Is(ctx.Err(), context.Canceled) {
 			err = errs.Reword(err, opts.Message)
 		}
@@ -114,25 +115,25 @@ func Until(ctx context.Context, condition Condition, opts *Options) (Result, err
 	return l.progress.result(seen), err
 }
 
-// Check looks once. A condition that does not hold is no error: [Result.Met] is false, and
-// [Result.Detail] says why. A file that cannot be looked at is an error, as is bad input.
+// Check polls a condition once. A condition that does not hold is not an error: [Result.Met] is false, and
+// [Result.Detail] says why. A file that cannot be accessed is an error, and so is an invalid condition.
 func Check(ctx context.Context, condition Condition) (Result, error) {
 	start := time.Now()
-	looks, cancel := context.WithCancel(ctx)
+	pollCtx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	w := newWait(looks, start, 0, false)
+	w := newWait(pollCtx, start, 0, false)
 	defer w.close()
 
 	l := loop{
-		goal: w.prepare(looks, "", condition), abort: &node{}, lastLook: start, cancel: cancel,
+		goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: start, cancel: cancel,
 		progress: progress{opts: &Options{}, start: start},
 	}
 	var seen observation
 	err := w.err()
 	if err == nil {
-		seen = l.run(looks)
+		seen = l.run(pollCtx)
 	}
-	if seen.blind {
+	if seen.pollFailed {
 		err = seen.cause
 	}
 	if !seen.met {
@@ -141,7 +142,7 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 	return l.progress.result(seen), errs.About("check "+describe(condition, true), err)
 }
 
-// Sleep pauses for d, or until the context ends, when it returns the context's error.
+// Sleep pauses for d. If the context ends first, Sleep returns the context's error.
 func Sleep(ctx context.Context, d time.Duration) error {
 	if d > 0 {
 		timer := time.NewTimer(d)
@@ -155,28 +156,29 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// limit returns the context that looks run under, and when the last one is due.
+// limit returns the context that polls run under, and the time at which the last poll is due.
 func limit(ctx context.Context, start time.Time, timeout time.Duration) (context.Context, context.CancelFunc, time.Time) {
-	lastLook := start.Add(forever)
+	lastPoll := start.Add(forever)
 	if deadline, ok := ctx.Deadline(); ok {
-		// Nothing may run past the context, so the last look starts just ahead of it.
-		lastLook = deadline.Add(-min(lastLookTime/2, deadline.Sub(start)/10))
+		// No poll may run past the context's deadline, so the last poll starts just before it.
+		lastPoll = deadline.Add(-min(lastPollTime/2, deadline.Sub(start)/10))
 	} else if timeout == 0 {
 		timeout = defaultTimeout
 	}
 	if timeout <= 0 {
-		looks, cancel := context.WithCancel(ctx)
-		return looks, cancel, lastLook
+		pollCtx, cancel := context.WithCancel(ctx)
+		return pollCtx, cancel, lastPoll
 	}
 	deadline := start.Add(min(timeout, forever))
-	limited, cancel := context.WithDeadline(ctx, deadline.Add(lastLookTime))
-	return limited, cancel, earliest(lastLook, deadline)
+	limited, cancel := context.WithDeadline(ctx, deadline.Add(lastPollTime))
+	return limited, cancel, earliest(lastPoll, deadline)
 }
 
-// timeout returns the error for a wait that ran out of time, or whose context was cancelled.
-func timeout(ctx context.Context, start time.Time, seen observation) error {
-	// The last look started ahead of the context's deadline; the caller should find that passed.
-	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= lastLookTime/2 {
+// timeoutError returns the error for a wait that ran out of time, or whose context was cancelled.
+func timeoutError(ctx context.Context, start time.Time, seen observation) error {
+	// The last poll started before the context's deadline. Wait for the deadline, so that the caller
+	// finds ctx.Err() set.
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= lastPollTime/2 {
 		<-ctx.Done()
 	}
 	elapsed := time.Since(start).Round(time.Millisecond)
@@ -186,7 +188,7 @@ func timeout(ctx context.Context, start time.Time, seen observation) error {
 	return errs.Reword(errors.Join(context.DeadlineExceeded, seen.cause), fmt.Sprintf("timed out after %s%s", elapsed, lastSeen(seen)))
 }
 
-func abortion(abort Condition, reason, seen observation) error {
+func abortError(abort Condition, reason, seen observation) error {
 	switch {
 	case reason.fatal != nil:
 		return fmt.Errorf("%w: %w%s", ErrAborted, reason.fatal, lastSeen(seen))

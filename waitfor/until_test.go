@@ -46,17 +46,17 @@ func TestSchedule(t *testing.T) {
 		met              bool
 		elapsed          time.Duration
 	}{
-		"the first look is immediate":     {opts: waitfor.Options{Interval: time.Hour}, met: true},
-		"a pause is cut at the deadline":  {opts: waitfor.Options{Timeout: 2 * second, Interval: 5 * second}, trueAt: second / 2, met: true, elapsed: 2 * second},
-		"a fixed interval":                {opts: waitfor.Options{Interval: second}, trueAt: 3 * second / 2, met: true, elapsed: 2 * second},
-		"a delay":                         {opts: waitfor.Options{Delay: second}, met: true, elapsed: second},
-		"a delay counts, but one look is": {opts: waitfor.Options{Timeout: 2 * second, Delay: 9 * second}, met: true, elapsed: 2 * second},
-		"five minutes by default":         {trueAt: no, elapsed: 5 * time.Minute},
-		"or the context's deadline":       {deadline: time.Hour, trueAt: no, elapsed: time.Hour},
-		"whichever is first":              {opts: waitfor.Options{Timeout: time.Hour}, deadline: second, trueAt: no, elapsed: second},
-		"no limit":                        {opts: waitfor.Options{Timeout: -1, Interval: time.Hour}, trueAt: no, met: true, elapsed: no},
-		"the longest limit":               {opts: waitfor.Options{Timeout: 1<<63 - 1, Interval: second}, trueAt: second, met: true, elapsed: second},
-		"a last look ahead of the context": {
+		"the first poll is immediate":       {opts: waitfor.Options{Interval: time.Hour}, met: true},
+		"a pause is cut at the deadline":    {opts: waitfor.Options{Timeout: 2 * second, Interval: 5 * second}, trueAt: second / 2, met: true, elapsed: 2 * second},
+		"a fixed interval":                  {opts: waitfor.Options{Interval: second}, trueAt: 3 * second / 2, met: true, elapsed: 2 * second},
+		"a delay":                           {opts: waitfor.Options{Delay: second}, met: true, elapsed: second},
+		"a delay counts, but one poll runs": {opts: waitfor.Options{Timeout: 2 * second, Delay: 9 * second}, met: true, elapsed: 2 * second},
+		"five minutes by default":           {trueAt: no, elapsed: 5 * time.Minute},
+		"or the context's deadline":         {deadline: time.Hour, trueAt: no, elapsed: time.Hour},
+		"whichever is first":                {opts: waitfor.Options{Timeout: time.Hour}, deadline: second, trueAt: no, elapsed: second},
+		"no limit":                          {opts: waitfor.Options{Timeout: -1, Interval: time.Hour}, trueAt: no, met: true, elapsed: no},
+		"the longest limit":                 {opts: waitfor.Options{Timeout: 1<<63 - 1, Interval: second}, trueAt: second, met: true, elapsed: second},
+		"a last poll ahead of the context": {
 			opts: waitfor.Options{Interval: time.Hour}, deadline: second, trueAt: second / 2, met: true, elapsed: 975 * time.Millisecond,
 		},
 	} {
@@ -131,15 +131,15 @@ func TestAllNeedsTheSameRound(t *testing.T) {
 		_, err := waitfor.Until(t.Context(), waitfor.All{between(0, second), after(2 * second)}, opts)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
-		var looks atomic.Int64
-		holds := waitfor.Func(func(context.Context) (bool, error) { return looks.Add(1) > 0, nil })
+		var polls atomic.Int64
+		holds := waitfor.Func(func(context.Context) (bool, error) { return polls.Add(1) > 0, nil })
 		_, err = waitfor.Until(t.Context(), waitfor.All{holds, waitfor.Any{never, after(5 * second)}}, opts)
 		require.NoError(t, err)
-		assert.EqualValues(t, 2, looks.Load(), "what holds is left alone until the rest does")
+		assert.EqualValues(t, 2, polls.Load(), "what holds is left alone until the rest does")
 	})
 }
 
-// slowly takes d over each look.
+// slowly takes d over each poll.
 func slowly(d time.Duration, condition waitfor.Func) waitfor.Func {
 	return func(ctx context.Context) (bool, error) {
 		if err := waitfor.Sleep(ctx, d); err != nil {
@@ -149,7 +149,7 @@ func slowly(d time.Duration, condition waitfor.Func) waitfor.Func {
 	}
 }
 
-func TestAllConfirmsWhatASlowLookHasOutlasted(t *testing.T) {
+func TestAllConfirmsWhatASlowPollHasDelayed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		opts := &waitfor.Options{Timeout: time.Minute}
 		_, err := waitfor.Until(t.Context(), waitfor.All{between(0, second), slowly(2*second, after(0))}, opts)
@@ -163,7 +163,7 @@ func TestAllConfirmsWhatASlowLookHasOutlasted(t *testing.T) {
 	})
 }
 
-func TestAStuckLookStopsNothingElse(t *testing.T) {
+func TestAStuckPollStopsNothingElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := waitfor.Until(t.Context(), waitfor.Any{stuck, slowly(2*second, after(5*second))}, nil)
 		require.NoError(t, err)
@@ -179,17 +179,17 @@ func TestAStuckLookStopsNothingElse(t *testing.T) {
 	})
 }
 
-func TestAbortGivesItsCauseAfterOneLastLook(t *testing.T) {
+func TestAbortGivesItsCauseAfterOneLastPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var looks atomic.Int64
-		counted := waitfor.Func(func(context.Context) (bool, error) { return looks.Add(1) < 0, nil })
+		var polls atomic.Int64
+		counted := waitfor.Func(func(context.Context) (bool, error) { return polls.Add(1) < 0, nil })
 		exit := errors.New("exit status 3")
 		_, err := waitfor.Until(t.Context(), waitfor.Any{stuck, counted}, &waitfor.Options{
 			Abort: waitfor.Func(func(context.Context) (bool, error) { return true, exit }),
 		})
 		require.ErrorIs(t, err, waitfor.ErrAborted)
 		require.ErrorIs(t, err, exit)
-		assert.EqualValues(t, 2, looks.Load())
+		assert.EqualValues(t, 2, polls.Load())
 	})
 
 	log := newFile(t)
@@ -198,7 +198,7 @@ func TestAbortGivesItsCauseAfterOneLastLook(t *testing.T) {
 	require.ErrorContains(t, err, `which captured ["no disk"]`)
 }
 
-func TestAnyIsNotHeldUpByASlowLook(t *testing.T) {
+func TestAnyIsNotHeldUpByASlowPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		result, err := waitfor.Until(t.Context(), waitfor.Any{stuck, after(200 * time.Millisecond)}, nil)
 		require.NoError(t, err)
@@ -241,7 +241,7 @@ func TestAbort(t *testing.T) {
 			return false, nil
 		})
 		result, err := waitfor.Until(t.Context(), log.matching(`ready (\d)`), &waitfor.Options{
-			Timeout: patience, Abort: exited, OnAttempt: func(waitfor.Result) { opened.Store(true) },
+			Timeout: waitLimit, Abort: exited, OnAttempt: func(waitfor.Result) { opened.Store(true) },
 		})
 		require.ErrorIs(t, err, want)
 		require.NotErrorIs(t, err, context.DeadlineExceeded)

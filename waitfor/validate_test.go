@@ -108,7 +108,7 @@ func TestProblemsThatOnlyAPollFindsHavePathsToo(t *testing.T) {
 		"[1].url":  waitfor.HTTP{URL: "htp://localhost:1", Client: &http.Client{Transport: &http.Transport{}}},
 	} {
 		require.NoError(t, condition.Validate())
-		_, err := waitfor.Until(t.Context(), waitfor.All{never, condition}, &waitfor.Options{Timeout: patience})
+		_, err := waitfor.Until(t.Context(), waitfor.All{never, condition}, &waitfor.Options{Timeout: waitLimit})
 		assert.Equal(t, []string{field}, fieldsOf(t, err))
 	}
 }

@@ -11,23 +11,23 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// watchesAreHarmless reports whether a system can watch a directory with no effect on other programs.
+// canWatchSafely reports whether a system can watch a directory with no effect on other programs.
 // The other systems poll:
 //
 //   - On Windows a watch holds a handle on the directory, so no directory above it can be renamed.
 //   - On macOS and the BSDs, fsnotify opens every entry of the directory, present or to come. That can
 //     act on a device or use up the descriptors, and closing a file drops this process's locks on it.
-func watchesAreHarmless(goos string) bool { return goos == "linux" || goos == "android" }
+func canWatchSafely(goos string) bool { return goos == "linux" || goos == "android" }
 
-// watcher turns the file events of one wait into wake-ups. They are only hints: whatever they miss,
-// and whenever no watch can be had, polling finds.
+// watcher turns the file events of one wait into wake-ups. Events are only hints: polling still finds every
+// change, even if an event is missed or no watch is available.
 type watcher struct {
 	started sync.Once
 	source  *fsnotify.Watcher
-	add     func(dir string) error // nil if no watch can be had
+	add     func(dir string) error // nil if no watch is available
 
-	// fsnotify may finish a call only after its events have been taken, and taking an event needs this
-	// lock. So it is never held during a call into fsnotify.
+	// A call into fsnotify may block until its events have been received, and handling an event needs this
+	// lock. So the lock is never held during a call into fsnotify.
 	mu      sync.Mutex
 	paths   map[string]bool
 	changed chan struct{} // closed and replaced at each event
@@ -35,10 +35,10 @@ type watcher struct {
 
 func newWatcher() *watcher { return &watcher{paths: map[string]bool{}, changed: make(chan struct{})} }
 
-// watch returns a channel that is closed at the next event for an absolute path, or nil if there
-// will be none.
+// watch returns a channel that is closed at the next event for an absolute path, or nil if the path cannot
+// be watched.
 func (w *watcher) watch(path string) <-chan struct{} {
-	// These report no events, and nor does the far end of a link.
+	// /proc and /sys report no events, and neither does the target of a symbolic link.
 	if strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/sys/") {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (w *watcher) watch(path string) <-chan struct{} {
 		return nil
 	}
 
-	// Adding it each time follows a directory that appears or is replaced.
+	// Adding the watch on every poll covers a directory that appears later or is replaced.
 	if w.started.Do(w.start); w.add == nil || w.add(filepath.Dir(path)) != nil {
 		return nil
 	}
@@ -64,11 +64,11 @@ func (w *watcher) start() {
 }
 
 func (w *watcher) relay() {
-	// A busy log would otherwise be looked at for each of its lines.
+	// Wake-ups are rate-limited, or a busy log would be polled once for each of its lines.
 	const gap, burst = 5 * time.Millisecond, 16
-	var paidUntil time.Time
+	var busyUntil time.Time
 	for {
-		path := "" // an error may stand for lost events, so it wakes too
+		path := "" // an error may mean that events were lost, so it wakes the wait too
 		select {
 		case event, open := <-w.source.Events:
 			if !open {
@@ -81,11 +81,11 @@ func (w *watcher) relay() {
 			}
 		}
 		if w.signal(path) {
-			if now := time.Now(); paidUntil.Before(now) {
-				paidUntil = now
+			if now := time.Now(); busyUntil.Before(now) {
+				busyUntil = now
 			}
-			paidUntil = paidUntil.Add(gap)
-			time.Sleep(time.Until(paidUntil) - burst*gap)
+			busyUntil = busyUntil.Add(gap)
+			time.Sleep(time.Until(busyUntil) - burst*gap)
 		}
 	}
 }
@@ -101,15 +101,15 @@ func (w *watcher) signal(path string) bool {
 	return true
 }
 
-// close does not wait: closing a watch takes far longer than the wake-up that it gave.
+// close closes the watch in the background, since closing takes far longer than the watch has saved.
 func (w *watcher) close() {
 	if w.source != nil {
 		go func() { _ = w.source.Close() }()
 	}
 }
 
-// onPath returns a leaf that is woken by events for path. look also returns what the look cost.
-func (w *wait) onPath(path string, look func(context.Context) (observation, time.Duration)) *node {
+// onPath returns a leaf that is woken by events for path. poll also returns how long it spent reading.
+func (w *wait) onPath(path string, poll func(context.Context) (observation, time.Duration)) *node {
 	if path == "" {
 		w.addProblem("path", "is required")
 	} else if strings.ContainsRune(path, 0) {
@@ -120,20 +120,20 @@ func (w *wait) onPath(path string, look func(context.Context) (observation, time
 
 	first := true
 	return leaf(func(ctx context.Context) observation {
-		// The watch comes before the look, so that nothing falls between them. The first look goes
-		// without, since what already holds needs none.
+		// The watch is added before the poll, so that no change is missed between the two. The first poll runs
+		// without a watch, since a condition that already holds needs none.
 		var wake <-chan struct{}
 		if watchable && !first {
 			wake = w.watcher.watch(absolute)
 		}
-		seen, cost := look(ctx)
+		seen, cost := poll(ctx)
 		switch {
 		case watchable && first:
 			seen.next = time.Now()
 		case wake != nil:
-			seen.next, seen.wake = w.after(watched.costing(cost)), wake
+			seen.next, seen.wake = w.after(watchedPace.slowedFor(cost)), wake
 		default:
-			seen.next = w.after(quick.costing(cost))
+			seen.next = w.after(fastPace.slowedFor(cost))
 		}
 		first = false
 		return seen

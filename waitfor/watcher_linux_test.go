@@ -15,8 +15,8 @@ func TestAnEventWakesTheWait(t *testing.T) {
 	defer w.close()
 	path := filepath.Join(t.TempDir(), "pid")
 	exists := w.prepare(t.Context(), "", PathExists{Path: path})
-	exists.probe(t.Context())
-	seen := exists.probe(t.Context())
+	exists.poll(t.Context())
+	seen := exists.poll(t.Context())
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	select {
@@ -24,7 +24,7 @@ func TestAnEventWakesTheWait(t *testing.T) {
 	case <-time.After(time.Minute):
 		require.FailNow(t, "no event came")
 	}
-	assert.True(t, exists.probe(t.Context()).met)
+	assert.True(t, exists.poll(t.Context()).met)
 }
 
 func TestWithoutAWatchItPollsQuickly(t *testing.T) {
@@ -34,13 +34,13 @@ func TestWithoutAWatchItPollsQuickly(t *testing.T) {
 	w.start = time.Now().Add(-time.Hour)
 	path := filepath.Join(t.TempDir(), "pid")
 	exists := w.prepare(t.Context(), "", PathExists{Path: path})
-	exists.probe(t.Context())
-	seen := exists.probe(t.Context())
+	exists.poll(t.Context())
+	seen := exists.poll(t.Context())
 	assert.Nil(t, seen.wake)
-	assert.LessOrEqual(t, time.Until(seen.next), quick.ceiling)
+	assert.LessOrEqual(t, time.Until(seen.next), fastPace.ceiling)
 
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
-	assert.True(t, exists.probe(t.Context()).met)
+	assert.True(t, exists.poll(t.Context()).met)
 }
 
 func TestNoCallIntoFsnotifyHoldsTheLock(t *testing.T) {
@@ -58,8 +58,8 @@ func TestNoCallIntoFsnotifyHoldsTheLock(t *testing.T) {
 }
 
 func TestOnlyLinuxWatches(t *testing.T) {
-	assert.True(t, watchesAreHarmless("linux"))
+	assert.True(t, canWatchSafely("linux"))
 	for _, goos := range []string{"windows", "darwin", "ios", "freebsd", "openbsd", "netbsd", "dragonfly"} {
-		assert.False(t, watchesAreHarmless(goos), goos)
+		assert.False(t, canWatchSafely(goos), goos)
 	}
 }

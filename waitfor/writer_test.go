@@ -74,7 +74,7 @@ func TestAWaitInABusyDirectoryEnds(t *testing.T) {
 	select {
 	case err := <-ended:
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		assert.Fail(t, "the wait hangs")
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/ensure/ensure/waitfor"
 )
 
-// ssCounter is a [waitfor.ConnCounter] for wherever its command can run `ss -Htan`: another host, or a container.
+// ssCounter is a [waitfor.ConnCounter] for any place where its command can run `ss -Htan`: another host, or a container.
 type ssCounter struct{ command []string }
 
 func (c ssCounter) CountConns(ctx context.Context, query waitfor.ConnQuery) (map[waitfor.TCPState]int, error) {
@@ -22,7 +22,7 @@ func (c ssCounter) CountConns(ctx context.Context, query waitfor.ConnQuery) (map
 	process.Stderr = &complaint
 	listing, err := process.Output()
 	if err != nil {
-		// A scan that fails must never pass for a count of zero.
+		// A scan that fails must return an error, never a count of zero.
 		return nil, fmt.Errorf("%s: %w: %s", strings.Join(command, " "), err, strings.TrimSpace(complaint.String()))
 	}
 	return count(string(listing), query)
@@ -34,15 +34,15 @@ func count(listing string, query waitfor.ConnQuery) (map[waitfor.TCPState]int, e
 	for line := range strings.Lines(listing) {
 		fields := strings.Fields(line)
 		if len(fields) < 5 {
-			return nil, fmt.Errorf("ss gave the line %q", line)
+			return nil, fmt.Errorf("cannot parse the line %q from ss", line)
 		}
 		state := stateOf(fields[0])
 		local, localErr := socketOf(fields[3])
 		remote, remoteErr := socketOf(fields[4])
 		if localErr != nil || remoteErr != nil {
-			return nil, fmt.Errorf("ss gave the line %q", line)
+			return nil, fmt.Errorf("cannot parse the line %q from ss", line)
 		}
-		if query.Matches(state, local, remote) { // the port, hosts and states of the condition
+		if query.Matches(state, local, remote) { // filters by the condition's port, hosts and states
 			counts[state]++
 		}
 	}
@@ -54,7 +54,7 @@ func stateOf(name string) waitfor.TCPState {
 	return waitfor.TCPState(names.Replace(name))
 }
 
-// interfaceName is what ss adds to the address of a socket that is bound to one.
+// interfaceName matches the suffix that ss adds to the address of a socket that is bound to an interface.
 var interfaceName = regexp.MustCompile(`%[^\]:]*`)
 
 func socketOf(text string) (netip.AddrPort, error) {

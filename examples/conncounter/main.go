@@ -1,5 +1,5 @@
-// Conncounter waits for a port to drain on another host or in a container, with a counter of its own
-// that runs Linux's ss there.
+// Conncounter waits for a port to drain on another host or in a container. It shows a custom connection
+// counter, which runs Linux's ss command there.
 //
 // Usage:
 //
@@ -37,7 +37,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	port, err := strconv.Atoi(args[0])
 	if err != nil {
-		return fmt.Errorf("%q is not a port's number", args[0])
+		return fmt.Errorf("%q is not a port number", args[0])
 	}
 	_, err = waitfor.Until(ctx, waitfor.Drained{Port: port, Counter: ssCounter{args[1:]}}, &waitfor.Options{Logger: slog.Default()})
 	return err

@@ -34,7 +34,7 @@ func TestCount(t *testing.T) {
 	require.ErrorContains(t, err, "Welcome")
 }
 
-// Run as "host FILE", this binary plays one that lists the sockets in the file, and loses one each time.
+// Run as "host FILE", this binary acts as a host: it lists the sockets in the file, and removes one on each run.
 func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "host" {
 		m.Run()

@@ -22,7 +22,7 @@ func demonstrate(ctx context.Context, out io.Writer) error {
 		return err
 	}
 
-	// A client of the node that stays for half a second.
+	// This client stays connected to the node for half a second.
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", web.Listener.Addr().String())

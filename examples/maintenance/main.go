@@ -5,7 +5,7 @@
 //
 //	maintenance -node worker-1 -port 443 systemctl restart kubelet
 //
-// With no arguments it shows all that on an in-memory API server and a real local socket.
+// With no arguments it demonstrates these steps on an in-memory API server and a real local socket.
 package main
 
 import (
@@ -46,7 +46,7 @@ func run(ctx context.Context, out io.Writer, node string, port int, command []st
 	if node == "" || len(command) == 0 {
 		return errors.New("give -node and a command, or no arguments")
 	}
-	// Learn of a mistake before the drain, not after it.
+	// Check that the command exists before the node is drained.
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return err
 	}

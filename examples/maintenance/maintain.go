@@ -21,7 +21,7 @@ type maintenance struct {
 	work func(context.Context) error
 }
 
-// run leaves the node cordoned if a step fails. It can then be run again.
+// run performs the maintenance. If a step fails, the node stays cordoned, and run can be called again.
 func (m maintenance) run(ctx context.Context) error {
 	opts := &ensure.Options{Logger: m.log}
 
@@ -31,22 +31,22 @@ func (m maintenance) run(ctx context.Context) error {
 		return err
 	}
 
-	// The pods have gone, but a load balancer's connections to the host can outlast them.
+	// The pods have gone, but a load balancer's connections to the host may still be open.
 	inUse := waitfor.Drained{Port: m.port, States: []waitfor.TCPState{waitfor.Established, waitfor.CloseWait}}
 	if _, err := waitfor.Until(ctx, inUse, &waitfor.Options{Logger: m.log}); err != nil {
 		return err
 	}
-	fmt.Fprintln(m.out, "Its connections have ended.")
+	fmt.Fprintln(m.out, "The node's connections have ended.")
 
 	if err := m.work(ctx); err != nil {
 		return fmt.Errorf("the work failed, and %s stays cordoned: %w", m.node, err)
 	}
 
-	// Across a reboot, made from another machine, give PreviousBootID too.
+	// If this program runs on another machine and the work reboots the node, set PreviousBootID too.
 	if _, err := openshift.WaitForNode(ctx, m.client, openshift.NodeWait{Name: m.node}, opts); err != nil {
 		return err
 	}
-	fmt.Fprintln(m.out, "It is Ready.")
+	fmt.Fprintln(m.out, "The node is Ready.")
 
 	restored, err := openshift.EnsureNode(ctx, m.client, openshift.NodeSpec{Name: m.node, MustExist: true, Unschedulable: new(false)}, opts)
 	fmt.Fprint(m.out, restored.Diff())

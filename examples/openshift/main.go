@@ -25,7 +25,7 @@ func main() {
 func run(ctx context.Context, out io.Writer) error {
 	server := openshifttest.NewServer()
 	defer server.Close()
-	client := server.Client() // for a real cluster, openshift.NewClient(openshift.ClientConfig{})
+	client := server.Client() // for a real cluster, use openshift.NewClient(openshift.ClientConfig{})
 	show := func(title string, report ensure.Report, err error) error {
 		fmt.Fprintf(out, "# %s\n%s\n", title, report.Diff())
 		return err
@@ -57,7 +57,7 @@ func run(ctx context.Context, out io.Writer) error {
 	return show("Drain and remove it", node.Report, err)
 }
 
-// playKubelet makes the node Ready, and gives it a pod.
+// playKubelet does what a real kubelet would: it makes the node Ready, and runs a pod on it.
 func playKubelet(server *openshifttest.Server, node *corev1.Node) error {
 	node.Status.NodeInfo.KubeletVersion = "v1.34.3"
 	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}

@@ -24,7 +24,7 @@ import (
 //go:embed web.yaml
 var builtIn []byte
 
-// tourECS plans a deployment, makes it, and makes it again.
+// tourECS runs one deployment three times: as a dry run, for real, and again to show that nothing changes.
 func tourECS(ctx context.Context, f flags, out io.Writer) error {
 	definition, err := load(f.file)
 	if err != nil {
@@ -100,7 +100,7 @@ func (d *deployment) apply(ctx context.Context) error {
 func (d *deployment) plan(ctx context.Context) error {
 	err := d.deploy(ctx, "plan", &ensure.Options{DryRun: true})
 	if errors.Is(err, ensure.ErrNotFound) {
-		fmt.Fprintf(d.out, "That needs something that is not there yet: %v\n", err)
+		fmt.Fprintf(d.out, "The deployment needs a resource that does not exist yet: %v\n", err)
 	} else if err != nil {
 		return err
 	}

@@ -5,8 +5,8 @@
 //
 //	quickstart [flags] [task-definition.json|.yaml]
 //
-// Given a task definition, or -aws, it shows only ECS. With -aws it uses the account of the AWS SDK's
-// usual configuration, where it only plans unless -apply is given too.
+// Given a task definition, or -aws, it shows only ECS. With -aws it uses the account that the AWS SDK
+// is configured for, and makes only a dry run there unless -apply is given too.
 package main
 
 import (
@@ -27,11 +27,11 @@ type flags struct {
 
 func main() {
 	var f flags
-	flag.BoolVar(&f.aws, "aws", false, "use real AWS, as the SDK is configured, and only plan")
+	flag.BoolVar(&f.aws, "aws", false, "use the AWS account that the SDK is configured for; a dry run, unless -apply is given")
 	flag.BoolVar(&f.apply, "apply", false, "with -aws, make the changes; a running service costs money")
 	flag.StringVar(&f.cluster, "cluster", "default", "with -aws, the service's cluster, which must exist")
-	flag.StringVar(&f.subnets, "subnets", "", "the service's subnets, with commas; awsvpc needs them on real AWS")
-	flag.StringVar(&f.securityGroups, "security-groups", "", "the service's security groups, with commas")
+	flag.StringVar(&f.subnets, "subnets", "", "the service's subnets, comma-separated; awsvpc needs them on real AWS")
+	flag.StringVar(&f.securityGroups, "security-groups", "", "the service's security groups, comma-separated")
 	flag.Usage = func() {
 		fmt.Fprintln(os.Stderr, "usage: quickstart [flags] [task-definition.json|.yaml]")
 		flag.PrintDefaults()
@@ -63,7 +63,7 @@ func run(ctx context.Context, f flags, out io.Writer) error {
 	return nil
 }
 
-// show prints a result beside an error too, if it holds writes that were made.
+// show prints a result. After an error, it prints the result only if some writes were made.
 func show(out io.Writer, title string, result ensure.Result, err error) error {
 	if err == nil || result.Changed() {
 		fmt.Fprintf(out, "# %s\n%s\n", title, result.Diff())

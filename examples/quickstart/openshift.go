@@ -14,7 +14,7 @@ import (
 func tourOpenShift(ctx context.Context, out io.Writer) error {
 	server := openshifttest.NewServer()
 	defer server.Close()
-	client := server.Client() // for a real cluster, openshift.NewClient
+	client := server.Client() // for a real cluster, use openshift.NewClient
 
 	spec := openshift.NodeSpec{Name: "worker-1", HostIP: "192.0.2.3", CPU: "4", Memory: "16Gi"}
 	node, err := openshift.EnsureNode(ctx, client, spec, nil)

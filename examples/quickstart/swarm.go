@@ -14,7 +14,7 @@ func tourSwarm(ctx context.Context, out io.Writer) error {
 	defer first.Close()
 	second := first.NewPeer("node-2")
 	defer second.Close()
-	return formSwarm(ctx, out, first.Client(), second.Client(), "httpd:2.4") // for real daemons, swarm.NewClient
+	return formSwarm(ctx, out, first.Client(), second.Client(), "httpd:2.4") // for real daemons, use swarm.NewClient
 }
 
 func formSwarm(ctx context.Context, out io.Writer, manager, worker *swarm.Client, image string) error {

@@ -11,7 +11,7 @@ import (
 	"github.com/ensure/ensure/waitfor"
 )
 
-// tourWaits follows a real server on loopback from its start to its end.
+// tourWaits waits for a real server on loopback to start, and then to stop.
 func tourWaits(ctx context.Context, out io.Writer) error {
 	started := time.Now()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -18,7 +18,7 @@ type site struct {
 	opts    *ensure.Options
 }
 
-// bringUp can be run again at any time, also after it was interrupted.
+// bringUp forms the swarm and deploys the service. It is safe to run again, even after an interruption.
 func (s site) bringUp(ctx context.Context, image string) error {
 	if err := s.formSwarm(ctx); err != nil {
 		return err
@@ -37,7 +37,7 @@ func (s site) formSwarm(ctx context.Context) error {
 			return err
 		}
 		if member.NodeID == "" {
-			continue // in a plan, the node has no ID yet
+			continue // in a dry run, the node has no ID yet
 		}
 		node, err := swarm.EnsureNode(ctx, s.manager, swarm.NodeSpec{Node: member.NodeID, Labels: map[string]string{"tier": "app"}}, s.opts)
 		if err := s.show(node.Report, err); err != nil {
@@ -79,7 +79,7 @@ func (s site) runApplication(ctx context.Context, image string) error {
 
 func (s site) show(report ensure.Report, err error) error {
 	if report.DryRun && errors.Is(err, ensure.ErrNotFound) {
-		err = nil // an earlier step of the plan would make it
+		err = nil // in a real run, an earlier step would have created the missing resource
 	}
 	if err == nil || report.Changed() {
 		fmt.Fprint(s.out, report.Diff())

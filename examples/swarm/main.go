@@ -1,8 +1,8 @@
-// Swarm takes three bare Docker daemons to a running application: a manager and two workers, and on
-// them a replicated service with a network, a secret and a config.
+// Swarm sets up an application on three fresh Docker daemons: a manager and two workers, which run a
+// replicated service with a network, a secret and a config.
 //
-// With no arguments it does so twice, on in-memory daemons. Given three hosts, as in
-// tcp://10.0.0.1:2375, it shows what it would do to them, and with -apply does it.
+// With no arguments, it runs the setup twice on in-memory daemons. Given three hosts, such as
+// tcp://10.0.0.1:2375, it prints the changes that it would make to them. With -apply, it makes the changes.
 package main
 
 import (

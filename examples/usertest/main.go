@@ -1,8 +1,8 @@
-// Usertest is a small program of a user's, here for the sake of main_test.go: that shows how to test one with
-// a fake and with waitfor.
+// Usertest is a small program such as a user of the library might write. Its main_test.go shows how to test
+// such a program with a fake server and with waitfor.
 //
-// It serves POST /scale/{count}, which sets the size of the ECS service "web". Run as it is, it keeps that
-// service in an in-memory ECS.
+// The program serves POST /scale/{count}, which sets the desired count of the ECS service "web". When run
+// directly, it keeps that service in an in-memory ECS.
 package main
 
 import (
@@ -34,7 +34,7 @@ func main() {
 	}
 }
 
-// serve deploys the service, and then answers on a free port until the context ends.
+// serve deploys the service, and then serves requests on a free port until the context ends.
 func serve(ctx context.Context, client *awsecs.Client, log io.Writer) error {
 	definition, err := ecs.ParseTaskDefinition([]byte(`{family: web, memory: 512, containers: [{name: web, image: "httpd:2.4"}]}`))
 	if err != nil {

@@ -13,24 +13,27 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// Form is how the files of one struct differ from its fields. The struct names its form as the type of a
-// blank first field, so that it is read alike wherever it stands, and needs no exported method for that.
+// Form describes how a file's layout for a struct differs from the struct's fields. The struct names its
+// Form as the type of a blank first field. That way the struct is read the same at any depth of a file, and
+// needs no exported method.
 type Form interface {
-	// Rewrite turns a mapping into one with the struct's own keys, and says how to read that.
+	// Rewrite converts a mapping so that it has the struct's own keys, and returns the Dialect to read it
+	// with.
 	Rewrite(d *Decoder, mapping *Node) (*Node, Dialect)
 }
 
-// Dialect holds within the struct of a Form.
+// Dialect holds the decoding rules that apply inside the struct of a Form.
 type Dialect struct {
 	// Aliases gives, for a struct type, other keys and the field that each stands for.
 	Aliases map[reflect.Type]map[string]string
 	// Unions gives, for an interface type, the member for each key: a struct with a field Value.
 	Unions map[reflect.Type]map[string]reflect.Type
-	// Documents gives, for an interface type that holds free-form data, the way to make one.
+	// Documents gives, for an interface type that holds free-form data, the function that makes a value of it.
 	Documents map[reflect.Type]func(value any) any
-	// Intrinsics means that the file may be CloudFormation's, whose functions must not pass for maps.
+	// Intrinsics means that the file may come from CloudFormation. A function such as Ref is then a problem,
+	// and is not read as a map.
 	Intrinsics bool
-	// EmptyIsUnset leaves a list or map nil when it has nothing in it.
+	// EmptyIsUnset leaves a list or map nil when the file gives it no items.
 	EmptyIsUnset bool
 }
 
@@ -45,7 +48,7 @@ type Decoder struct {
 	dropped  int // how many problems were found past maxProblems
 }
 
-// Read is Parse and then Decode.
+// Read calls Parse and then Decode.
 func Read[T any](data []byte) (none T, _ error) {
 	root, err := Parse(data)
 	if err != nil {
@@ -88,7 +91,7 @@ func (d *Decoder) decode(n *Node, v reflect.Value, path string) {
 	case d.dialect.Unions[t] != nil:
 		d.decodeUnion(n, v, path)
 	default:
-		d.addProblem(n, path, "a file cannot give a %s; set it in the program", t)
+		d.addProblem(n, path, "a %s cannot be set from a file; set it in the program", t)
 	}
 }
 
@@ -111,8 +114,8 @@ func (d *Decoder) decodeMap(n *Node, v reflect.Value, path string) {
 			if !d.decodeKey(entry, key, path) {
 				continue
 			}
-			if v.MapIndex(key).IsValid() { // a key's own UnmarshalText can fold two into one
-				d.addProblem(entry, path, "the key %q repeats an earlier one", entry.Key)
+			if v.MapIndex(key).IsValid() { // the key type's UnmarshalText can map two spellings to one key
+				d.addProblem(entry, path, "the key %q repeats an earlier key", entry.Key)
 			}
 			d.decodeItem(entry, value, path+"["+entry.Key+"]")
 			v.SetMapIndex(key, value)
@@ -128,7 +131,7 @@ func (d *Decoder) decodeKey(entry *Node, key reflect.Value, path string) bool {
 	return true
 }
 
-// isIntrinsic reports whether n is a call to CloudFormation, whose keys start with a capital.
+// isIntrinsic reports whether n calls a CloudFormation function. CloudFormation's keys start with a capital.
 func isIntrinsic(n *Node) bool {
 	if n.Kind != Mapping || len(n.Children) != 1 || strings.IndexFunc(n.Key, unicode.IsUpper) != 0 {
 		return false
@@ -162,13 +165,13 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		}
 	}
 	keys := d.keysOf(v.Type())
-	given, mentioned := map[string]*Node{}, map[string]*Node{}
+	decoded, mentioned := map[string]*Node{}, map[string]*Node{}
 	for _, entry := range n.Children {
 		key, ok := keys[fold(entry.Key)]
-		switch first := given[key.field]; {
+		switch first := decoded[key.field]; {
 		case !ok && len(d.problems) == maxProblems:
 			d.dropped++ // the problem is only counted, so skip the search for the nearest key
-		case !ok && entry.Omitted: // it may be part of a secret
+		case !ok && entry.Omitted: // the key is not quoted, since it may be part of a secret
 			d.addProblem(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
 		case !ok:
 			d.addProblem(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
@@ -178,7 +181,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		case first != nil:
 			d.addProblem(entry, path, "the key %q repeats %q from line %d", entry.Key, first.Key, first.Line)
 		default:
-			given[key.field] = entry
+			decoded[key.field] = entry
 			d.decode(entry, v.FieldByName(key.field), join(path, entry.Key))
 		}
 		mentioned[key.field] = cmp.Or(mentioned[key.field], entry)

@@ -94,7 +94,7 @@ func (p *jsonParser) lineAt(offset int) int {
 	return p.line
 }
 
-// syntaxError parses the text again in one piece, since Token's errors have no true offset.
+// syntaxError parses the text again in one piece, since Token's errors do not give the right offset.
 func (p *jsonParser) syntaxError() error {
 	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(p.text, new(json.RawMessage)))
 	if !ok {

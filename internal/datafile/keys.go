@@ -31,7 +31,7 @@ func (d *Decoder) keysOf(t reflect.Type) keySet {
 	return keys
 }
 
-// ambiguous stands for the field of a key that fits several.
+// ambiguous replaces the field's name in a key that matches several fields.
 const ambiguous = "?"
 
 func (s keySet) add(field reflect.StructField) {
@@ -45,7 +45,7 @@ func (s keySet) add(field reflect.StructField) {
 	s[fold(field.Name)] = added
 }
 
-// nearest returns the known key that takes the fewest edits to make from unknown.
+// nearest returns the known key with the smallest edit distance from unknown.
 func (s keySet) nearest(unknown string) string {
 	const longerThanAnyKey = 64
 	unknown = fold(unknown[:min(len(unknown), longerThanAnyKey)])

@@ -1,8 +1,10 @@
-// Package datafile reads JSON and YAML files, as people really save them, into typed structs.
+// Package datafile reads JSON and YAML files, in the encodings and styles that editors save, into typed
+// structs.
 //
-// [Parse] turns either format into one tree that keeps each scalar as it was typed, and
-// [Decode] fills a struct from it. Every error matches ensure.ErrInvalid and names a line.
-// None quotes a value that could be a secret.
+// [Parse] turns either format into one tree that keeps each scalar as it was typed, and [Decode] fills a
+// struct from the tree. Every error wraps an *ensure.InvalidError. A problem gives its line, unless it is
+// about the whole file, and Decode's problems also give the field's path. No problem quotes a value that
+// could be a secret.
 package datafile
 
 import (
@@ -13,7 +15,7 @@ import (
 // Kind is the shape of a Node.
 type Kind int
 
-// The kinds.
+// The kinds of Node.
 const (
 	Null Kind = iota
 	Scalar
@@ -31,16 +33,18 @@ type Node struct {
 	Line int
 	// Key is the node's key in its mapping, as it was typed.
 	Key string
-	// Text is a scalar's value. Bare means that it had no quotes, so may be a number or a boolean.
+	// Text is a scalar's value. Bare means that it had no quotes, so it may be a number or a boolean.
 	Text string
 	Bare bool
-	// Omitted is a null that was not spelled out, as when a stray comma cuts a value in two.
+	// Omitted marks a null that is a missing value and not the word null, as when a stray comma cuts a value
+	// in two.
 	Omitted bool
 	// Children are a list's items or a mapping's entries, in the file's order.
 	Children []*Node
 
-	// layer is 0 for a mapping's own entries, and counts up through those that merge keys bring,
-	// which follow them. An entry overrides those of later layers, however it spells the key.
+	// layer is 0 for a mapping's own entries. The entries that YAML merge keys add come after those, with a
+	// higher layer for each merged mapping. An entry overrides the entries of higher layers that have the same
+	// key in any spelling.
 	layer int
 }
 
@@ -74,7 +78,7 @@ func (n *Node) Drop(keys ...string) {
 	}
 }
 
-// Is reports whether n is there and of the kind.
+// Is reports whether n is not nil and has the kind.
 func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
 
 // Value returns a scalar's text, and "" for anything else.
@@ -93,7 +97,7 @@ func (n *Node) Items() []*Node {
 	return n.Children
 }
 
-// Bool reads a scalar in any spelling of JSON or of YAML 1.1, which playbooks use.
+// Bool reads a scalar in any spelling of JSON or of YAML 1.1, which Ansible playbooks use.
 func (n *Node) Bool() (value, ok bool) {
 	switch strings.ToLower(n.Value()) {
 	case "true", "yes", "on":

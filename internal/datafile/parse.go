@@ -12,15 +12,15 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// The limits of a file. They hold after YAML aliases are expanded, too.
+// The limits of a file. They apply after YAML aliases are expanded, too.
 const (
 	maxBytes  = 1 << 20
 	maxDepth  = 32
 	maxValues = 100_000
 )
 
-// jsonStart tells JSON from YAML's flow style. JSON is never read as YAML instead, which would
-// turn its mistakes into other values.
+// jsonStart tells JSON from YAML's flow style. Invalid JSON is never retried as YAML, because YAML would
+// silently read its mistakes as other values.
 var jsonStart = regexp.MustCompile(`^\s*(/[/*]|(\[\s*)?\{\s*["}/])`)
 
 // Parse reads the one document of a JSON or YAML file. It is never null.
@@ -46,7 +46,8 @@ func Parse(data []byte) (*Node, error) {
 	return root, nil
 }
 
-// toUTF8 undoes a byte order mark and UTF-16, and refuses what would be read as other characters.
+// toUTF8 removes a byte order mark and converts UTF-16. It refuses text in any other encoding, which would
+// be misread.
 func toUTF8(data []byte) ([]byte, error) {
 	text := bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
@@ -66,7 +67,7 @@ func toUTF8(data []byte) ([]byte, error) {
 	return text, nil
 }
 
-// budget holds a tree to the limits while it is being built.
+// budget enforces the limits on a tree while it is being built.
 type budget struct{ values, bytes int }
 
 func (b *budget) spend(line, depth, size int) error {
@@ -76,9 +77,9 @@ func (b *budget) spend(line, depth, size int) error {
 	case depth > maxDepth:
 		return errorAt(line, "values are nested deeper than the limit of %d", maxDepth)
 	case b.values > maxValues:
-		return errorAt(line, "the file passes the limit of %d values, counting what aliases expand to", maxValues)
+		return errorAt(line, "the file exceeds the limit of %d values, counting what aliases expand to", maxValues)
 	case b.bytes > maxBytes:
-		return errorAt(line, "the file passes the limit of 1 MiB, counting what aliases expand to")
+		return errorAt(line, "the file exceeds the limit of 1 MiB, counting what aliases expand to")
 	default:
 		return nil
 	}

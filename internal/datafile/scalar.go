@@ -101,7 +101,8 @@ func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
 	}
 }
 
-// fits holds an int to 32 bits, so that a file means the same on every machine.
+// fits reports whether v can hold value. An int or uint is limited to 32 bits, so that a file means the
+// same on every machine.
 func fits(value float64, v reflect.Value) bool {
 	const exact = 1 << 53 // from here on, a float64 has lost digits
 	switch {

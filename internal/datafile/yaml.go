@@ -52,7 +52,7 @@ func yamlSyntaxError(text []byte, err error) error {
 		return errorAt(1+bytes.Count(before, []byte("\n")), "an alias has no anchor; quote a value that starts with *")
 	}
 	if !strings.HasPrefix(cause, "line ") {
-		cause = "line 1: " + cause // the library leaves that number out
+		cause = "line 1: " + cause // the library omits the line number for the first line
 	}
 	if bytes.Contains(text, []byte("\n\t")) {
 		cause += " (YAML cannot be indented with tabs)"
@@ -60,7 +60,7 @@ func yamlSyntaxError(text []byte, err error) error {
 	return errs.Invalid("", "this is not valid YAML or JSON: %s", cause)
 }
 
-// tightComment has no space after its #, so may be meant as a value.
+// tightComment matches a comment with no space after its #, which may be meant as a value.
 var tightComment = regexp.MustCompile(`^#\S`)
 
 type yamlParser struct{ budget }

@@ -22,7 +22,7 @@ func Compare[T any](rules Rules, live, want T) Result {
 	return w.Result
 }
 
-// Creation returns the changes that make the struct want from nothing: each value that it sets.
+// Creation returns the changes that create the struct want: one change for each value that it sets.
 func Creation[T any](rules Rules, want T) []ensure.Change {
 	var w walker
 	members := newSchema(rules).members(reflect.ValueOf(want))
@@ -32,7 +32,7 @@ func Creation[T any](rules Rules, want T) []ensure.Change {
 	return w.Changes
 }
 
-// Secrets returns the texts of the struct value that its rules call sensitive.
+// Secrets returns the text of each field of the struct value that the rules mark as Sensitive.
 func Secrets[T any](rules Rules, value T) []string {
 	var secrets []string
 	var collect func(nodes []node, sensitive bool)
@@ -42,7 +42,7 @@ func Secrets[T any](rules Rules, value T) []string {
 			switch {
 			case !n.leaf || !hidden || n.field.Key:
 				collect(n.children, hidden)
-			case n.field.Text != nil: // a document, any string of which could be quoted alone
+			case n.field.Text != nil: // a JSON document, from which a server could quote any single string
 				secrets = append(secrets, strings.Split(n.text, `"`)...)
 			default:
 				secrets = append(secrets, n.text)
@@ -62,7 +62,7 @@ func Paths(changes []ensure.Change) []string {
 	return paths
 }
 
-// place is where a node stands. Siblings reuse one path buffer, so that no text is built for
+// place is a node's path. Siblings reuse one path buffer, so that no text is built for
 // the many fields that are equal.
 type place struct {
 	path      []byte
@@ -101,19 +101,19 @@ func (w *walker) join(parent place, live, want []node) {
 			}
 			want = want[1:]
 		default:
-			l, r := namesakes(live), namesakes(want)
+			l, r := countSameLabel(live), countSameLabel(want)
 			if at := parent.of(&want[0]); l == 1 && r == 1 {
 				w.compare(at, &live[0], &want[0])
 			} else {
-				w.joinNamesakes(at, live[:l], want[:r])
+				w.joinSameLabel(at, live[:l], want[:r])
 			}
 			live, want = live[l:], want[r:]
 		}
 	}
 }
 
-// namesakes returns how many nodes have the label of the first.
-func namesakes(nodes []node) int {
+// countSameLabel returns how many leading nodes have the label of the first node.
+func countSameLabel(nodes []node) int {
 	count := 1
 	for count < len(nodes) && nodes[count].label == nodes[0].label {
 		count++
@@ -121,9 +121,9 @@ func namesakes(nodes []node) int {
 	return count
 }
 
-// joinNamesakes compares items that share a name, as two host ports for one container port do.
-// Equal ones pair off first.
-func (w *walker) joinNamesakes(at place, live, want []node) {
+// joinSameLabel compares items that share a name, as two host ports for one container port do.
+// Items that are equal are paired first.
+func (w *walker) joinSameLabel(at place, live, want []node) {
 	var changed []*node
 	live = slices.Clone(live)
 	for i := range want {
@@ -162,7 +162,7 @@ func (w *walker) compare(at place, live, want *node) {
 
 func (w *walker) added(at place, n *node) {
 	if n.leaf {
-		if n.given {
+		if n.explicit {
 			w.record(at, ensure.Created, "", n.text)
 		}
 		return
@@ -184,7 +184,7 @@ func (w *walker) removed(at place, n *node) {
 	case n.blank:
 	case !n.item && !n.field.known:
 		w.Warnings = append(w.Warnings, string(at.path)+
-			" is set on the server but not in the spec, and is too new to tell from a default; set it to manage it")
+			" is set on the server but not in the spec, and is too new for this library to know its default; set it in the spec to manage it")
 	case n.leaf || n.item || n.field.Significant:
 		text := n.text
 		if i := slices.IndexFunc(n.children, func(child node) bool { return child.field.Inline }); i >= 0 {

@@ -8,8 +8,8 @@ import (
 	"github.com/ensure/ensure"
 )
 
-// Labels merges labels or tags, which have other owners too: it sets those in set, deletes those
-// named in remove, and keeps the rest. It returns a new map and the changes under path.
+// Labels merges labels or tags, which other tools may also write: it sets the keys in set, deletes the keys
+// in remove, and keeps the rest. It returns a new map and the changes under path.
 func Labels(path string, live, set map[string]string, remove []string) (map[string]string, []ensure.Change) {
 	merged := Overlay(live, set)
 	for _, key := range remove {
@@ -22,7 +22,7 @@ func Labels(path string, live, set map[string]string, remove []string) (map[stri
 	return merged, changes
 }
 
-// Texts returns the changes between two sets of texts, each held under its path.
+// Texts returns the changes between two maps from a path to the text of its value.
 func Texts(live, want map[string]string) []ensure.Change {
 	var changes []ensure.Change
 	for _, path := range slices.Sorted(maps.Keys(Overlay(live, want))) {
@@ -52,5 +52,5 @@ func Overlay(under, over map[string]string) map[string]string {
 	return both
 }
 
-// List returns the text of a list in a change.
+// List formats a list as a change shows it.
 func List(items []string) string { return listText(reflect.ValueOf(items), false) }

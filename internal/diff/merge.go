@@ -17,23 +17,23 @@ type Update[T any] struct {
 	Patch T
 }
 
-// Merge compares two structs where unset means "leave alone". A nil pointer, list or map and an
-// empty string are unset, at any depth of structs. A list that is given is the whole value, but for
-// the members of its items that are Kept or unknown.
+// Merge compares two structs where unset means "leave alone". A nil pointer, list or map and an empty
+// string are unset, at any depth of structs. A list that is set replaces the live list, except that its
+// items keep the live values of unset fields that are Kept or unknown.
 //
-// The changes are computed from the value that is sent, so the two cannot disagree.
+// The changes are computed from the value that is sent, so the changes and the request cannot disagree.
 func Merge[T any](rules Rules, live, want T) Update[T] {
 	var update Update[T]
 	s := newSchema(rules)
 	liveValue, wantValue := reflect.ValueOf(live), reflect.ValueOf(want)
 	merged, patch := reflect.ValueOf(&update.Merged).Elem(), reflect.ValueOf(&update.Patch).Elem()
 	for _, f := range s.fields(liveValue.Type()) {
-		was, given := liveValue.Field(f.index), wantValue.Field(f.index)
-		filled := filler{schema: s}.fill(was, given, f)
+		current, wanted := liveValue.Field(f.index), wantValue.Field(f.index)
+		filled := filler{schema: s}.fill(current, wanted, f)
 		merged.Field(f.index).Set(filled)
-		if changes := s.changes(was, filled, f); len(changes) > 0 {
+		if changes := s.changes(current, filled, f); len(changes) > 0 {
 			update.Changes = append(update.Changes, changes...)
-			patch.Field(f.index).Set(filler{schema: s, forPatch: true}.fill(was, given, f))
+			patch.Field(f.index).Set(filler{schema: s, forPatch: true}.fill(current, wanted, f))
 		}
 	}
 	return update
@@ -55,7 +55,7 @@ func (s *schema) changes(live, want reflect.Value, f *field) []ensure.Change {
 type filler struct {
 	*schema
 	forPatch bool
-	whole    bool // inside a value that is taken as it is
+	whole    bool // inside a value that replaces the live value instead of being merged
 }
 
 // fill returns want with its unset parts taken from live, copying whatever it alters.
@@ -90,16 +90,16 @@ func (m filler) fillStruct(live, want reflect.Value, f *field) reflect.Value {
 	filled := reflect.New(want.Type()).Elem()
 	filled.Set(want)
 	for _, member := range m.fields(want.Type()) {
-		given := want.Field(member.index)
-		if m.forPatch && f.ServerMerges && given.IsZero() {
+		wanted := want.Field(member.index)
+		if m.forPatch && f.ServerMerges && wanted.IsZero() {
 			continue
 		}
-		filled.Field(member.index).Set(m.fill(live.Field(member.index), given, member))
+		filled.Field(member.index).Set(m.fill(live.Field(member.index), wanted, member))
 	}
 	return filled
 }
 
-// fillItems fills each wanted item from the live item of its name.
+// fillItems fills each wanted item from the live item that has the same key.
 func (m filler) fillItems(live, want reflect.Value, f *field) reflect.Value {
 	name := func(item reflect.Value) string {
 		n := m.item(item, f, "")
@@ -113,7 +113,7 @@ func (m filler) fillItems(live, want reflect.Value, f *field) reflect.Value {
 	filled := reflect.MakeSlice(want.Type(), want.Len(), want.Len())
 	reflect.Copy(filled, want)
 	paired := make([]bool, want.Len())
-	// Where items share a name, those that need no change find their partners first.
+	// Where items share a key, the items that need no change are paired first.
 	for _, onlyEqual := range []bool{true, false} {
 		for i := range paired {
 			if paired[i] {
@@ -121,8 +121,8 @@ func (m filler) fillItems(live, want reflect.Value, f *field) reflect.Value {
 			}
 			item := want.Index(i)
 			key := name(item)
-			partner := slices.IndexFunc(unpaired[key], func(was reflect.Value) bool {
-				return !onlyEqual || len(m.changes(was, filler{schema: m.schema, whole: true}.fillStruct(was, item, f), f)) == 0
+			partner := slices.IndexFunc(unpaired[key], func(current reflect.Value) bool {
+				return !onlyEqual || len(m.changes(current, filler{schema: m.schema, whole: true}.fillStruct(current, item, f), f)) == 0
 			})
 			if partner >= 0 {
 				filled.Index(i).Set(m.fillStruct(unpaired[key][partner], item, f))

@@ -1,12 +1,12 @@
 // Package diff finds the field-level changes between two values of one type.
 //
-// Each value is first put in a canonical form, in which defaults are filled in, sets are sorted,
-// and nil equals empty. [Compare] takes the wanted value as the whole truth; [Merge] takes what it
-// leaves unset as unmanaged. Neither modifies its arguments.
+// Each value is first put in a canonical form, in which defaults are filled in, sets are sorted, and nil
+// equals empty. [Compare] treats the wanted value as complete, so an unset field means its default. [Merge]
+// treats an unset field as "leave alone". Neither function modifies its arguments.
 //
-// [Rules] lists every field that is known. Any other field must have come with a newer SDK, so
-// its default is unknown: it is compared when the wanted value sets it, and is only a warning
-// when just the live value does.
+// [Rules] lists every known field. Any other field must have come with a newer SDK, so its default is
+// unknown. Such a field is compared when the wanted value sets it, and gives only a warning when just the
+// live value sets it.
 package diff
 
 import (
@@ -20,7 +20,8 @@ import (
 // Rules holds, for each struct type, the rule of each field by its Go name.
 type Rules map[reflect.Type]map[string]Rule
 
-// Add gives a struct type of our own its rules. Its other fields get the zero Rule, since none can be new.
+// Add sets the rules of a struct type that this module defines. Fields that are not in special get the zero
+// Rule, since no SDK upgrade can add a field to such a type.
 func (r Rules) Add(t reflect.Type, special map[string]Rule) Rules {
 	r[t] = map[string]Rule{}
 	for f := range t.Fields() {
@@ -36,30 +37,32 @@ type Rule struct {
 	// Ignore leaves the field out.
 	Ignore bool
 
-	// Key makes the field part of its struct's name. A list of structs with keys is a set.
+	// Key makes the field part of the name that identifies its struct in a list, as in containers[web]. The
+	// order of a list of structs with keys does not matter.
 	Key bool
 	// Inline gives the field its struct's path, as for the value of a name and value pair.
 	Inline bool
 	// Set makes order and repeats meaningless in a list of scalars.
 	Set bool
-	// Sensitive withholds every value in or below the field.
+	// Sensitive keeps every value in or below the field out of the changes.
 	Sensitive bool
 
 	// Default is the text of the value that an unset field stands for.
 	Default string
-	// Significant means that an empty struct differs from none.
+	// Significant means that an empty struct differs from a nil pointer.
 	Significant bool
 	// Same reports whether two different texts spell one value.
 	Same func(live, want string) bool
 	// Text renders a value that reflection cannot see into.
 	Text func(value any) string
 
-	// Optional makes Merge take the zero of a plain number as unset.
+	// Optional makes Merge treat zero as unset in a number that is not behind a pointer.
 	Optional bool
-	// Whole makes Merge take a struct that is given as it is, as it takes the items of a list.
+	// Whole makes Merge replace the live struct with a wanted struct that is set, as it does for a list,
+	// instead of merging field by field.
 	Whole bool
-	// Kept is for a member of something whole that the server gives a value of its own choosing.
-	// Merge leaves it alone when it is unset.
+	// Kept is for a field, inside a Whole struct or a list's item, whose value the server chooses. When the
+	// field is unset, Merge keeps the live value.
 	Kept bool
 	// ServerMerges means that the server keeps the members that an update leaves out, so a
 	// patch need not repeat them.

@@ -13,14 +13,14 @@ import (
 // node is a value in canonical form: a leaf with its text, or a branch with its children.
 type node struct {
 	label    string
-	field    *field // for an item, that of its list or map
+	field    *field // for an item, the field of its list or map
 	text     string
 	children []node // sorted by label
 
-	leaf  bool
-	item  bool // of a list or map
-	given bool // a leaf that was set, and not just defaulted
-	blank bool // means the same as no value at all
+	leaf     bool
+	item     bool // an element of a list or map
+	explicit bool // a leaf that was set, and not just defaulted
+	blank    bool // means the same as no value at all
 }
 
 // build returns the canonical form of v, and false if v is unset and has no default.
@@ -58,10 +58,10 @@ func (s *schema) build(v reflect.Value, f *field) (node, bool) {
 		n, _ := leaf(f, scalarText(v))
 		if v.IsZero() {
 			// Zero is a value of its own only behind a pointer, in a field that we know.
-			n.given = optional
+			n.explicit = optional
 			n.blank = n.blank || !optional || !f.known
 		}
-		return n, n.given || f.known
+		return n, n.explicit || f.known
 	}
 }
 
@@ -73,7 +73,7 @@ func leaf(f *field, text string) (node, bool) {
 	if text == "" {
 		return unset(f)
 	}
-	return node{label: f.Name, field: f, leaf: true, text: text, given: true, blank: text == f.Default}, true
+	return node{label: f.Name, field: f, leaf: true, text: text, explicit: true, blank: text == f.Default}, true
 }
 
 func branch(f *field, children []node) node {
@@ -116,10 +116,10 @@ func (s *schema) items(v reflect.Value, f *field) []node {
 	return items
 }
 
-// item builds an element of a list or map. Being there at all is never blank.
+// item builds an element of a list or map. An element is never blank, even if it is empty.
 func (s *schema) item(v reflect.Value, f *field, label string) node {
 	n, _ := s.build(v, f)
-	n.label, n.item, n.given, n.blank = label, true, true, false
+	n.label, n.item, n.explicit, n.blank = label, true, true, false
 	return n
 }
 
@@ -140,7 +140,7 @@ func (n *node) key() string {
 	return key
 }
 
-// summary tells an item from its namesakes, by those of its own fields that are safe to show.
+// summary lists an item's fields that are safe to show, to tell it from other items with the same key.
 func (n *node) summary() string {
 	var parts []string
 	for _, child := range n.children {

@@ -3,7 +3,8 @@ package fake
 
 import "slices"
 
-// Faults queues the failures that a server is to give. The zero value is empty. The server locks it.
+// Faults queues the failures that a test has injected into a fake server. The zero value is empty. It is
+// not safe for concurrent use, so the server must hold its own lock.
 type Faults[F any] struct{ queue []queued[F] }
 
 type queued[F any] struct {
@@ -12,8 +13,8 @@ type queued[F any] struct {
 	fault     F
 }
 
-// Add queues a fault for an operation, or for any if that is empty. Zero times means once, and a
-// negative number means for good.
+// Add queues a fault for an operation, or for every operation if the name is empty. If times is zero, the
+// fault occurs once. If times is negative, the fault occurs until Clear is called.
 func (f *Faults[F]) Add(operation string, times int, fault F) {
 	f.queue = append(f.queue, queued[F]{operation, times, fault})
 }
@@ -21,7 +22,8 @@ func (f *Faults[F]) Add(operation string, times int, fault F) {
 // Clear empties the queue.
 func (f *Faults[F]) Clear() { f.queue = nil }
 
-// Take uses the earliest fault for the operation. It returns nil if there is none.
+// Take returns the first queued fault for the operation, and uses up one of its occurrences. It returns nil
+// if there is no such fault.
 func (f *Faults[F]) Take(operation string) *F {
 	i := slices.IndexFunc(f.queue, func(q queued[F]) bool { return q.operation == "" || q.operation == operation })
 	if i < 0 {

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Pipes connects clients to a handler without a socket, which would stop the clock of testing/synctest.
+// Pipes connects clients to a handler in memory. A real socket would stop the clock of testing/synctest.
 type Pipes struct {
 	// Handler answers the requests.
 	Handler http.Handler
@@ -43,7 +43,7 @@ func (p *Pipes) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// Close ends every connection, and refuses further ones.
+// Close ends every connection, and refuses new connections.
 func (p *Pipes) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -53,17 +53,17 @@ func (p *Pipes) Close() {
 	}
 }
 
-// single is a listener with one connection to give.
+// single is a listener that accepts one connection.
 type single struct {
-	conn  net.Conn
-	given bool
+	conn     net.Conn
+	accepted bool
 }
 
 func (s *single) Accept() (net.Conn, error) {
-	if s.given {
+	if s.accepted {
 		return nil, net.ErrClosed
 	}
-	s.given = true
+	s.accepted = true
 	return s.conn, nil
 }
 

@@ -1,4 +1,4 @@
-// Package ptr converts between values and the pointers by which SDKs say "unset".
+// Package ptr converts between values and the pointers that SDKs use for optional fields.
 package ptr
 
 import "reflect"
@@ -11,7 +11,7 @@ func Value[T any](p *T) (value T) {
 	return value
 }
 
-// IfSet returns a pointer to a copy of value, or nil if that is zero. An empty list or map is not zero.
+// IfSet returns a pointer to a copy of value, or nil if value is zero. An empty list or map is not zero.
 func IfSet[T any](value T) *T {
 	if reflect.ValueOf(&value).Elem().IsZero() {
 		return nil

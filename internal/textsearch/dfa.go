@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// dfa runs a program at one table look-up for each ASCII byte. Its states are built as the text
+// dfa runs a program at one table lookup for each ASCII byte. Its states are built as the text
 // asks for them. It knows where a match ends, but not where it starts or what it captures.
 type dfa struct {
 	program *syntax.Prog
@@ -16,7 +16,7 @@ type dfa struct {
 	table   []stateID // by a state's ID plus a byte; unknown for bytes beyond ASCII
 	wide    map[wideStep]stateID
 
-	// Some patterns have exponentially many states, and regexp is then the faster.
+	// Some patterns have exponentially many states, and regexp is then faster.
 	exhausted bool
 }
 
@@ -34,7 +34,7 @@ const (
 )
 
 // state is the instructions that wait for the next character. Assertions such as \b are not yet
-// followed, since they depend on it.
+// followed, since they depend on that character.
 type state struct {
 	pcs      []uint32
 	previous rune // a stand-in for the kind of character before
@@ -147,7 +147,7 @@ func (d *dfa) step(id stateID, char rune) stateID {
 
 func (d *dfa) intern(pcs []uint32, previous rune) stateID {
 	if previous != endOfText {
-		previous = rune(standIn(previous))
+		previous = rune(contextByte(previous))
 	}
 	key := binary.AppendVarint(make([]byte, 0, 64), int64(previous))
 	for _, pc := range pcs {
@@ -167,8 +167,8 @@ func (d *dfa) intern(pcs []uint32, previous rune) stateID {
 	return id
 }
 
-// standIn returns a byte that ^, $ and \b treat as they do char.
-func standIn(char rune) byte {
+// contextByte returns a byte that ^, $ and \b treat in the same way as char.
+func contextByte(char rune) byte {
 	switch {
 	case char == '\n':
 		return '\n'

@@ -29,7 +29,7 @@ func FuzzSearch(f *testing.F) {
 		if s.decoder == nil || s.lines != nil || len(text) > Window {
 			return // regexp knows nothing of UTF-16, of half a mark, or of the window
 		}
-		if text = strings.TrimPrefix(text, markUTF8); !pattern.wantsCR {
+		if text = strings.TrimPrefix(text, bomUTF8); !pattern.wantsCR {
 			text = strings.ReplaceAll(text, "\r\n", "\n")
 		}
 		want := regexp.MustCompile("(?m)" + expr).FindStringSubmatch(text)

@@ -8,16 +8,16 @@ import (
 	"unicode/utf8"
 )
 
-// maxLiterals bounds the work of checking a place where one might be.
+// maxLiterals bounds the work of checking a place where a literal might be.
 const maxLiterals = 8
 
-// literal is text that a match holds. If anyCase is set, it is ASCII in lower case.
+// literal is text that a match contains. If anyCase is set, it is ASCII in lower case.
 type literal struct {
 	text    []byte
 	anyCase bool
 }
 
-// requiredLiterals returns texts of which every match holds at least one, or nil.
+// requiredLiterals returns texts of which every match contains at least one, or nil.
 func requiredLiterals(re *syntax.Regexp) []literal {
 	var literals []literal
 	switch re.Op {
@@ -43,8 +43,8 @@ func requiredLiterals(re *syntax.Regexp) []literal {
 	return literals
 }
 
-// longestPiece returns the longest part of a literal that can be found by its bytes. U+FFFD cannot,
-// as it also matches any invalid byte; nor, in any case, can what is not ASCII.
+// longestPiece returns the longest part of a literal that can be found by comparing bytes. That excludes
+// U+FFFD, which also matches any invalid byte, and, when case is ignored, every character outside ASCII.
 func longestPiece(re *syntax.Regexp) literal {
 	anyCase := re.Flags&syntax.FoldCase != 0
 	pieces := strings.FieldsFunc(string(re.Rune), func(r rune) bool {

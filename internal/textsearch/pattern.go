@@ -1,8 +1,8 @@
-// Package textsearch finds a regular expression in text that arrives piece by piece, in bounded
-// memory and far faster than package regexp alone.
+// Package textsearch finds a regular expression in text that arrives piece by piece, in bounded memory and
+// far faster than package regexp alone.
 //
-// Three stages each narrow the text for the next: a search for literals that every match must
-// hold, a lazy DFA that says whether and where a match ends, and regexp itself for the groups.
+// Three stages each narrow the text for the next stage: a search for literals that every match must
+// contain, a lazy DFA that says whether and where a match ends, and regexp itself for the capture groups.
 package textsearch
 
 import (
@@ -14,12 +14,12 @@ import (
 	"slices"
 )
 
-// Pattern is a compiled expression. It caches as it runs, so is not safe for concurrent use.
+// Pattern is a compiled expression. It caches as it runs, so it is not safe for concurrent use.
 type Pattern struct {
 	// Package regexp cannot start in the middle of a text, so there are forms that first consume
 	// one byte of context. In all of them, group 1 is the match.
 	atStart, inside                 *regexp.Regexp
-	atStartFollowed, insideFollowed *regexp.Regexp // by at least one more character
+	atStartFollowed, insideFollowed *regexp.Regexp // these need at least one more character after the match
 
 	prefilter *prefilter // nil if there is no useful literal
 	dfa       *dfa
@@ -28,7 +28,7 @@ type Pattern struct {
 
 	spansLines bool // it can match a newline
 	wantsCR    bool // it spells out a carriage return, so CRLF must stay as it is
-	monotonic  bool // it has no groups and looks at nothing ahead, so more text cannot alter a match
+	monotonic  bool // it has no groups and no assertion about what follows, so more text cannot alter a match
 }
 
 // Compile parses an expression in Go's syntax, with ^ and $ matching at each line.
@@ -83,7 +83,7 @@ func (p *Pattern) inspect(re *syntax.Regexp) {
 // find returns the bounds of the leftmost match in text[from:] and of its groups, or nil.
 // Unless from is 0, which is the very start, the byte before it is context.
 func (p *Pattern) find(text []byte, from int) []int {
-	filtered := p.prefilter.suits(text)
+	filtered := p.prefilter.canSearch(text)
 	for from <= len(text) && !p.stopped() {
 		start, end := from, len(text)
 		if filtered {
@@ -148,7 +148,8 @@ func (p *Pattern) matchesBeforeEnd(text []byte, hasContext bool) bool {
 	return p.run(p.atStartFollowed, text) != nil
 }
 
-// run lets regexp, which can take microseconds for a byte, be stopped in a long text.
+// run matches form against text. It lets a search of a long text be stopped, since regexp can take
+// microseconds for each byte.
 func (p *Pattern) run(form *regexp.Regexp, text []byte) []int {
 	const long = 2048
 	if len(text) < long {
@@ -156,7 +157,7 @@ func (p *Pattern) run(form *regexp.Regexp, text []byte) []int {
 	}
 	bounds := form.FindReaderSubmatchIndex(stoppableReader{bytes.NewReader(text), p})
 	if p.stopped() {
-		return nil // regexp took that for the end of the text
+		return nil // regexp mistook the stop for the end of the text
 	}
 	return bounds
 }

@@ -45,7 +45,7 @@ func (p *plainLines) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// pass hands the stretch on if it is plain text that ends a line.
+// pass writes the stretch to the window if it is plain text that ends a line.
 func (p *plainLines) pass() {
 	if !bytes.HasSuffix(p.stretch, []byte("\n")) {
 		return

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// prefilter finds literals without looking at most of the text. It samples a few bytes, a gram, at
+// prefilter finds literals without reading most of the text. It samples a few bytes, a gram, at
 // a stride so short that every occurrence covers one sample, and compares only where that gram
 // belongs to a literal. Samples do not depend on each other, so the processor overlaps them.
 type prefilter struct {
@@ -42,9 +42,9 @@ func newPrefilter(literals []literal) *prefilter {
 	return p
 }
 
-// suits reports whether p, which may be nil, would find all that it should in text.
-// In any case, k and s also match the Kelvin sign and the long s.
-func (p *prefilter) suits(text []byte) bool {
+// canSearch reports whether p, which may be nil, would find all that it should in text.
+// When case is ignored, k and s also match the Kelvin sign and the long s.
+func (p *prefilter) canSearch(text []byte) bool {
 	if p == nil {
 		return false
 	}

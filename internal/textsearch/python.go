@@ -7,16 +7,17 @@ import (
 	"regexp/syntax"
 )
 
-// pythonisms is what Python's re has and Go's syntax lacks, by the text that Go's error points at.
+// pythonisms lists the features of Python's re that Go's syntax lacks. errorExpr matches the part of the
+// pattern that Go's syntax error quotes.
 var pythonisms = []struct {
-	fault *regexp.Regexp
-	hint  string
+	errorExpr *regexp.Regexp
+	hint      string
 }{
 	{regexp.MustCompile(`^\(\?<?[=!]`), "Go has no lookahead or lookbehind; match the text around it, and capture the part that you need"},
 	{regexp.MustCompile(`^(\\[1-9]|\(\?P$)`), "Go has no backreferences; capture both parts and compare them"},
 	{regexp.MustCompile(`^\\Z`), `write \z for Python's \Z`},
 	{regexp.MustCompile(`^(\(\?>|([*+?]|\{.*\})\+$)`), "Go has no possessive or atomic forms, and needs none; use the plain form"},
-	{regexp.MustCompile(`^\(\?#`), "Go has no comments in patterns; remove it"},
+	{regexp.MustCompile(`^\(\?#`), "Go has no comments in patterns; remove the comment"},
 	{regexp.MustCompile(`^\(\?[a-zL]+$`), "Go's only flags are i, m, s and U"},
 	{regexp.MustCompile(`^\\b$`), `write \x08 for a backspace in a class`},
 	{regexp.MustCompile(`^\{.*\d{4}`), "a count can be at most 1000"},
@@ -25,11 +26,11 @@ var pythonisms = []struct {
 // bareMaximum finds {,n} outside escapes, quoted text and classes, which the first parts skip.
 var bareMaximum = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\^?[a-z]+:\]|\\.|[^\]\\])*\]|(\{,\d+\})`)
 
-// explain adds a hint to a syntax error, and refuses what Go would silently read otherwise than Python.
+// explain adds a hint to a syntax error, and refuses a pattern that Go accepts with another meaning than Python's.
 func explain(expr string, err error) error {
 	if syntaxErr, ok := errors.AsType[*syntax.Error](err); ok {
 		for _, known := range pythonisms {
-			if known.fault.MatchString(syntaxErr.Expr) {
+			if known.errorExpr.MatchString(syntaxErr.Expr) {
 				return fmt.Errorf("%w (%s)", err, known.hint)
 			}
 		}

@@ -15,21 +15,21 @@ type Stream struct {
 	plain window      // beside UTF-16, for what another program has appended in UTF-8
 	lines *plainLines // feeds plain; nil unless the text is UTF-16
 
-	head    []byte    // the first bytes, while they could still be a mark
+	head    []byte    // the first bytes, while they could still be a byte order mark
 	decoder io.Writer // nil until the encoding is known
 }
 
-// MarkLen is how many bytes it can take to tell the encoding.
+// MarkLen is the length of the longest byte order mark, which is enough to tell the encoding.
 const MarkLen = 3
 
 const (
-	markUTF8    = "\xef\xbb\xbf"
-	markUTF16LE = "\xff\xfe"
-	markUTF16BE = "\xfe\xff"
+	bomUTF8    = "\xef\xbb\xbf"
+	bomUTF16LE = "\xff\xfe"
+	bomUTF16BE = "\xfe\xff"
 )
 
-// NewStream returns a stream at the start of a text, which takes the pattern over. Once stop is
-// closed, a search in progress returns soon, and the lack of a match means nothing.
+// NewStream returns a stream at the start of a text. The stream owns the pattern from then on. Once stop is
+// closed, a search in progress returns soon, and may miss a match.
 func NewStream(pattern *Pattern, stop <-chan struct{}) *Stream {
 	pattern.stop = stop
 	return newStream(pattern, Window)
@@ -56,12 +56,12 @@ func (s *Stream) Reset() {
 // Resume moves to an offset of a text, given its first MarkLen bytes and the two before the offset.
 func (s *Stream) Resume(offset int64, head, before []byte) {
 	s.Reset()
-	markLen := s.chooseDecoder(head)
-	if offset <= int64(markLen) {
+	bomLen := s.chooseDecoder(head)
+	if offset <= int64(bomLen) {
 		return
 	}
 	previous := before[len(before)-1]
-	if previous == 0 && bytes.HasPrefix(head, []byte(markUTF16LE)) {
+	if previous == 0 && bytes.HasPrefix(head, []byte(bomUTF16LE)) {
 		previous = before[0]
 	}
 	s.text.resumeAfter(previous)
@@ -73,7 +73,7 @@ func (s *Stream) Feed(more []byte) (done bool) {
 		if len(s.head) > 0 {
 			more = append(s.head, more...)
 		}
-		if startsMark(more) {
+		if isPartialBOM(more) {
 			s.head = bytes.Clone(more)
 			return false
 		}
@@ -94,9 +94,9 @@ func (s *Stream) Match() *Match {
 	return s.plain.search()
 }
 
-// startsMark reports whether head is too short to tell whether it is a mark.
-func startsMark(head []byte) bool {
-	for _, mark := range []string{markUTF8, markUTF16LE, markUTF16BE} {
+// isPartialBOM reports whether head is the start of a byte order mark, but not all of it.
+func isPartialBOM(head []byte) bool {
+	for _, mark := range []string{bomUTF8, bomUTF16LE, bomUTF16BE} {
 		if len(head) < len(mark) && mark[:len(head)] == string(head) {
 			return true
 		}
@@ -104,12 +104,12 @@ func startsMark(head []byte) bool {
 	return false
 }
 
-// chooseDecoder returns the length of the mark that head starts with.
+// chooseDecoder sets the decoder, and returns the length of the byte order mark that head starts with.
 func (s *Stream) chooseDecoder(head []byte) int {
-	bigEndian := bytes.HasPrefix(head, []byte(markUTF16BE))
-	if !bigEndian && !bytes.HasPrefix(head, []byte(markUTF16LE)) {
+	bigEndian := bytes.HasPrefix(head, []byte(bomUTF16BE))
+	if !bigEndian && !bytes.HasPrefix(head, []byte(bomUTF16LE)) {
 		s.decoder = &s.text
-		return len(head) - len(bytes.TrimPrefix(head, []byte(markUTF8)))
+		return len(head) - len(bytes.TrimPrefix(head, []byte(bomUTF8)))
 	}
 	order := unicode.LittleEndian
 	if bigEndian {
@@ -117,5 +117,5 @@ func (s *Stream) chooseDecoder(head []byte) int {
 	}
 	s.lines = &plainLines{to: &s.plain, bigEndian: bigEndian}
 	s.decoder = io.MultiWriter(transform.NewWriter(&s.text, unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder()), s.lines)
-	return len(markUTF16LE)
+	return len(bomUTF16LE)
 }

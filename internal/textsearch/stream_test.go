@@ -157,9 +157,9 @@ func TestResume(t *testing.T) {
 	} {
 		more := "a"
 		switch before[:2] {
-		case markUTF16LE:
+		case bomUTF16LE:
 			more = "a\x00"
-		case markUTF16BE:
+		case bomUTF16BE:
 			more = "\x00a"
 		}
 		s := stream(t, "^a", Window)

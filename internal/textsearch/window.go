@@ -5,19 +5,19 @@ import (
 	"unicode/utf8"
 )
 
-// Window is the longest match, in bytes, that is sure to be found, and found whole.
+// Window is the longest match, in bytes, that is always found in full.
 const Window = 64 << 10
 
 // Match is the leftmost match in the text so far.
 type Match struct {
-	// Groups holds the captures, without the whole match. One that took no part is empty.
+	// Groups holds the captures, without the whole match. A group that took no part in the match is empty.
 	Groups      []string
 	NamedGroups map[string]string
 
-	// Final means that no further text can alter it, so reading can stop.
+	// Final means that no further text can alter the match, so reading can stop.
 	Final bool
-	// Unfinished means that it touches the end of an unterminated line, and that the rest of
-	// the line could alter or undo it.
+	// Unfinished means that the match reaches the end of an unterminated line, and that the rest of the line
+	// could alter or undo it.
 	Unfinished bool
 }
 
@@ -38,12 +38,12 @@ func (w *window) reset() {
 
 // resumeAfter starts in the middle of a text, behind the byte previous.
 func (w *window) resumeAfter(previous byte) {
-	w.text, w.from = append(w.text[:0], standIn(rune(previous))), 1
+	w.text, w.from = append(w.text[:0], contextByte(rune(previous))), 1
 }
 
 func (w *window) final() bool { return w.match != nil && w.match.Final }
 
-// Write takes more text. It searches only once there is enough to be worth it.
+// Write takes more text. It searches only once the text is three windows long.
 func (w *window) Write(more []byte) (int, error) {
 	if len(more) > 0 && !w.final() {
 		w.append(more)
@@ -72,7 +72,7 @@ func (w *window) append(more []byte) {
 	w.text = append(w.text, more...)
 }
 
-// search brings match up to date, and drops the text that is done with.
+// search brings match up to date, and drops the text in which no new match can begin.
 func (w *window) search() *Match {
 	if w.searched || w.final() {
 		return w.match
@@ -84,18 +84,18 @@ func (w *window) search() *Match {
 		stable := len(w.text) - w.unstableEnd()
 		touches := bounds[1] >= stable
 		hadRoom, unalterable := bounds[0] < settled, w.pattern.monotonic && bounds[1] <= stable
-		// A match that outgrows the window cannot wait for its end, unless it is the end that it needs.
+		// A match that outgrows the window is final, unless it matches only because the text ends here.
 		w.match.Final = unalterable || hadRoom && (!touches || w.pattern.matchesBeforeEnd(w.text[:stable], w.from > 0))
 		w.match.Unfinished = !w.match.Final && touches && len(w.text) > w.from && w.text[len(w.text)-1] != '\n'
 	}
 	if settled > w.from {
 		w.text = w.text[:copy(w.text, w.text[settled-1:])]
-		w.text[0], w.from = standIn(rune(w.text[0])), 1
+		w.text[0], w.from = contextByte(rune(w.text[0])), 1
 	}
 	return w.match
 }
 
-// settled returns the offset before which all that could begin has had room to end.
+// settled returns the offset before which every possible match has had room to end.
 func (w *window) settled() int {
 	settled := max(w.from, len(w.text)-w.size-utf8.UTFMax)
 	for range utf8.UTFMax - 1 {

@@ -12,15 +12,15 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// replyReader matches a pattern against what a server sends.
-type replyReader struct {
+// responseReader matches a pattern against what a server sends.
+type responseReader struct {
 	stream *textsearch.Stream
 	limit  int  // bytes to read at most
-	quote  bool // show how a reply that does not match begins
+	quote  bool // if there is no match, quote the start of the response in the error
 }
 
 // read reads until there is a match. interrupt must make a blocked Read return.
-func (r replyReader) read(from io.Reader, interrupt func()) (textsearch.Match, error) {
+func (r responseReader) read(from io.Reader, interrupt func()) (textsearch.Match, error) {
 	const quoted = 60
 	var match *textsearch.Match
 	var beginning []byte
@@ -28,7 +28,7 @@ func (r replyReader) read(from io.Reader, interrupt func()) (textsearch.Match, e
 	buffer := make([]byte, 16<<10)
 	for total := 0; ; {
 		stopTimer := func() bool { return true }
-		if match != nil { // and so, unfinished
+		if match != nil { // an earlier match is on an unfinished line
 			stopTimer = time.AfterFunc(quietPeriod, interrupt).Stop
 		}
 		n, err := from.Read(buffer)
@@ -45,9 +45,9 @@ func (r replyReader) read(from io.Reader, interrupt func()) (textsearch.Match, e
 			return *match, nil
 		case err == nil && total < r.limit:
 		case match != nil:
-			return textsearch.Match{}, errors.New("its match is on a line that was not finished")
+			return textsearch.Match{}, errors.New("the match is on a line that the server did not finish")
 		case total == 0:
-			return textsearch.Match{}, fmt.Errorf("sent nothing: %s", ending(err))
+			return textsearch.Match{}, fmt.Errorf("sent nothing: %s", describeReadError(err))
 		case r.quote:
 			return textsearch.Match{}, fmt.Errorf("sent %d bytes with no match, beginning %q", total, beginning)
 		default:
@@ -56,8 +56,8 @@ func (r replyReader) read(from io.Reader, interrupt func()) (textsearch.Match, e
 	}
 }
 
-// ending says in few words why a connection gave no more.
-func ending(err error) string {
+// describeReadError says in a few words why a read or a write on a connection ended.
+func describeReadError(err error) string {
 	errno, isErrno := errors.AsType[syscall.Errno](err)
 	switch {
 	case errors.Is(err, io.EOF):
