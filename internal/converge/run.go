@@ -86,6 +86,9 @@ func (r *run) apply(ctx context.Context) error {
 			return Failed(err)
 		case plan.Missing != nil && !plan.AwaitsMissing:
 			return Retry(retry.NotYetVisible, plan.Missing)
+		case plan.Undecided && len(plan.Steps) == 0:
+			// The plan does not know its steps yet, so their absence is no proof that an unclear write took effect.
+			return Outcome{Wait: plan.Wait}
 		}
 		if outcome := r.writePlan(ctx, plan, &l.budget); !outcome.Succeeded() {
 			return outcome
