@@ -111,7 +111,7 @@ func (c *certificateCall) Plan(ctx context.Context, _ converge.History) (converg
 	verdict := review.decide()
 	plan := converge.Plan{
 		Warnings: verdict.passedOver, Missing: review.missing(), AwaitsMissing: c.spec.WaitForServing, Refusal: verdict.refusal,
-		Predict: func(ctx context.Context) { c.predictApproved(ctx, verdict.approve) },
+		Predict: func(ctx context.Context) { c.predictApproved(ctx, review, verdict) },
 	}
 	for _, request := range verdict.approve {
 		plan.Steps = append(plan.Steps, c.approval(request))
@@ -138,7 +138,7 @@ func (c *certificateCall) review(ctx context.Context) (review, error) {
 	// The node is read after the requests, so that a kubelet that reports in between is not missed.
 	live, err := c.readNode(ctx, c.spec.Node)
 
-	v := review{spec: c.spec, joined: live.hasKubelet, reported: lastReport(live), chosenKey: c.latest.chosenKey}
+	v := review{spec: c.spec, node: live.node, joined: live.hasKubelet, reported: lastReport(live), chosenKey: c.latest.chosenKey}
 	items := raw.Items("items")
 	if len(items) != len(list.Items) {
 		return review{}, errors.New("the API server's list of certificate requests is malformed")

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure/internal/errs"
 )
@@ -14,10 +15,11 @@ import (
 // review decides on the requests in one node's name. It sends no request to the server.
 type review struct {
 	spec      CertificateSpec
+	node      *corev1.Node         // nil if the node does not exist
 	requests  []certificateRequest // in the node's name, oldest first
 	others    []string             // the other node names that have a pending request
-	joined    bool                 // its kubelet has reported
-	reported  time.Time            // when its kubelet last reported
+	joined    bool                 // the node's kubelet has reported
+	reported  time.Time            // when the kubelet last reported
 	chosenKey string               // the key, if any, that this call has already chosen for a first certificate
 }
 

@@ -70,8 +70,13 @@ func (s *session) predictAwaited(ctx context.Context, wait NodeWait, seen *corev
 	s.predictNode(ctx, wait.Name, nodeState{node: node, hasKubelet: true})
 }
 
-func (s *session) predictApproved(ctx context.Context, requests []certificateRequest) {
-	for _, request := range requests {
+// predictApproved records the approvals. A kubelet registers its node before it requests a serving certificate,
+// so a wait for that request also predicts the node.
+func (s *session) predictApproved(ctx context.Context, v review, decided verdict) {
+	if v.spec.WaitForServing && decided.refusal == nil && !v.joined && !slices.ContainsFunc(v.requests, certificateRequest.serving) {
+		s.predictAwaited(ctx, NodeWait{Name: v.spec.Node, OnlyExists: true}, v.node)
+	}
+	for _, request := range decided.approve {
 		approved := request.DeepCopy()
 		approved.Status.Conditions = append(approved.Status.Conditions, request.approvalCondition())
 		planned.Put(ctx, s.api.Server(), approved.Name, approved)

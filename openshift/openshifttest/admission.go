@@ -36,7 +36,7 @@ func setDefaults(o object) {
 	}
 }
 
-// admit checks an object and makes the server's own changes to it. For a new one, stored is nil.
+// admit checks an object and makes the server's own changes to it. For a new object, stored is nil.
 func admit(r request, stored, next object) *apierrors.StatusError {
 	metadata := field.NewPath("metadata")
 	problems := metav1validation.ValidateLabels(next.GetLabels(), metadata.Child("labels"))

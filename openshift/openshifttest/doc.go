@@ -3,24 +3,25 @@
 //
 // It models nodes, pods, disruption budgets, DaemonSets and certificate requests, with resource versions,
 // finalizers, the status and approval subresources, and eviction. Like the real server, it ignores a status
-// that is written to the object itself, fills in allocatable once, respells quantities, taints a new
-// node, and approves whatever it is asked to. The same tests run on both.
+// that is written to the object itself, fills in allocatable while that field is empty, normalises quantities,
+// taints a new node, and accepts the approval of any certificate request. Package openshift runs the same
+// tests on this server and on a real server.
 //
-// It also plays a little of the rest of a cluster:
+// It also simulates a few other parts of a cluster:
 //
-//   - a budget is worked out from the pods that it selects, at each eviction;
+//   - a disruption budget is computed from the pods that it selects, at each eviction;
 //   - a pod that is terminating on a Ready node is gone two requests later;
 //   - once a node has a kubelet version, a change to its kubernetes.io/hostname, os or arch label is undone
 //     at once (a real kubelet takes seconds, and for the host name waits until it restarts);
 //   - a beta.kubernetes.io/os or arch label follows the label without "beta";
-//   - [Server.Restart] and [Server.DenyEviction] play a restart and an admission webhook.
+//   - [Server.Restart] and [Server.DenyEviction] simulate a restart and an admission webhook.
 //
 // It does not model:
 //
 //   - authorization: every request is allowed, and Impersonate headers name the requester;
 //   - the scheduler, other controllers and signers: no pod is replaced, and no certificate is issued;
-//   - a kubelet's certificate requests, or their purge: give [Server.Put] requests with their creation times;
-//   - OpenShift's controllers: give a node their annotations;
+//   - a kubelet's certificate requests, or their purge: store requests, with their creation times, by [Server.Put];
+//   - OpenShift's controllers: put their annotations on a node yourself;
 //   - watches, paging, label selectors, dry runs, protobuf, and patches other than JSON merge patches;
 //   - most validation, and its exact wording;
 //   - other resources and API groups, which fail with 404. A pod may name an owner of any kind.

@@ -15,7 +15,7 @@ import (
 )
 
 // DenyEviction makes an admission webhook deny each eviction of the named pod, with an HTTP status such
-// as 400, 403 or 500. Operators do so for pods that they move themselves. A status of zero ends the denial.
+// as 400, 403 or 500. Operators deny evictions of pods that they move themselves. A status of zero ends the denial.
 func (s *Server) DenyEviction(namespace, pod string, status int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,7 +96,7 @@ func gracePeriod(pod *corev1.Pod, options metav1.DeleteOptions) *int64 {
 		new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
 }
 
-// finishTerminations plays the kubelets of the nodes that are Ready. It runs once for each request.
+// finishTerminations simulates the kubelets of the nodes that are Ready. It runs once for each request.
 func (s *store) finishTerminations() {
 	const requests = 2
 	for k := range s.terminating {

@@ -8,34 +8,34 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Fault is a failure for the server to give instead of a reply.
+// Fault is a failure that [Server.Inject] makes the server return instead of its normal response.
 type Fault struct {
 	_ [0]func()
 
-	// Operation is the one to fail, such as "patch nodes". Empty means any.
+	// Operation names the requests to fail, such as "patch nodes". Empty means any request.
 	Operation string
 
-	// Times is how many requests fail. Zero means one, and a negative number means all.
+	// Times is how many requests fail. Zero means one request, and a negative number means every request.
 	Times int
 
-	// Status is the HTTP status. Without one, the connection is dropped.
+	// Status is the HTTP status. Zero means that the connection is dropped.
 	Status int
 
 	// Message is the error's text.
 	Message string
 
-	// AfterActing carries out the request first, so that only the reply is lost.
+	// AfterActing carries out the request first, so that only the response is lost.
 	AfterActing bool
 }
 
-// Inject makes coming requests fail. Where several faults match one, the earliest is used.
+// Inject makes future requests fail. If several faults match a request, the earliest fault is used.
 func (s *Server) Inject(fault Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults.Add(fault.Operation, fault.Times, fault)
 }
 
-// ClearFaults withdraws the faults that have not been used up.
+// ClearFaults removes the faults that have not been used up.
 func (s *Server) ClearFaults() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

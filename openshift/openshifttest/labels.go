@@ -8,7 +8,7 @@ var betaLabels = map[string]string{
 	"beta.kubernetes.io/arch": corev1.LabelArchStable,
 }
 
-// restoreLabels plays the kubelet and the node controller, after a write that changed the node from old
+// restoreLabels simulates the kubelet and the node controller, after a write that changed the node from old
 // to written. The writer's response still shows its own values.
 func (s *store) restoreLabels(k key, old, written *corev1.Node) {
 	restored, undone := written.DeepCopy(), false

@@ -12,16 +12,16 @@ import (
 type request struct {
 	*http.Request
 	key
-	group       string
-	subresource string
-	body        []byte
-	reply       http.Header
+	group          string
+	subresource    string
+	body           []byte
+	responseHeader http.Header
 }
 
 var apiPath = regexp.MustCompile(`^/(?:api/v1|apis/([^/]+)/v1)(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)
 
-func parseRequest(r *http.Request, body []byte, reply http.Header) request {
-	parsed := request{Request: r, body: body, reply: reply}
+func parseRequest(r *http.Request, body []byte, responseHeader http.Header) request {
+	parsed := request{Request: r, body: body, responseHeader: responseHeader}
 	if parts := apiPath.FindStringSubmatch(r.URL.Path); parts != nil {
 		parsed.group, parsed.key, parsed.subresource = parts[1], key{namespace: parts[2], resource: parts[3], name: parts[4]}, parts[5]
 	}
@@ -47,4 +47,4 @@ func (r request) user() (name string, groups []string) {
 	return cmp.Or(r.Header.Get("Impersonate-User"), "admin"), groups
 }
 
-func (r request) warn(text string) { r.reply.Add("Warning", "299 - "+strconv.Quote(text)) }
+func (r request) warn(text string) { r.responseHeader.Add("Warning", "299 - "+strconv.Quote(text)) }

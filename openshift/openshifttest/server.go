@@ -22,7 +22,7 @@ import (
 
 // Server is an in-memory API server. It is safe for concurrent use.
 type Server struct {
-	// URL is the endpoint, for clients that [Server.Client] did not make. They must speak JSON.
+	// URL is the endpoint, for clients that [Server.Client] did not make. Such clients must use JSON.
 	URL string
 
 	http  *httptest.Server
@@ -37,11 +37,11 @@ type Server struct {
 
 // Call is a request that the server received, whether or not it succeeded.
 type Call struct {
-	// Operation is its verb and resource as RBAC spells them, such as "get nodes" or "create pods/eviction".
+	// Operation is the request's verb and resource as RBAC spells them, such as "get nodes" or "create pods/eviction".
 	Operation string
 	// Write is true for an operation that can change something.
 	Write bool
-	// Input is the request's body, if it has one.
+	// Input is the request's body, or empty if the request has no body.
 	Input json.RawMessage
 }
 
@@ -73,14 +73,14 @@ func (s *Server) Client() *openshift.Client {
 	return client
 }
 
-// Put stores copies of the objects, with their status and a request's user as given, in place of any
-// of the same name. That is how a test plays the kubelet or the scheduler. The error is for an object
-// of a kind that is not modelled, or without a name.
+// Put stores copies of the objects, replacing any objects of the same names. An object's status, and a
+// certificate request's user, are stored as given, so a test can act as the kubelet or the scheduler.
+// Put returns an error for an object that has no name, or whose kind is not modelled.
 func (s *Server) Put(objects ...runtime.Object) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, given := range objects {
-		if err := s.store.seed(given); err != nil {
+	for _, object := range objects {
+		if err := s.store.seed(object); err != nil {
 			return err
 		}
 	}
@@ -101,7 +101,7 @@ func (s *Server) ResetCalls() {
 	s.calls = nil
 }
 
-// ServeHTTP answers one request, so that the server can also be wrapped. To drop a connection for a
+// ServeHTTP handles one request, so that another handler can wrap the server. To drop a connection for a
 // [Fault], it panics with [http.ErrAbortHandler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	const maxRequest = 3 << 20
@@ -110,17 +110,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		return
 	}
-	status, reply := s.answer(parseRequest(r, body, w.Header()))
+	status, response := s.respond(parseRequest(r, body, w.Header()))
 	if status == 0 {
 		panic(http.ErrAbortHandler)
 	}
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	w.WriteHeader(status)
-	_, _ = w.Write(reply) //nolint:gosec // JSON for a client, not a page
+	_, _ = w.Write(response) //nolint:gosec // JSON for a client, not a page
 }
 
-// answer returns the status 0 for a connection to drop.
-func (s *Server) answer(r request) (status int, reply []byte) {
+// respond returns the status 0 for a connection to drop.
+func (s *Server) respond(r request) (status int, response []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, Call{Operation: r.operation(), Write: r.Method != http.MethodGet, Input: r.body})

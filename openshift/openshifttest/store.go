@@ -50,11 +50,11 @@ func (k kind) new() object { return reflect.New(k.goType).Interface().(object) }
 type store struct {
 	objects     map[key]object
 	revision    int
-	terminating map[key]int // the requests since each pod began to
+	terminating map[key]int // the requests since each pod began to terminate
 	guarded     map[key]int // the status with which a webhook denies each pod's eviction
 }
 
-// save gives the object its next version, or lets it go once nothing holds it.
+// save gives the object its next version, or deletes the object once no grace period or finalizer holds it.
 func (s *store) save(k key, o object) {
 	s.revision++
 	o.SetResourceVersion(strconv.Itoa(s.revision))
