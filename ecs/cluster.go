@@ -4,94 +4,103 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// EnsureCluster creates a cluster, or updates those of its settings that spec gives and that differ.
-// It waits while the cluster is PROVISIONING or DEPROVISIONING: until the context's deadline, or else for
+// ClusterResult is the outcome of [EnsureCluster] or [RemoveCluster]. Its own fields are empty
+// when there is no such cluster, as in a dry run that would create it.
+type ClusterResult struct {
+	ensure.Report
+
+	// ARN identifies the cluster.
+	ARN string `json:"arn,omitempty"`
+
+	// Cluster is the cluster as ECS last returned it, which is before any change of tags.
+	Cluster *types.Cluster `json:"-"`
+}
+
+func clusterResult(report ensure.Report, cluster *types.Cluster) ClusterResult {
+	return ClusterResult{Report: report, ARN: ptr.Value(ptr.Value(cluster).ClusterArn), Cluster: cluster}
+}
+
+// EnsureCluster creates a cluster, or updates the settings that spec gives and that differ.
+// It waits while the cluster is PROVISIONING or DEPROVISIONING: up to the context's deadline, or else for
 // 10 minutes. Dropping a capacity provider that is in use is [ensure.ErrRefused].
 //
 // When nothing differs it costs one request.
 func EnsureCluster(ctx context.Context, c *awsecs.Client, spec ClusterSpec, opts *ensure.Options) (ClusterResult, error) {
-	call := clusterCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, "ecs cluster "+spec.Name, &call, opts)
+	call := clusterCall{client: ecsapi.New(c), spec: spec}
+	report, err := converge.Run(ctx, subject(ecsapi.ClusterKind, spec.Name), &call, opts)
 	return clusterResult(report, cmp.Or(call.written, call.read)), err
 }
 
 type clusterCall struct {
-	client *awsecs.Client
+	client *ecsapi.Client
 	spec   ClusterSpec
 
-	// The cluster as last read, and as a write returned it, which no stale read outranks.
+	// The cluster as last read, and as a write returned it. A read can be stale, so the write's counts for more.
 	read, written *types.Cluster
-
-	history history
+	// managedProviders holds the cluster's Managed Instances providers, if the plan had to read them.
+	managedProviders []string
 }
 
-func (c *clusterCall) Validate(context.Context) error {
-	var faults fault.List
-	validateClient(&faults, c.client)
-	c.spec.validate(&faults)
-	return faults.Err(ensure.ErrInvalid)
+func (c *clusterCall) Validate(problems *errs.Problems) {
+	validateClient(problems, c.client)
+	problems.Include("", c.spec.Validate())
 }
 
-func (c *clusterCall) Plan(ctx context.Context) (converge.Plan, error) {
-	return c.history.review(c.plan(ctx))
-}
-
-func (c *clusterCall) plan(ctx context.Context) (plan converge.Plan, err error) {
-	if c.read, err = describeCluster(ctx, c.client, c.spec.Name); err != nil {
+func (c *clusterCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, err error) {
+	if c.read, err = c.client.DescribeCluster(ctx, c.spec.Name); err != nil {
 		return plan, err
 	}
 	switch status := ptr.Value(ptr.Value(c.read).Status); status {
 	case "":
 		return c.planCreate()
-	case statusActive:
+	case ecsapi.Active:
 		return c.planUpdate(ctx, c.read)
-	case statusProvisioning:
+	case ecsapi.Provisioning:
 		plan, err = c.planUpdate(ctx, c.read)
-		plan.WaitFor = "the cluster is " + status
-	case statusDeprovisioning:
+		return waitFirst(converge.Status("the cluster is %s", status), plan), err
+	case ecsapi.Deprovisioning:
 		plan, err = c.planCreate()
-		plan.WaitFor = "a deleted cluster of this name is still " + status
+		return waitFirst(converge.Status("a deleted cluster of this name is still %s", status), plan), err
 	default:
-		err = errUnusable(status)
+		return plan, errUnusable(status)
 	}
-	return plan, err
 }
 
 func errUnusable(status string) error {
-	return fault.New(ensure.ErrRefused, "the cluster is %s; remove it with RemoveCluster, and create it again", status)
+	return errs.Refused("the cluster is %s; remove it with RemoveCluster, and create it again", status)
 }
 
 // Settle waits for a new cluster to be ready for services.
-func (c *clusterCall) Settle(ctx context.Context) error {
-	if ptr.Value(ptr.Value(c.written).Status) != statusProvisioning {
-		return nil
+func (c *clusterCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
+	if ptr.Value(ptr.Value(c.written).Status) != ecsapi.Provisioning {
+		return converge.Done()
 	}
-	retry.Answered(ctx)
-	live, err := describeCluster(ctx, c.client, c.spec.Name)
+	converge.BeginWait(ctx)
+	live, err := c.client.DescribeCluster(ctx, c.spec.Name)
 	switch status := ptr.Value(ptr.Value(live).Status); {
 	case err != nil:
-		return failureInWait(err)
-	case status == statusActive:
+		return converge.Failed(err)
+	case status == ecsapi.Active:
 		c.written = live
-		return nil
-	case status == "" || status == statusProvisioning:
-		return waiting("the cluster is %s", statusProvisioning)
+		return converge.Done()
+	case status == "" || status == ecsapi.Provisioning:
+		return converge.Waiting("the cluster is %s", ecsapi.Provisioning)
 	default:
-		return errUnusable(status)
+		return converge.Failed(errUnusable(status))
 	}
 }
 
@@ -102,22 +111,23 @@ func (c *clusterCall) planCreate() (converge.Plan, error) {
 	step := converge.Step{
 		Name: "CreateCluster", Action: ensure.Created, Warnings: warnings,
 		Changes: slices.Concat(
-			[]ensure.Change{{Path: "status", Action: ensure.Created, After: statusActive}}, settings,
+			[]ensure.Change{{Path: "status", Action: ensure.Created, After: ecsapi.Active}}, settings,
 			diff.Creation(clusterRules, clusterConfiguration{c.spec.Configuration}), namespace, diff.Creation(clusterRules, c.spec.providers()), tags),
 		Write:   c.create,
 		Confirm: func() bool { return c.read != nil && c.satisfiedBy(c.read) },
 	}
 	refused := append(configurationRefusals(c.spec.Configuration), c.spec.providers().refusals()...)
-	return converge.Plan{Steps: []converge.Step{step}, Warnings: refused.warnings()}, c.spec.providers().check(nil)
+	plan := converge.Plan{Steps: []converge.Step{step}, Warnings: refused.warnings(), Predict: func(ctx context.Context) { c.predict(ctx, nil) }}
+	return plan, c.spec.providers().check(nil)
 }
 
-func (c *clusterCall) create(ctx context.Context) error {
-	output, err := write(ctx, c.client.CreateCluster, c.spec.createInput())
-	// If another writer has just created the cluster, ECS may return that one unchanged.
+func (c *clusterCall) create(ctx context.Context) converge.Outcome {
+	output, outcome := ecsapi.Write(ctx, c.client.CreateCluster, c.spec.createInput())
+	// If another writer has just created the cluster, ECS may return that writer's cluster unchanged.
 	if created := ptr.Value(output).Cluster; created != nil && !c.satisfiedBy(created) {
 		return converge.Unclear(errors.New("CreateCluster returned a cluster with other settings"))
 	}
-	return keepReply(&c.written, ptr.Value(output).Cluster, err)
+	return awsapi.Keep(&c.written, ptr.Value(output).Cluster, outcome)
 }
 
 func (c *clusterCall) satisfiedBy(live *types.Cluster) bool {
@@ -137,8 +147,10 @@ func (c *clusterCall) planUpdate(ctx context.Context, live *types.Cluster) (conv
 		return plan, err
 	}
 	tags, err := mergeTags(live.Tags, c.spec.Tags, c.spec.RemoveTags)
-	plan.Steps = append(plan.Steps, tags.steps(c.client, live.ClusterArn)...)
-	confirmIf(plan.Steps, func() bool { return c.read != nil && *c.read.Status != statusDeprovisioning })
+	if plan.Steps = append(plan.Steps, tags.steps(c.client, live.ClusterArn)...); len(plan.Steps) > 0 {
+		plan.Predict = func(ctx context.Context) { c.predict(ctx, live) }
+	}
+	confirmIf(plan.Steps, func() bool { return c.read != nil && *c.read.Status != ecsapi.Deprovisioning })
 	return plan, err
 }
 
@@ -147,9 +159,7 @@ func (c *clusterCall) updateStep(live *types.Cluster) (converge.Step, refusals) 
 	input := &awsecs.UpdateClusterInput{Cluster: &c.spec.Name}
 	values, settings := diff.Labels("settings", settingValues(live.Settings), settingValues(c.spec.Settings), nil)
 	if len(settings) > 0 {
-		for _, name := range slices.Sorted(maps.Keys(values)) {
-			input.Settings = append(input.Settings, types.ClusterSetting{Name: types.ClusterSettingName(name), Value: new(values[name])})
-		}
+		input.Settings = settingList(values)
 	}
 	var configuration []ensure.Change
 	input.Configuration, configuration = mergeConfiguration(live.Configuration, c.spec.Configuration)
@@ -159,9 +169,9 @@ func (c *clusterCall) updateStep(live *types.Cluster) (converge.Step, refusals) 
 	}
 	return converge.Step{
 		Name: "UpdateCluster", Action: ensure.Updated, Changes: slices.Concat(settings, configuration, namespace), Warnings: warnings,
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, c.client.UpdateCluster, input)
-			return keepReply(&c.written, ptr.Value(output).Cluster, err)
+		Write: func(ctx context.Context) converge.Outcome {
+			output, outcome := ecsapi.Write(ctx, c.client.UpdateCluster, input)
+			return awsapi.Keep(&c.written, ptr.Value(output).Cluster, outcome)
 		},
 	}, configurationRefusals(input.Configuration)
 }
@@ -173,10 +183,10 @@ func (c *clusterCall) compareNamespace(live string) (changes []ensure.Change, wa
 		return nil, nil
 	case want == "":
 		return []ensure.Change{{Path: path, Action: ensure.Removed, Before: live}}, nil
-	case isARN(live) && !isARN(want):
+	case ecsapi.IsARN(live) && !ecsapi.IsARN(want):
 		// A namespace's ARN holds an ID and no name, so only Cloud Map could match the two.
-		return nil, []string{path + " is left as it is: ECS has it as " + live + ", and a name cannot be compared with that; give an ARN to manage it"}
-	case !isARN(want):
+		return nil, []string{path + " is left as it is: ECS has it as " + live + ", and a name cannot be compared with an ARN; give an ARN to manage it"}
+	case !ecsapi.IsARN(want):
 		warnings = []string{"ECS creates the Cloud Map namespace " + want + " if there is none"}
 		fallthrough
 	default:

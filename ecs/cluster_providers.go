@@ -8,11 +8,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // clusterProviders is what PutClusterCapacityProviders replaces, always both at once.
@@ -25,15 +27,15 @@ func (s *ClusterSpec) providers() clusterProviders {
 	return clusterProviders{s.CapacityProviders, s.DefaultCapacityProviderStrategy}
 }
 
-// check refuses a default strategy whose providers the cluster would not have. managed are its Managed Instances providers.
+// check refuses a default strategy whose providers the cluster would not have. managed names the cluster's Managed Instances providers.
 func (p clusterProviders) check(managed []string) error {
-	var faults fault.List
+	var problems errs.Problems
 	for _, item := range p.DefaultCapacityProviderStrategy {
 		if name := ptr.Value(item.CapacityProvider); !slices.Contains(p.CapacityProviders, name) && !slices.Contains(managed, name) {
-			faults.Addf("defaultCapacityProviderStrategy uses %s, which is not among the capacityProviders; give both lists", name)
+			problems.Add("defaultCapacityProviderStrategy", "uses %s, which is not among the capacityProviders; give both lists", name)
 		}
 	}
-	return faults.Err(ensure.ErrInvalid)
+	return problems.Err()
 }
 
 // refusals lists why ECS is expected to refuse the default strategy.
@@ -57,16 +59,19 @@ func (c *clusterCall) planProviders(ctx context.Context, plan *converge.Plan, li
 	if len(c.spec.compareProviders(live, nil).Changes) == 0 {
 		return nil
 	}
-	managed, err := managedInstancesProviders(ctx, c.client, live)
+	var err error
+	if slices.ContainsFunc(live.CapacityProviders, func(name string) bool { return !isFargateProvider(name) }) {
+		c.managedProviders, err = c.client.ManagedInstancesProviders(ctx, c.spec.Name)
+	}
 	switch {
-	case denied(err):
+	case awsapi.Denied(err):
 		plan.Warnings = append(plan.Warnings, "Managed Instances providers cannot be told from the others; allow ecs:DescribeCapacityProviders")
-	case failedWith(err, "ClusterNotFoundException"): // another writer has just deleted it
+	case ecsapi.ClusterIsMissing(err): // another writer has just deleted the cluster
 		return retry.Because(retry.Conflict, err)
 	case err != nil:
 		return err
 	}
-	update := c.spec.compareProviders(live, managed)
+	update := c.spec.compareProviders(live, c.managedProviders)
 	if len(update.Changes) == 0 {
 		return nil
 	}
@@ -78,32 +83,11 @@ func (c *clusterCall) planProviders(ctx context.Context, plan *converge.Plan, li
 	}
 	plan.Steps = append(plan.Steps, converge.Step{
 		Name: "PutClusterCapacityProviders", Action: ensure.Updated, Changes: update.Changes,
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, c.client.PutClusterCapacityProviders, input)
-			return keepReply(&c.written, ptr.Value(output).Cluster, err)
+		Write: func(ctx context.Context) converge.Outcome {
+			output, outcome := ecsapi.Write(ctx, c.client.PutClusterCapacityProviders, input)
+			return awsapi.Keep(&c.written, ptr.Value(output).Cluster, outcome)
 		},
 	})
 	plan.Warnings = append(plan.Warnings, update.Merged.refusals().warnings()...)
-	return update.Merged.check(managed)
-}
-
-// managedInstancesProviders returns their names. It sends no request if the cluster has only Fargate's providers.
-func managedInstancesProviders(ctx context.Context, client *awsecs.Client, cluster *types.Cluster) (names []string, _ error) {
-	if !slices.ContainsFunc(cluster.CapacityProviders, func(name string) bool { return !isFargateProvider(name) }) {
-		return nil, nil
-	}
-	for providers, err := range pages(func(token *string) ([]types.CapacityProvider, *string, error) {
-		output, err := read(ctx, client.DescribeCapacityProviders, &awsecs.DescribeCapacityProvidersInput{Cluster: cluster.ClusterName, NextToken: token})
-		return ptr.Value(output).CapacityProviders, ptr.Value(output).NextToken, err
-	}) {
-		if err != nil {
-			return nil, err
-		}
-		for _, provider := range providers {
-			if provider.Type == types.CapacityProviderTypeManagedInstances {
-				names = append(names, ptr.Value(provider.Name))
-			}
-		}
-	}
-	return names, nil
+	return update.Merged.check(c.managedProviders)
 }

@@ -2,16 +2,15 @@ package ecs
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"strings"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -19,79 +18,81 @@ import (
 type ClusterRemoval struct {
 	_ [0]func()
 
-	// Name is required, also for the cluster named "default". It may be an ARN.
+	// Name is the cluster's name or ARN. It is required, also for the cluster named "default".
 	Name string
+}
+
+// Validate returns an [*ensure.InvalidError] with every problem of the removal, or nil. It sends no request.
+func (r ClusterRemoval) Validate() error {
+	var problems errs.Problems
+	validateName(&problems, "name", ecsapi.ShortName(r.Name))
+	return problems.Err()
 }
 
 // RemoveCluster deletes a cluster. A cluster with any service, task or container instance is
 // [ensure.ErrRefused]. A cluster that is missing or already deleted is [ensure.Unchanged].
 //
-// Tasks that are only stopping, as after [RemoveService], are waited for: until the context's deadline,
+// RemoveCluster waits for tasks that are only stopping, as after [RemoveService]: up to the context's deadline,
 // or else for 10 minutes.
 func RemoveCluster(ctx context.Context, c *awsecs.Client, removal ClusterRemoval, opts *ensure.Options) (ClusterResult, error) {
-	resource := "ecs cluster " + shortName(removal.Name)
-	call := clusterRemovalCall{client: c, log: converge.Logger(resource, opts), name: removal.Name}
-	report, err := converge.Run(ctx, resource, &call, opts)
+	call := clusterRemovalCall{client: ecsapi.New(c), removal: removal}
+	report, err := converge.Run(ctx, subject(ecsapi.ClusterKind, ecsapi.ShortName(removal.Name)), &call, opts)
 	return clusterResult(report, call.cluster), err
 }
 
 type clusterRemovalCall struct {
-	client *awsecs.Client
-	log    *slog.Logger
-	name   string
+	client  *ecsapi.Client
+	removal ClusterRemoval
 
-	cluster *types.Cluster
-	history history
+	cluster   *types.Cluster // as last read or written
+	mostTasks int            // that any read has shown, for the progress of the wait
 }
 
-func (c *clusterRemovalCall) Validate(context.Context) error {
-	var faults fault.List
-	validateClient(&faults, c.client)
-	validateName(&faults, "name", shortName(c.name))
-	return faults.Err(ensure.ErrInvalid)
+func (c *clusterRemovalCall) Validate(problems *errs.Problems) {
+	validateClient(problems, c.client)
+	problems.Include("", c.removal.Validate())
 }
 
-func (c *clusterRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
-	return c.history.review(c.plan(ctx))
-}
-
-func (c *clusterRemovalCall) plan(ctx context.Context) (plan converge.Plan, _ error) {
-	live, err := describeCluster(ctx, c.client, c.name)
+func (c *clusterRemovalCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
+	live, err := c.client.DescribeCluster(ctx, c.removal.Name)
 	if err != nil || live == nil {
 		return plan, err
 	}
-	if c.cluster = live; *live.Status == statusDeprovisioning {
+	if c.cluster = live; *live.Status == ecsapi.Deprovisioning {
 		return plan, nil
 	}
-	tasks, others := live.RunningTasksCount+live.PendingTasksCount, live.ActiveServicesCount+live.RegisteredContainerInstancesCount
-	inUse := others > 0
+	services, tasks := c.client.CountServices(ctx, live), int(live.RunningTasksCount+live.PendingTasksCount)
+	inUse := services+live.RegisteredContainerInstancesCount > 0
+	var wait converge.Progress
 	if !inUse && tasks > 0 {
 		if inUse, err = c.hasStandaloneTask(ctx); err != nil {
 			return plan, err
 		}
-		plan.WaitFor = fmt.Sprintf("%d of its tasks have yet to stop", tasks)
+		wait, c.mostTasks = converge.Status("%d of its tasks have yet to stop", tasks), max(c.mostTasks, tasks)
+		wait.Done, wait.Total = c.mostTasks-tasks, c.mostTasks
 	}
 	if inUse {
-		return plan, fault.New(ensure.ErrRefused, "it is not empty (services: %d, tasks: %d, container instances: %d); remove those first",
-			live.ActiveServicesCount, tasks, live.RegisteredContainerInstancesCount)
+		return plan, errs.Refused("the cluster is not empty (services: %d, tasks: %d, container instances: %d); remove those first",
+			services, tasks, live.RegisteredContainerInstancesCount)
 	}
 	change := deactivation()
 	change.Before = *live.Status
-	plan.Steps = []converge.Step{{Name: "DeleteCluster", Action: ensure.Removed, Changes: []ensure.Change{change}, Write: c.delete}}
-	return plan, nil
+	plan.Steps = []converge.Step{{Name: "DeleteCluster", Action: ensure.Removed, Changes: []ensure.Change{change}, Write: c.write}}
+	plan.Predict = func(ctx context.Context) { c.client.PlanCluster(ctx, c.removal.Name, nil) }
+	return waitFirst(wait, plan), nil
 }
 
-// hasStandaloneTask reports whether a task is meant to run on. With no service left, those of one are not.
+// hasStandaloneTask reports whether any task is meant to keep running. The tasks of a deleted service are not.
 func (c *clusterRemovalCall) hasStandaloneTask(ctx context.Context) (bool, error) {
-	for task, err := range listTasks(ctx, c.client, c.log, awsecs.ListTasksInput{Cluster: &c.name, DesiredStatus: types.DesiredStatusRunning}) {
-		if err != nil || !strings.HasPrefix(ptr.Value(task.Group), "service:") {
+	for task, err := range c.client.Tasks(ctx, awsecs.ListTasksInput{Cluster: &c.removal.Name, DesiredStatus: types.DesiredStatusRunning}) {
+		if err != nil || serviceOf(task) == "" {
 			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-func (c *clusterRemovalCall) delete(ctx context.Context) error {
-	output, err := write(ctx, c.client.DeleteCluster, &awsecs.DeleteClusterInput{Cluster: &c.name})
-	return keepReply(&c.cluster, ptr.Value(output).Cluster, err)
+func (c *clusterRemovalCall) write(ctx context.Context) converge.Outcome {
+	output, outcome := ecsapi.Write(ctx, c.client.DeleteCluster, &awsecs.DeleteClusterInput{Cluster: &c.removal.Name})
+	return awsapi.Keep(&c.cluster, ptr.Value(output).Cluster, outcome)
 }

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 
@@ -8,20 +9,20 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// ClusterSpec describes a cluster. What it leaves unset is left alone, inside Configuration too,
-// though a plain bool there always counts as set.
+// ClusterSpec describes a cluster. A field that is unset is left alone, inside Configuration too.
+// A plain bool inside Configuration always counts as set.
 type ClusterSpec struct {
-	// Name is required.
+	// Name is the cluster's name. It is required.
 	Name string
 
-	// Settings, such as containerInsights, are changed by name. ECS has no way to remove one.
+	// Settings, such as containerInsights, are changed by name. ECS has no way to remove a setting.
 	Settings []types.ClusterSetting
 
-	// Configuration is that of ECS Exec and of managed storage. A logging mode other than OVERRIDE
+	// Configuration holds the settings of ECS Exec and of managed storage. A logging mode other than OVERRIDE
 	// removes the log configuration.
 	Configuration *types.ClusterConfiguration
 
@@ -30,14 +31,14 @@ type ClusterSpec struct {
 	CapacityProviders []string
 
 	// DefaultCapacityProviderStrategy places the services that name no strategy or launch type.
-	// It is the whole list too.
+	// It replaces the whole list. Nil leaves the list alone.
 	DefaultCapacityProviderStrategy []types.CapacityProviderStrategyItem
 
 	// ServiceConnectNamespace is the default for the cluster's services: the name or ARN of a Cloud Map
-	// namespace. ECS creates one for a name that it does not know. The empty string clears it.
+	// namespace. ECS creates the namespace if it does not know the name. The empty string clears the default.
 	ServiceConnectNamespace *string
 
-	// Tags are merged with the cluster's own.
+	// Tags are merged with the cluster's existing tags.
 	Tags map[string]string
 
 	// RemoveTags names tags to delete.
@@ -72,22 +73,32 @@ func (s *ClusterSpec) createInput() *awsecs.CreateClusterInput {
 	return input
 }
 
-func (s *ClusterSpec) validate(faults *fault.List) {
-	validateName(faults, "name", s.Name)
-	validateTags(faults, s.Tags, s.RemoveTags)
+// Validate returns an [*ensure.InvalidError] with every problem of the spec, or nil. It sends no request.
+func (s ClusterSpec) Validate() error {
+	var problems errs.Problems
+	validateName(&problems, "name", s.Name)
+	validateTags(&problems, s.Tags, s.RemoveTags)
 	for i, setting := range s.Settings {
 		if setting.Name == "" || ptr.Value(setting.Value) == "" {
-			faults.Addf("settings[%d] needs a name and a value", i)
+			problems.Add(itemPath("settings", i, nil), "needs a name and a value")
 		} else if slices.ContainsFunc(s.Settings[:i], func(other types.ClusterSetting) bool { return other.Name == setting.Name }) {
-			faults.Addf("settings[%s] is given twice", setting.Name)
+			problems.Add("settings["+string(setting.Name)+"]", "is given twice")
 		}
 	}
-	validateLength(faults, "defaultCapacityProviderStrategy", s.DefaultCapacityProviderStrategy, 20)
+	validateLength(&problems, "defaultCapacityProviderStrategy", s.DefaultCapacityProviderStrategy, 20)
 	for i, item := range s.DefaultCapacityProviderStrategy {
 		if ptr.Value(item.CapacityProvider) == "" {
-			faults.Addf("defaultCapacityProviderStrategy[%d].capacityProvider is required", i)
+			problems.Add(itemPath("defaultCapacityProviderStrategy", i, nil)+".capacityProvider", "is required")
 		}
 	}
+	return problems.Err()
+}
+
+func settingList(values map[string]string) (settings []types.ClusterSetting) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		settings = append(settings, types.ClusterSetting{Name: types.ClusterSettingName(name), Value: new(values[name])})
+	}
+	return settings
 }
 
 func settingValues(settings []types.ClusterSetting) map[string]string {

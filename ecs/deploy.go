@@ -4,15 +4,18 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"slices"
+	"errors"
+	"strings"
 	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // DeploySpec describes a task definition and the service that should run it.
@@ -20,42 +23,63 @@ type DeploySpec struct {
 	// TaskDefinition is as for [EnsureTaskDefinition].
 	TaskDefinition TaskDefinitionSpec
 
-	// Service is as for [EnsureService]. Its own TaskDefinition must be empty, or that family's name.
+	// Service is as for [EnsureService]. Service.TaskDefinition must be empty, or be TaskDefinition.Family.
 	Service ServiceSpec
 
-	// NoWait returns once ECS has accepted the change.
+	// NoWait makes Deploy return as soon as ECS has accepted the change.
 	NoWait bool
 
-	// Timeout bounds the wait for the rollout, and again that for a rollback. Zero means the context's
-	// deadline, or else 10 minutes plus the service's bake time, traffic steps and PAUSE hooks.
+	// Timeout limits the wait for the rollout, and separately the wait for a rollback. Zero means the context's
+	// deadline, or else 10 minutes. While the deployment is healthy, the service's bake time, traffic steps and
+	// PAUSE hooks add to those 10 minutes.
 	Timeout time.Duration
 
 	// RollBack returns the service to the revision that it last ran, if the rollout fails or Timeout
-	// passes. Its other settings stay as the spec has them. Nothing is rolled back once the context has
-	// ended, nor where ECS or another deployment has already taken over. If the revision has been
-	// deregistered, the service goes back to a new copy of it.
+	// passes. The service's other settings stay as the spec has them. Nothing is rolled back after the context
+	// has ended, or if ECS or another deployment has already taken over. If the earlier revision has been
+	// deregistered, Deploy registers a copy of it, and the service goes back to the copy.
 	RollBack bool
 }
 
-// DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.",
-// "service." or "rollback.". The first kind compares the spec with the revision that the service runs.
-// What does not exist, as in a dry run that would create it, is empty.
+// Validate returns an [*ensure.InvalidError] with every problem of the spec, or nil. It sends no request.
+// [Deploy] also checks that the service can run the task definition, which depends on the live service.
+func (s DeploySpec) Validate() error {
+	var problems errs.Problems
+	problems.Include("taskDefinition", s.TaskDefinition.Validate())
+	problems.Include("service", s.Service.Validate())
+	problems.Duration("timeout", s.Timeout)
+
+	family := s.TaskDefinition.Family
+	ref, ok := ecsapi.ParseRevisionRef(s.Service.TaskDefinition)
+	if ok && (ref.Family != family || ref.Revision != 0 && ref.Revision != s.TaskDefinition.Revision) {
+		problems.Add("service.taskDefinition", "is %s, but the service is to run the spec's revision of %s; leave it empty", ref, family)
+	}
+	if s.NoWait && (s.RollBack || s.Timeout != 0) {
+		problems.Add("noWait", "RollBack and Timeout need the wait that NoWait skips; unset NoWait, or unset them")
+	}
+	return problems.Err()
+}
+
+// DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.", "service." or
+// "rollback.". The "taskDefinition." changes compare the spec with the revision that the service runs.
+// The report's Parts are those of the task definition and the service, and then those of a rollback.
+// A field is empty if its resource does not exist, as in a dry run that would create the resource.
 type DeployResult struct {
 	ensure.Report
 
 	// TaskDefinitionARN and Revision identify the revision of the spec, also after a rollback. If another
-	// caller deployed the same content at the same time, it is the revision that the service ended up with.
+	// caller deployed the same content at the same time, they identify the revision that the service ended up with.
 	TaskDefinitionARN string `json:"taskDefinitionARN,omitempty"`
 	Revision          int    `json:"revision,omitempty"`
 
 	// ServiceARN identifies the service.
 	ServiceARN string `json:"serviceARN,omitempty"`
 
-	// DeploymentID is the deployment of that revision, for [WaitForService] to follow after NoWait.
+	// DeploymentID is the deployment of the spec's revision. After NoWait, give it to [WaitForService].
 	DeploymentID string `json:"deploymentID,omitempty"`
 
-	// RolledBack means that this call has pointed the service at its earlier revision again, and Recovered
-	// that the rollout of that has succeeded.
+	// RolledBack means that this call has pointed the service at its earlier revision again. Recovered means
+	// that the rollout of the earlier revision has succeeded. Both are false in a dry run.
 	RolledBack bool `json:"rolledBack,omitempty"`
 	Recovered  bool `json:"recovered,omitempty"`
 
@@ -70,155 +94,103 @@ type DeployResult struct {
 // before it writes either.
 //
 // With nothing to change it costs two requests and writes nothing, but still gives the outcome of the
-// service's rollout: it waits for one in progress, and is [ensure.ErrRolloutFailed] for one that has failed,
-// which RollBack then undoes.
+// service's rollout. It waits for a rollout that is in progress. For a rollout that has failed it returns
+// [ensure.ErrRolloutFailed], and rolls back if RollBack is set; a dry run shows that rollback in its changes.
 //
 // A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused], unless NoWait is set and
-// the change is one that ECS makes itself.
+// the change needs no new tasks.
 func Deploy(ctx context.Context, c *awsecs.Client, spec DeploySpec, opts *ensure.Options) (DeployResult, error) {
-	name := "ecs deployment " + clusterName(spec.Service.Cluster) + "/" + spec.Service.Name
+	client := ecsapi.New(c)
 	call := deployCall{
-		spec:       spec,
-		described:  map[string]*revision{},
-		dry:        opts != nil && opts.DryRun,
-		definition: taskDefinitionCall{client: c, spec: spec.TaskDefinition},
-		service:    serviceCall{client: c, spec: spec.Service, token: rand.Text()},
-		rollout:    rollout{client: c, cluster: spec.Service.Cluster, name: spec.Service.Name, log: converge.Logger(name, opts)},
+		client: client, spec: spec,
+		definition: taskDefinitionCall{client: client, spec: spec.TaskDefinition},
+		service:    serviceCall{client: client, spec: spec.Service, token: rand.Text()},
+		rollout:    rollout{client: client, cluster: spec.Service.Cluster, name: spec.Service.Name, timeout: spec.Timeout},
 	}
-	call.service.spec.TaskDefinition = spec.TaskDefinition.Family
+	call.service.spec.TaskDefinition, call.service.describeMove = spec.TaskDefinition.Family, call.describeMove
 
-	report, err := converge.Run(ctx, name, &call, opts)
-	report.Warnings = append(report.Warnings, call.definition.notStored...)
+	report, err := converge.RunParent(ctx, subject("ecs deployment", ecsapi.ServiceName(spec.Service.Cluster, spec.Service.Name)), &call, opts)
 	service := serviceResult(report, call.service.latest())
-	if err == nil {
-		err = fault.In(name, call.finish(ctx, &report, opts))
-	}
-	revision := taskDefinitionResult(report, cmp.Or(call.rollout.definition, call.definition.definition))
+	definition := taskDefinitionResult(report, cmp.Or(call.rollout.definition, call.definition.revision))
 	return DeployResult{
 		Report:            report,
-		TaskDefinitionARN: revision.ARN, Revision: revision.Revision, TaskDefinition: revision.TaskDefinition,
+		TaskDefinitionARN: definition.ARN, Revision: definition.Revision, TaskDefinition: definition.TaskDefinition,
 		ServiceARN: service.ARN, DeploymentID: cmp.Or(call.rollout.id(), service.DeploymentID), Service: cmp.Or(call.rollout.service, service.Service),
 		RolledBack: call.rolledBack, Recovered: call.recovered,
 	}, err
 }
 
+// deployCall is the parent of three children, which share its state: deployRevision, deployService and deployRollout.
 type deployCall struct {
-	spec DeploySpec
-	dry  bool
+	client *ecsapi.Client
+	spec   DeploySpec
 
 	definition taskDefinitionCall
 	service    serviceCall
 	rollout    rollout
 
-	definitionPlan        converge.Plan
-	registering           bool                 // some plan has called for a new revision
-	described             map[string]*revision // by ARN
-	before                *types.Service       // as first read
-	foreseen              error                // what a dry run can tell of the rollout
+	described   map[string]*revision // by ARN
+	before      *types.Service       // as first read
+	servicePlan *converge.Plan       // from the revision's child, for as long as it is up to date
+
 	rolledBack, recovered bool
 }
 
-func (d *deployCall) Validate(ctx context.Context) error {
-	var faults fault.List
-	validateClient(&faults, d.service.client)
-	d.spec.TaskDefinition.validate(ctx, &faults)
-	d.spec.Service.validate(ctx, &faults)
-	faults.Duration("timeout", d.spec.Timeout)
-
-	own := revisionRef{d.spec.TaskDefinition.Family, d.spec.TaskDefinition.Revision}
-	if given, ok := parseRevisionRef(d.spec.Service.TaskDefinition); ok && given != own && given != (revisionRef{family: own.family}) {
-		faults.Addf("the service's taskDefinition is %s, but it is to run the spec's revision of %s; leave it empty", given, own.family)
-	}
-	if d.spec.NoWait && (d.spec.RollBack || d.spec.Timeout != 0) {
-		faults.Addf("RollBack and Timeout need the wait that NoWait skips")
-	}
-	return faults.Err(ensure.ErrInvalid)
+func (d *deployCall) Validate(problems *errs.Problems) {
+	validateClient(problems, d.client)
+	problems.Include("", d.spec.Validate())
 }
 
-// The paths of a deployment's changes begin with these.
-const (
-	definitionPrefix = "taskDefinition."
-	servicePrefix    = "service."
-)
-
-func (d *deployCall) Plan(ctx context.Context) (converge.Plan, error) {
-	plan, err := d.planService(ctx)
-	if plan, err = d.service.history.review(plan, err); err != nil {
-		return plan, err
+func (d *deployCall) RunChildren(ctx context.Context, group *converge.Group) error {
+	err := retryIfPruned(ctx, func() error {
+		d.described, d.definition.newest = map[string]*revision{}, nil
+		return group.Run(ctx, 1,
+			converge.Child{ID: "revision", Call: d.definition.subject(), Planner: deployRevision{d}, Path: converge.Under("taskDefinition")},
+			converge.Child{ID: "service", After: []string{"revision"}, Call: d.serviceSubject(), Planner: deployService{d}, Path: servicePath, Main: true})
+	})
+	if err == nil && !d.spec.NoWait {
+		err = group.Run(ctx, 1, converge.Child{ID: "rollout", Call: d.rollout.subject(), Planner: d.newRollout(), OnlyWaits: true})
 	}
-	d.before = cmp.Or(d.before, d.service.read)
-	if err := d.checkWait(ctx, &plan); err != nil {
-		return plan, err
+	if d.spec.RollBack && ctx.Err() == nil && (d.rollout.timedOut || errors.Is(err, ensure.ErrRolloutFailed)) {
+		return d.rollBack(ctx, group, err)
 	}
-
-	definitionSteps, serviceSteps := under(definitionPrefix, d.definitionPlan.Steps), under(servicePrefix, plan.Steps)
-	if err := d.showContent(ctx, definitionSteps, serviceSteps); err != nil {
-		return plan, d.service.history.readFailure(err)
-	}
-	for i := range definitionSteps {
-		definitionSteps[i].Action = ensure.Updated // only a new service makes a new deployment
-	}
-	awaitsRevision := d.definition.definition == nil
-	for i, step := range serviceSteps {
-		serviceSteps[i].Write = d.forgetIfGone(step.Write)
-		if awaitsRevision {
-			serviceSteps[i].Write = func(context.Context) error { return converge.ErrPostponed }
-		}
-		// The number is unknown to a dry run, whose changes are to be the real ones.
-		if at := slices.IndexFunc(step.Changes, movesService); at >= 0 && d.registering {
-			step.Changes[at].After = d.unregistered()
-		}
-	}
-	if awaitsRevision {
-		plan.Remaining = func() string { return "the revision is registered, and the service is next" }
-	}
-	plan.Steps, plan.Warnings = slices.Concat(definitionSteps, serviceSteps), slices.Concat(d.definitionPlan.Warnings, plan.Warnings)
-	return plan, nil
+	return err
 }
 
-// planService chooses the revision, which leaves its own writes in definitionPlan, and plans the service to run it.
-func (d *deployCall) planService(ctx context.Context) (plan converge.Plan, err error) {
-	// With ReuseOlder the service is read first, as its revision may save a search through the family.
-	if !d.reusesOlder() {
-		if err := d.planDefinition(ctx); err != nil {
-			return plan, err
-		}
-	}
-	if plan, err = d.service.look(ctx); err != nil {
-		return plan, err
-	}
-	if err := d.preferRunning(ctx, d.service.read); err != nil {
-		return plan, err
-	}
-	if d.reusesOlder() {
-		if err := d.planDefinition(ctx); err != nil {
-			return plan, err
-		}
-	}
-	planned := d.spec.TaskDefinition.definition()
-	planned.TaskDefinitionArn = new(d.unregistered())
-	d.service.definition = &revision{TaskDefinition: cmp.Or(d.definition.definition, &planned)}
-	err = d.service.planWrites(ctx, &plan)
-	return plan, err
+func (d *deployCall) serviceSubject() converge.Call {
+	return serviceSubject(d.spec.Service.Cluster, d.spec.Service.Name)
 }
 
-func movesService(change ensure.Change) bool { return change.Path == servicePrefix+"taskDefinition" }
+// contentPath begins the paths of what describeMove adds to the service's changes. No field of a service is under it.
+const contentPath = "taskDefinition."
 
-func (d *deployCall) unregistered() string { return d.spec.TaskDefinition.Family + " (new revision)" }
-
-// under returns copies of the steps, with their names and paths behind a prefix.
-func under(prefix string, steps []converge.Step) []converge.Step {
-	steps = slices.Clone(steps)
-	for i := range steps {
-		steps[i].Name, steps[i].Changes = prefix+steps[i].Name, prefixed(prefix, steps[i].Changes)
+func servicePath(path string) string {
+	if strings.HasPrefix(path, contentPath) {
+		return path
 	}
-	return steps
+	return "service." + path
 }
 
-func prefixed(prefix string, changes []ensure.Change) []ensure.Change {
-	changes = slices.Clone(changes)
-	for i := range changes {
-		changes[i].Path = prefix + changes[i].Path
+// prunedError is ECS's rejection of a revision that was deregistered after an earlier child chose it.
+type prunedError struct{ error }
+
+func (e prunedError) Unwrap() error { return e.error }
+
+// endIfPruned ends a child whose revision has gone, since only an earlier child can choose another.
+func endIfPruned(outcome converge.Outcome) converge.Outcome {
+	if ecsapi.RevisionIsGone(outcome.Err) {
+		return converge.Failed(prunedError{outcome.Err})
 	}
-	return changes
+	return outcome
+}
+
+// retryIfPruned runs children again for as long as they end in a prunedError, as a lost race is retried.
+func retryIfPruned(ctx context.Context, runChildren func() error) error {
+	return converge.Poll(ctx, func() converge.Outcome {
+		err := runChildren()
+		if _, pruned := errors.AsType[prunedError](err); pruned {
+			return converge.Retry(retry.Conflict, err)
+		}
+		return converge.Outcome{Err: err}
+	})
 }

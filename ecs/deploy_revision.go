@@ -3,119 +3,175 @@ package ecs
 import (
 	"cmp"
 	"context"
-	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// planDefinition finds the spec's revision, or plans to register it. Once the revision is known it
-// stays, whatever stale reads or other writers make the newest.
-func (d *deployCall) planDefinition(ctx context.Context) (err error) {
-	if d.definition.definition == nil {
-		d.definitionPlan, err = d.definition.Plan(ctx)
-		d.registering = d.registering || slices.ContainsFunc(d.definitionPlan.Steps, isRegistration)
+// deployRevision is Deploy's first child. It finds or registers the spec's revision, once it has
+// checked that the service could be moved to that revision.
+type deployRevision struct{ *deployCall }
+
+func (d deployRevision) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+	d.servicePlan = nil
+	servicePlan, err := d.choose(ctx)
+	if err == nil {
+		err = d.planService(ctx, &servicePlan)
 	}
-	return cmp.Or(err, d.definition.checkPin())
+	if err != nil {
+		return converge.Plan{}, err
+	}
+
+	var plan converge.Plan
+	if chosen := d.definition.revision; chosen != nil {
+		d.servicePlan = &servicePlan
+		plan, err = d.definition.planKeep(chosen)
+	} else {
+		var serving *revision
+		if serving, err = d.servingRevision(ctx); err == nil {
+			plan, err = d.definition.planRegister(serving)
+		}
+	}
+	if plan.Missing = servicePlan.Missing; len(plan.Steps) > 0 {
+		plan = waitFirst(servicePlan.Wait, plan)
+	}
+	return plan, err
 }
 
-func isRegistration(step converge.Step) bool { return step.Name == registration }
+func (d deployRevision) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if past.Sent() {
+		d.servicePlan = nil
+	}
+	return d.definition.Settle(ctx, past)
+}
+
+// choose reads the family and the service, and leaves the spec's revision in d.definition, if that revision exists.
+// It returns the service's plan with no steps yet.
+func (d *deployCall) choose(ctx context.Context) (servicePlan converge.Plan, err error) {
+	// With ReuseOlder the service is read first, as its revision may save a search through the family.
+	if d.definition.revision = nil; !d.reusesOlder() {
+		if err := d.definition.find(ctx); err != nil {
+			return servicePlan, err
+		}
+	}
+	if servicePlan, err = d.readService(ctx); err != nil {
+		return servicePlan, err
+	}
+	switch running, err := d.runningIfPreferred(ctx); {
+	case err != nil:
+		return servicePlan, err
+	case running != nil:
+		d.definition.revision = running
+	case d.reusesOlder():
+		return servicePlan, d.definition.find(ctx)
+	}
+	return servicePlan, nil
+}
 
 // reusesOlder reports whether any ACTIVE revision with the spec's content will do.
 func (d *deployCall) reusesOlder() bool {
 	return d.spec.TaskDefinition.ReuseOlder && d.spec.TaskDefinition.Revision == 0
 }
 
-// preferRunning makes the service's own revision the spec's where that saves replacing every task
-// with an identical one. live may be nil.
-func (d *deployCall) preferRunning(ctx context.Context, live *types.Service) error {
-	chosen, arn := d.definition.definition, taskDefinitionOf(live)
-	ref, _ := parseRevisionRef(arn)
-	if ref.family != d.spec.TaskDefinition.Family || d.spec.TaskDefinition.Revision != 0 || arn == ptr.Value(ptr.Value(chosen).TaskDefinitionArn) {
-		return nil
+// runningIfPreferred returns the service's own revision if Deploy should keep it in place of the chosen revision,
+// which saves replacing every task with an identical one. Otherwise it returns nil.
+func (d *deployCall) runningIfPreferred(ctx context.Context) (*revision, error) {
+	chosen, arn := d.definition.revision, taskDefinitionOf(d.service.read)
+	ref, _ := ecsapi.ParseRevisionRef(arn)
+	if ref.Family != d.spec.TaskDefinition.Family || d.spec.TaskDefinition.Revision != 0 || arn == chosen.ARN() {
+		return nil, nil
 	}
-	if !d.reusesOlder() && !d.overtakenBy(live, ref.revision) {
-		return nil
+	if !d.reusesOlder() && !d.mayHaveRaced(ref.Revision) {
+		return nil, nil
 	}
 	running, err := d.describe(ctx, arn)
-	if err != nil || running == nil || !running.active() {
-		return err
+	if err != nil || !running.Active() || !d.definition.matches(running) {
+		return nil, err
 	}
-	if difference := d.definition.compare(running); len(difference.Changes) == 0 {
-		d.definitionPlan, err = d.definition.history.review(d.definition.keep(running, difference.Warnings))
+	if d.reusesOlder() || running.Number() > chosen.Number() {
+		return running, nil
 	}
-	return err
+	if together, err := d.registeredTogether(ctx, running, chosen); !together {
+		return nil, err
+	}
+	return running, nil
 }
 
-// overtakenBy reports whether the service was moved to its revision after the family was read, or after
-// the chosen revision was registered. Callers that deploy one spec at once do that to each other.
-func (d *deployCall) overtakenBy(live *types.Service, running int) bool {
-	if chosen := d.definition.definition; chosen != nil {
-		return chosen.RegisteredAt != nil && chosen.RegisteredAt.Before(ptr.Value(primaryDeployment(live).CreatedAt))
+// raceWindow is the longest time between the writes of callers that count as deploying at once.
+const raceWindow = 5 * time.Minute
+
+// mayHaveRaced reports whether another caller may have deployed the running revision at the same time as
+// the chosen revision was registered, or since this call has read the family.
+func (d *deployCall) mayHaveRaced(running int) bool {
+	chosen := d.definition.revision
+	if running > cmp.Or(chosen, d.definition.newest).Number() {
+		return true
 	}
-	return d.definition.newest == nil || running > int(d.definition.newest.Revision)
+	if chosen == nil || chosen.RegisteredAt == nil {
+		return false
+	}
+	delay := ptr.Value(ecsapi.PrimaryDeployment(d.service.read).CreatedAt).Sub(*chosen.RegisteredAt)
+	return delay > 0 && delay < raceWindow
 }
 
-// forgetIfGone has the next plan choose again if ECS refuses an existing revision as deregistered, as after a prune.
-func (d *deployCall) forgetIfGone(write func(context.Context) error) func(context.Context) error {
-	return func(ctx context.Context) error {
-		err := write(ctx)
-		if revisionIsGone(err) && !d.registering {
-			d.definition.definition = nil
+// registeredTogether reports whether two revisions with the spec's content come from callers that deployed at once.
+// Such revisions are close in time, and have no other content between them.
+func (d *deployCall) registeredTogether(ctx context.Context, older, newer *revision) (bool, error) {
+	if ptr.Value(newer.RegisteredAt).Sub(ptr.Value(older.RegisteredAt)) > raceWindow {
+		return false, nil
+	}
+	for number := older.Number() + 1; number < newer.Number(); number++ {
+		between, err := d.describe(ctx, ecsapi.RevisionName(d.spec.TaskDefinition.Family, number))
+		if err != nil || between != nil && !d.definition.matches(between) {
+			return false, err
 		}
-		return err
 	}
+	return true, nil
 }
 
-// describe reads each revision once in a call, as its content never changes.
+// describe reads each revision once, as its content never changes.
 func (d *deployCall) describe(ctx context.Context, arn string) (_ *revision, err error) {
-	if newest := d.definition.newest; newest != nil && ptr.Value(newest.TaskDefinitionArn) == arn {
+	if newest := d.definition.newest; newest.ARN() == arn {
 		return newest, nil
 	}
 	if d.described[arn] == nil {
-		d.described[arn], err = describeRevision(ctx, d.service.client, arn)
+		d.described[arn], err = d.client.DescribeRevision(ctx, arn)
 	}
 	return d.described[arn], err
 }
 
-// servingDefinition returns the ARN of the revision whose tasks serve. That is not the service's own
-// while a rollout that has started no task keeps failing.
-func servingDefinition(live *types.Service) string {
-	primary := primaryDeployment(live)
-	if primary.RolloutState == types.DeploymentRolloutStateFailed || primary.RunningCount == 0 && primary.FailedTasks > 0 {
-		for _, deployment := range live.Deployments {
-			if deployment.RolloutState == types.DeploymentRolloutStateCompleted {
-				return ptr.Value(deployment.TaskDefinition)
-			}
-		}
+// servingRevision returns the revision that the plan compares the spec with, or nil if the service has none.
+// Until the primary deployment is complete, that is the revision of the deployment that last completed.
+func (d *deployCall) servingRevision(ctx context.Context) (*revision, error) {
+	live, completed := d.service.read, func(d types.Deployment) bool { return d.RolloutState == types.DeploymentRolloutStateCompleted }
+	arn := taskDefinitionOf(live)
+	if earlier, ok := findDeployment(live, completed); ok && !completed(ecsapi.PrimaryDeployment(live)) {
+		arn = ptr.Value(earlier.TaskDefinition)
 	}
-	return taskDefinitionOf(live)
+	if arn == "" {
+		return nil, nil
+	}
+	return d.describe(ctx, arn)
 }
 
-// showContent makes the plan say how the spec differs from the revision that serves, which may be far
-// from the family's newest. The changes go with the registration, or else with the service's update.
-func (d *deployCall) showContent(ctx context.Context, definitionSteps, serviceSteps []converge.Step) error {
-	moves := slices.IndexFunc(serviceSteps, func(step converge.Step) bool { return slices.ContainsFunc(step.Changes, movesService) })
-	registers := slices.IndexFunc(d.definitionPlan.Steps, isRegistration)
-	if moves < 0 || taskDefinitionOf(d.service.read) == "" || d.registering && d.definition.definition != nil {
-		return nil
+// describeMove returns how the spec differs from the serving revision, for a move to a revision that existed
+// before this call. For a new revision, the registration shows those changes.
+func (d *deployCall) describeMove(ctx context.Context) (changes []ensure.Change, hidden any, _ error) {
+	if d.definition.revision == nil || d.definition.revision == d.definition.registered {
+		return nil, nil, nil
 	}
-	serving, err := d.describe(ctx, servingDefinition(d.service.read))
-	if err != nil || serving == nil {
-		return err
+	serving, err := d.servingRevision(ctx)
+	if serving == nil {
+		return nil, nil, err
 	}
-	content := prefixed(definitionPrefix, d.definition.compare(serving).Changes)
-	if registers < 0 {
-		serviceSteps[moves].Changes = append(content, serviceSteps[moves].Changes...)
-		return nil
+	changes = d.definition.compare(serving).Changes
+	for i := range changes {
+		changes[i].Path = contentPath + changes[i].Path
 	}
-	changes := slices.Concat(content, prefixed(definitionPrefix, d.definition.besideContent))
-	if len(changes) == 0 {
-		changes = []ensure.Change{{Path: definitionPrefix + "revision", Action: ensure.Created, After: d.unregistered()}}
-	}
-	definitionSteps[registers].Changes = changes
-	return nil
+	return changes, d.definition.withheld(serving), nil
 }

@@ -12,155 +12,158 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
-const rollbackPath = "rollback.taskDefinition"
-
-// rollBack undoes the rollout that ended in failure, adds its writes to the report, and returns the call's error.
-func (d *deployCall) rollBack(ctx context.Context, failure error, report *ensure.Report, opts *ensure.Options) error {
-	undo := rollbackCall{deploy: d, history: history{waiting: true}}
-	undone, err := converge.Run(retry.UnderWay(ctx), "the rollback", &undo, opts)
-	report.Changes, report.Warnings = append(report.Changes, undone.Changes...), append(report.Warnings, undone.Warnings...)
-	if undone.Changed() && !report.Changed() {
-		report.Action = ensure.Updated
-	}
-	d.rolledBack = slices.ContainsFunc(undone.Changes, func(c ensure.Change) bool { return c.Path == rollbackPath })
-	// The rollback's own errors are only text, so that the call's error matches what happened to the rollout.
+// rollBack undoes the rollout that ended in failure, and returns the call's error.
+func (d *deployCall) rollBack(ctx context.Context, group *converge.Group, failure error) error {
+	u := &rollback{deploy: d}
+	err := retryIfPruned(ctx, func() error {
+		return group.Run(ctx, 1,
+			converge.Child{ID: "copy", Call: d.definition.subject(), Planner: rollbackCopy{u}, Path: converge.Under("rollback")},
+			converge.Child{ID: "service", After: []string{"copy"}, Call: d.serviceSubject(), Planner: rollbackService{u}, Path: converge.Under("rollback")})
+	})
+	// The rollback's own errors are only quoted, so that the call's error matches what happened to the rollout.
+	target := ecsapi.ShortName(u.target())
 	switch {
-	case undo.needless:
+	case u.needless:
 		return nil
 	case err != nil:
-		return fmt.Errorf("%w; %s", failure, err.Error())
+		return fmt.Errorf("%w; the rollback: %s", failure, err.Error())
 	case !d.rolledBack:
-		return fmt.Errorf("%w; %s", failure, undo.declined)
-	default:
-		return fmt.Errorf("%w; %s", failure, undo.await(ctx))
+		return fmt.Errorf("%w; %s", failure, cmp.Or(u.declined, "a real run would roll back to "+target))
 	}
+
+	r := &d.rollout
+	back := &rollout{
+		client: r.client, cluster: r.cluster, name: r.name, timeout: r.timeout,
+		followed: ecsapi.PrimaryDeployment(u.service), service: u.service, configuration: u.service.DeploymentConfiguration,
+	}
+	err = group.Run(ctx, 1, converge.Child{ID: "rollout", Call: back.subject(), Planner: deployRollout{rollout: back}, OnlyWaits: true})
+	if r.service, d.recovered = back.service, err == nil; err != nil {
+		return fmt.Errorf("%w; the rollback to %s did not succeed either: %s", failure, target, err.Error())
+	}
+	return fmt.Errorf("%w; it has been rolled back to %s", failure, target)
 }
 
-// rollbackCall points a service at its previous revision. Each attempt decides from one read, so that
-// it never undoes a deployment but the one that was followed.
-type rollbackCall struct {
-	deploy  *deployCall
-	history history
+// rollback is the state that the children of a rollback share. Each of their plans decides from a read
+// of its own, so that a rollback never undoes any deployment but the one that Deploy has followed.
+type rollback struct {
+	deploy *deployCall
 
 	previous string              // the ARN of the revision to go back to
 	copy     *taskDefinitionCall // registers a copy of previous, if that has been deregistered
 	service  *types.Service      // as last read or written
-	yielding retry.Patience
+	yielding retry.Stopwatch     // the time that ECS has had to roll back by itself
 
-	needless bool   // the rollout has succeeded since its last look
-	declined string // why there is no write
+	needless bool   // the rollout has succeeded since its last poll
+	declined string // why nothing is rolled back
 }
 
-func (*rollbackCall) Validate(context.Context) error { return nil }
+func (u *rollback) isCalledOff() bool { return u.needless || u.declined != "" }
 
-func (u *rollbackCall) Plan(ctx context.Context) (converge.Plan, error) {
-	return u.history.review(u.plan(ctx))
-}
-
-func (u *rollbackCall) plan(ctx context.Context) (plan converge.Plan, _ error) {
-	const ownTurn = time.Minute
+// decide reads the service, and may call the rollback off. It returns what the rollback must wait for first, if anything.
+func (u *rollback) decide(ctx context.Context) (wait converge.Progress, _ error) {
+	const ecsTurn = time.Minute
+	converge.BeginWait(ctx)
 	r := &u.deploy.rollout
-	live, err := describeService(ctx, r.client, r.cluster, r.name)
-	if err != nil || ptr.Value(ptr.Value(live).Status) != statusActive {
-		return plan, cmp.Or(err, errNoService())
+	live, err := r.client.DescribeService(ctx, r.cluster, r.name)
+	if err != nil || !ecsapi.IsActive(live) {
+		return wait, cmp.Or(err, errNoService(r.cluster, r.name))
 	}
-	if r.expired {
+	if r.timedOut {
 		if err := r.followSuccessor(ctx, live); err != nil {
-			return plan, err
+			return wait, err
 		}
 	}
-	primary := primaryDeployment(live)
+	primary := ecsapi.PrimaryDeployment(live)
 	u.service, u.previous = live, cmp.Or(u.previous, u.deploy.previousRevision(live))
 
-	switch ours := ptr.Value(primary.Id) == r.id(); {
-	case !ours && r.predates(live):
-		return plan, retry.Because(retry.Lag, errors.New("ECS does not show the deployment"))
+	switch ours, failed := ptr.Value(primary.Id) == r.id(), primary.RolloutState == types.DeploymentRolloutStateFailed; {
+	case !ours && r.id() != "" && predates(live, r.followed):
+		return wait, retry.Because(retry.Inconsistent, errors.New("ECS does not show the deployment"))
 	case !ours:
 		u.declined = "the service has moved on, so this call did not roll it back"
-	case r.expired && r.judge(live) == nil:
+	case r.timedOut && r.hasSucceeded(live):
 		u.needless = true
+	case r.adopted && !failed:
+		u.declined = "another caller started this deployment and it has not failed, so this call did not roll it back"
 	case u.previous == "":
 		u.declined = "there is no earlier revision to roll back to"
-	case primary.RolloutState == types.DeploymentRolloutStateFailed && rollsBackByItself(live) && u.yielding.Lasts(ownTurn):
-		return plan, waiting("ECS should roll it back")
+	case failed && rollsBackByItself(live) && u.yielding.Under(ecsTurn):
+		return converge.Status("ECS should roll the deployment back by itself"), nil
 	default:
-		return u.planWrites(ctx)
+		return wait, checkWritable(live)
 	}
-	return plan, nil
+	return wait, nil
 }
 
-func (u *rollbackCall) planWrites(ctx context.Context) (plan converge.Plan, _ error) {
-	if err := checkWritable(u.service); err != nil {
-		return plan, err
-	}
-	if plan, err := u.planCopy(ctx); err != nil || len(plan.Steps) > 0 {
-		return plan, err
-	}
-	target := u.target()
-	change := ensure.Change{Path: rollbackPath, Action: ensure.Updated, Before: shortName(u.deploy.rollout.wanted()), After: shortName(target)}
-	plan.Steps = []converge.Step{{
-		Name: "UpdateService", Action: ensure.Updated, Changes: []ensure.Change{change}, Write: u.write,
-		Confirm: func() bool { return taskDefinitionOf(u.service) == target },
-	}}
-	return plan, nil
-}
-
-// planCopy registers a copy of the previous revision if that has been deregistered, since ECS moves
-// no service to such a revision. The plan is empty once there is an ACTIVE revision to go back to.
-func (u *rollbackCall) planCopy(ctx context.Context) (plan converge.Plan, _ error) {
-	client := u.deploy.rollout.client
-	if u.copy == nil {
-		previous, err := describeRevision(ctx, client, u.previous)
-		if err != nil || previous == nil || previous.active() {
-			return plan, err
-		}
-		u.copy = &taskDefinitionCall{client: client, spec: specOf(previous)}
-	}
-	if u.copy.definition != nil {
-		return plan, nil
-	}
-	copying, err := u.copy.plan(ctx)
-	i := slices.IndexFunc(copying.Steps, isRegistration)
-	if i < 0 {
-		return plan, err
-	}
-	step := copying.Steps[i]
-	step.Action, step.Changes = ensure.Updated, []ensure.Change{{Path: "rollback.copyOf", Action: ensure.Created, After: shortName(u.previous)}}
-	return converge.Plan{Steps: []converge.Step{step}, Remaining: func() string { return "the copy is registered, and the service is next" }}, nil
+func (r *rollout) hasSucceeded(live *types.Service) bool {
+	wait, err := r.judge(live)
+	return err == nil && !wait.Pending()
 }
 
 // target returns the ARN of the previous revision, or of its copy.
-func (u *rollbackCall) target() string {
-	if u.copy == nil || u.copy.definition == nil {
-		return u.previous
+func (u *rollback) target() string { return cmp.Or(ptr.Value(u.copy).revision.ARN(), u.previous) }
+
+// rollbackCopy registers a copy of the previous revision if that has been deregistered, since ECS moves
+// no service to a deregistered revision.
+type rollbackCopy struct{ *rollback }
+
+func (u rollbackCopy) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
+	wait, err := u.decide(ctx)
+	if err != nil || u.isCalledOff() {
+		return plan, err
 	}
-	return ptr.Value(u.copy.definition.TaskDefinitionArn)
+	if u.copy == nil {
+		previous, err := u.deploy.client.DescribeRevision(ctx, u.previous)
+		if err != nil || previous == nil || previous.Active() {
+			return plan, err
+		}
+		u.copy = &taskDefinitionCall{client: u.deploy.client, spec: specOf(previous), numberIsShown: true}
+	}
+	if err := u.copy.find(ctx); err != nil || u.copy.revision != nil {
+		return plan, err
+	}
+	// The copy has the tags of its original. It inherits none from the newest revision, which is the one that failed.
+	step := converge.Step{Action: ensure.Updated, Changes: []ensure.Change{{Path: "copyOf", Action: ensure.Created, After: ecsapi.ShortName(u.previous)}}}
+	return waitFirst(wait, u.copy.registrationPlan(step, u.copy.spec.Tags)), nil
 }
 
-func (u *rollbackCall) write(ctx context.Context) error {
-	r := &u.deploy.rollout
-	output, err := write(ctx, r.client.UpdateService, &awsecs.UpdateServiceInput{Cluster: ptr.IfSet(r.cluster), Service: &r.name, TaskDefinition: new(u.target())})
-	return keepReply(&u.service, ptr.Value(output).Service, err)
+// rollbackService points the service at the previous revision, or at its copy.
+type rollbackService struct{ *rollback }
+
+func (u rollbackService) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+	if u.isCalledOff() {
+		return converge.Plan{}, nil
+	}
+	wait, err := u.decide(ctx)
+	if err != nil || u.isCalledOff() {
+		return converge.Plan{}, err
+	}
+	failed, target := u.deploy.rollout.definition.ARN(), u.target()
+	return waitFirst(wait, converge.Plan{Steps: []converge.Step{{
+		Name: updateService, Action: ensure.Updated, Write: u.write,
+		Changes:  []ensure.Change{{Path: "taskDefinition", Action: ensure.Updated, Before: ecsapi.ShortName(failed), After: ecsapi.ShortName(target)}},
+		Warnings: []string{"the rollout did not succeed, and RollBack makes the service roll back to " + ecsapi.ShortName(target)},
+		Confirm: func() bool {
+			u.deploy.rolledBack = taskDefinitionOf(u.service) == target
+			return u.deploy.rolledBack
+		},
+	}}}), nil
 }
 
-// await returns what became of the rollback's own rollout.
-func (u *rollbackCall) await(ctx context.Context) string {
+func (u rollbackService) write(ctx context.Context) converge.Outcome {
 	r := &u.deploy.rollout
-	back := rollout{
-		client: r.client, cluster: r.cluster, name: r.name, log: r.log,
-		followed: primaryDeployment(u.service), service: u.service, configuration: u.service.DeploymentConfiguration,
-	}
-	err := back.await(retry.UnderWay(ctx), u.deploy.spec.Timeout, nil)
-	r.service, u.deploy.recovered = back.service, err == nil
-	if err != nil {
-		return fmt.Sprintf("the rollback to %s did not succeed either: %v", shortName(u.target()), err)
-	}
-	return "it has been rolled back to " + shortName(u.target())
+	input := &awsecs.UpdateServiceInput{Cluster: ptr.IfSet(r.cluster), Service: &r.name, TaskDefinition: new(u.target())}
+	output, outcome := ecsapi.Write(ctx, r.client.UpdateService, input)
+	outcome = awsapi.Keep(&u.service, ptr.Value(output).Service, endIfPruned(outcome))
+	u.deploy.rolledBack = outcome.Succeeded()
+	return outcome
 }
 
 func rollsBackByItself(live *types.Service) bool {
@@ -169,12 +172,11 @@ func rollsBackByItself(live *types.Service) bool {
 	return breaker.Enable && breaker.Rollback || alarms.Enable && alarms.Rollback
 }
 
-// previousRevision is the last that is known to have run, since the one just before may have failed too.
+// previousRevision returns the last revision that is known to have run, since the revision just before may have failed too.
 func (d *deployCall) previousRevision(live *types.Service) string {
-	before := ptr.Value(d.before)
-	for _, deployment := range append(slices.Clone(live.Deployments), primaryDeployment(&before)) { // newest first
+	for _, deployment := range append(slices.Clone(live.Deployments), ecsapi.PrimaryDeployment(d.before)) { // newest first
 		proven := deployment.RolloutState == types.DeploymentRolloutStateCompleted || deployment.RolloutState == "" || rollingBack(deployment)
-		if arn := ptr.Value(deployment.TaskDefinition); proven && arn != d.rollout.wanted() {
+		if arn := ptr.Value(deployment.TaskDefinition); proven && arn != d.rollout.definition.ARN() {
 			return arn
 		}
 	}

@@ -6,13 +6,14 @@
 // [ParseService] read specs from the JSON and YAML files that other tools use. All functions
 // obey the contract of package [github.com/ensure/ensure], and are safe for concurrent use.
 //
-// Reads are retried as the client is configured to, and for two minutes more when throttled.
-// Writes are retried here instead, after reading again, so that a lost reply does not repeat one.
+// A read is retried as the client is configured to, and for two minutes more when it is throttled. A write is
+// never retried by the SDK: this package reads again first, so that a lost response does not repeat the write.
+// [ensure.Options.RetryTimeout] applies to both.
 //
 // A write that ECS is known to refuse gets a warning in the plan. It is still sent, because
 // ECS relaxes its rules over time.
 //
 // Package [github.com/ensure/ensure/ecs/ecstest] is an in-memory ECS for tests.
-// This package has been run against ecstest, moto, and ECS replies that other projects
+// This package has been run against ecstest, moto, and ECS responses that other projects
 // have published, but never against AWS itself.
 package ecs

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
 )
 
 // FuzzSpecText gives one text to each small parser of a spec. What one accepts must read back as itself,
@@ -14,8 +16,8 @@ func FuzzSpecText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if ref, ok := parseRevisionRef(text); ok {
-			again, ok := parseRevisionRef(ref.String())
+		if ref, ok := ecsapi.ParseRevisionRef(text); ok {
+			again, ok := ecsapi.ParseRevisionRef(ref.String())
 			require.True(t, ok)
 			require.Equal(t, ref, again)
 		}

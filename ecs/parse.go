@@ -7,9 +7,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/document"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // parse reads a file that holds one spec.
@@ -18,12 +17,12 @@ func parse[Spec any](data []byte, what string) (spec Spec, _ error) {
 	switch {
 	case err != nil:
 	case root.Is(datafile.List):
-		err = fault.New(ensure.ErrInvalid,
+		err = errs.Invalid("",
 			"line %d: the file is a bare list; it must be one %s, and containers go under its key containerDefinitions", root.Line, what)
 	default:
 		spec, err = datafile.Decode[Spec](root)
 	}
-	return spec, fault.In("ecs "+what+" file", err)
+	return spec, errs.About("ecs "+what+" file", err)
 }
 
 func dialect() datafile.Dialect {

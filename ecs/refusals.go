@@ -7,7 +7,7 @@ import (
 )
 
 // refusals are the reasons why ECS is expected to refuse a write. They become a warning in the plan,
-// and the write is still sent: ECS relaxes its rules over time, and then has the last word.
+// and the write is still sent: ECS relaxes its rules over time, so ECS decides.
 type refusals []string
 
 func (r *refusals) addIf(refused bool, format string, args ...any) {

@@ -9,12 +9,13 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/ensure/ensure/ecs/internal/awsapi"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // checker returns a client that stops once the SDK has checked a request's required fields.
-// Through it a dry run meets the refusals of a real one, for fields of any SDK version.
+// With it, validation finds the missing fields that a real request would, under any SDK version.
 func checker() *awsecs.Client {
 	stop := middleware.InitializeMiddlewareFunc("stop",
 		func(context.Context, middleware.InitializeInput, middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
@@ -26,15 +27,15 @@ func checker() *awsecs.Client {
 }
 
 // checkRequired records each required field that input lacks. op is a method of checker.
-func checkRequired[In, Out any](ctx context.Context, faults *fault.List, op operation[In, Out], input *In) {
-	_, err := op(ctx, input)
+func checkRequired[In, Out any](problems *errs.Problems, op awsapi.Operation[In, Out, awsecs.Options], input *In) {
+	_, err := op(context.Background(), input)
 	invalid, _ := errors.AsType[smithy.InvalidParamsError](err)
 	for _, err := range invalid.Errs() {
 		param, ok := errors.AsType[smithy.InvalidParamError](err)
 		if !ok {
 			continue
 		}
-		// The first part names the input. Its own fields have checks with better words.
+		// The first part names the input. The input's own fields are checked elsewhere, with clearer messages.
 		parts := strings.Split(param.Field(), ".")[1:]
 		if len(parts) == 1 {
 			continue
@@ -42,6 +43,6 @@ func checkRequired[In, Out any](ctx context.Context, faults *fault.List, op oper
 		for i, part := range parts {
 			parts[i] = diff.LowerCamel(strings.Replace(part, "ContainerDefinitions", "Containers", 1))
 		}
-		faults.Addf("%s is required", strings.Join(parts, "."))
+		problems.Add(strings.Join(parts, "."), "is required")
 	}
 }

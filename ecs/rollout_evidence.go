@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,41 +12,57 @@ import (
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// withEvidence adds to the error of a rollout what shows why it did not succeed.
-func (r *rollout) withEvidence(ctx context.Context, failure error) error {
+// Explain adds to a failure or a timeout what shows why the rollout did not succeed.
+func (r *rollout) Explain(ctx context.Context, err error, timedOut bool) error {
 	const limit = 20 * time.Second
+	failure, failed := errors.AsType[*ensure.RolloutError](err)
+	if r.timedOut = timedOut; !failed && !timedOut {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	secrets, secretsKnown := r.secrets(ctx)
-	for _, deployment := range append(slices.Clone(ptr.Value(r.service).Deployments), r.followed) {
-		failure = hideSecretsIn(failure, ptr.Value(deployment.RolloutStateReason), secrets)
+	reason := err.Error()
+	if failed {
+		reason = failure.Reason
 	}
-	var text string
-	if reasons, err := r.stopReasons(ctx, secrets, secretsKnown); denied(err) {
-		text += "; to see why its tasks stopped, allow ecs:ListTasks and ecs:DescribeTasks"
-	} else if err != nil {
-		text += "; its stopped tasks could not be read (" + err.Error() + ")"
-	} else if len(reasons) > 0 {
-		text += "; " + strings.Join(reasons, "; ")
+	evidence := r.gatherEvidence(ctx, reason)
+	if failed {
+		return evidence
 	}
-	if events := r.recentEvents(); len(events) > 0 {
-		text += "; recent events: " + hideSecrets(strings.Join(events, " | "), secrets)
-	}
-	return fmt.Errorf("%w%s", failure, text)
+	return errs.Reword(err, strings.TrimPrefix(evidence.Error(), ensure.ErrRolloutFailed.Error()+": "))
 }
 
-// recentEvents returns the last few since the deployment began, oldest first.
-func (r *rollout) recentEvents() []string {
+// gatherEvidence returns the reason with the stopped tasks and the events, all cleared of secrets.
+func (r *rollout) gatherEvidence(ctx context.Context, reason string) *ensure.RolloutError {
+	secrets, secretsKnown := r.secrets(ctx)
+	for _, deployment := range append(slices.Clone(ptr.Value(r.service).Deployments), r.followed) {
+		quoted := ptr.Value(deployment.RolloutStateReason)
+		reason = strings.ReplaceAll(reason, quoted, awsapi.HideSecrets(quoted, secrets))
+	}
+	stopReasons, err := r.stopReasons(ctx, secrets, secretsKnown)
+	if awsapi.Denied(err) {
+		reason += "; to see why its tasks stopped, allow ecs:ListTasks and ecs:DescribeTasks"
+	} else if err != nil {
+		reason += "; its stopped tasks could not be read (" + err.Error() + ")"
+	}
+	return &ensure.RolloutError{Reason: reason, StopReasons: stopReasons, Events: r.recentEvents(secrets)}
+}
+
+// recentEvents returns the last few events since the deployment began, oldest first.
+func (r *rollout) recentEvents(secrets []string) []string {
 	const most = 5
 	var messages []string
 	for _, event := range ptr.Value(r.service).Events { // newest first
 		if len(messages) < most && !ptr.Value(event.CreatedAt).Before(ptr.Value(r.followed.CreatedAt)) {
-			messages = append(messages, ptr.Value(event.Message))
+			messages = append(messages, awsapi.HideSecrets(ptr.Value(event.Message), secrets))
 		}
 	}
 	slices.Reverse(messages)
@@ -58,12 +75,12 @@ func (r *rollout) stopReasons(ctx context.Context, secrets []string, secretsKnow
 	// ECS takes no filter beside startedBy, and lists only running tasks without one.
 	filter := awsecs.ListTasksInput{Cluster: ptr.IfSet(r.cluster), ServiceName: &r.name, DesiredStatus: types.DesiredStatusStopped}
 	counts, seen := map[string]int{}, 0
-	for task, err := range listTasks(ctx, r.client, r.log, filter) {
+	for task, err := range r.client.Tasks(ctx, filter) {
 		if err != nil {
 			return nil, err
 		}
 		if ptr.Value(task.StartedBy) == r.id() {
-			counts[stopReason(task, secretsKnown)]++
+			counts[stopReason(task, secrets, secretsKnown)]++
 		}
 		if seen++; seen == mostTasks {
 			break
@@ -74,13 +91,13 @@ func (r *rollout) stopReasons(ctx context.Context, secrets []string, secretsKnow
 	slices.SortStableFunc(reasons, func(a, b string) int { return counts[b] - counts[a] })
 	reasons = reasons[:min(len(reasons), mostReasons)]
 	for i, reason := range reasons {
-		reasons[i] = fmt.Sprintf("%d of its tasks stopped: %s", counts[reason], hideSecrets(reason, secrets))
+		reasons[i] = fmt.Sprintf("%d of its tasks stopped: %s", counts[reason], reason)
 	}
 	return reasons, nil
 }
 
-// secrets returns those of the deployment and the service, and reports whether they include the task
-// definition's. A log driver that cannot start quotes its options.
+// secrets returns the secret values of the deployment and the service, and reports whether they include
+// those of the task definition. A log driver that cannot start quotes its options.
 func (r *rollout) secrets(ctx context.Context) (secrets []string, complete bool) {
 	service := deploymentSettings(r.followed)
 	service.DeploymentConfiguration = r.configuration
@@ -89,12 +106,12 @@ func (r *rollout) secrets(ctx context.Context) (secrets []string, complete bool)
 	if definition == nil {
 		return secrets, false
 	}
-	return append(secrets, diff.Secrets(taskDefinitionRules, *definition)...), true
+	return append(secrets, diff.Secrets(taskDefinitionRules, *definition.TaskDefinition)...), true
 }
 
 // stopReason leaves out free text unless the secrets that it may quote are known.
-func stopReason(task types.Task, secretsKnown bool) string {
-	parts := []string{ptr.Value(task.StoppedReason)}
+func stopReason(task types.Task, secrets []string, secretsKnown bool) string {
+	parts := []string{awsapi.HideSecrets(ptr.Value(task.StoppedReason), secrets)}
 	if !secretsKnown {
 		parts[0] = string(task.StopCode) + " (allow ecs:DescribeTaskDefinition to see more)"
 	}
@@ -102,8 +119,8 @@ func stopReason(task types.Task, secretsKnown bool) string {
 		if code := container.ExitCode; code != nil {
 			parts = append(parts, fmt.Sprintf("container %s exited with code %d", ptr.Value(container.Name), *code))
 		}
-		if reason := ptr.Value(container.Reason); secretsKnown && !strings.Contains(parts[0], reason) {
-			parts = append(parts, "container "+ptr.Value(container.Name)+": "+reason)
+		if reason := ptr.Value(container.Reason); secretsKnown && !strings.Contains(ptr.Value(task.StoppedReason), reason) {
+			parts = append(parts, "container "+ptr.Value(container.Name)+": "+awsapi.HideSecrets(reason, secrets))
 		}
 	}
 	return strings.TrimLeft(strings.Join(parts, ", "), ", ")

@@ -11,22 +11,24 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
 // ServiceResult is the outcome of a call on a service. Its own fields are empty
-// when there is no such service, as in a dry run that would create one.
+// when there is no such service, as in a dry run that would create it.
 type ServiceResult struct {
 	ensure.Report
 
 	// ARN identifies the service.
 	ARN string `json:"arn,omitempty"`
 
-	// DeploymentID is the ID of the primary deployment, for [WaitForService] to follow. WaitForService
-	// returns the deployment that it followed.
+	// DeploymentID is the ID of the service's primary deployment; give it to [WaitForService].
+	// In the result of WaitForService, it is the deployment that the wait followed.
 	DeploymentID string `json:"deploymentID,omitempty"`
 
 	// Service is the service as ECS last returned it, which is before any change of tags.
@@ -35,115 +37,141 @@ type ServiceResult struct {
 }
 
 func serviceResult(report ensure.Report, service *types.Service) ServiceResult {
-	result := ServiceResult{Report: report, Service: service}
-	if service != nil {
-		result.ARN, result.DeploymentID = ptr.Value(service.ServiceArn), ptr.Value(primaryDeployment(service).Id)
+	return ServiceResult{
+		Report: report, Service: service,
+		ARN: ptr.Value(ptr.Value(service).ServiceArn), DeploymentID: ptr.Value(ecsapi.PrimaryDeployment(service).Id),
 	}
-	return result
 }
 
-func serviceResource(cluster, name string) string {
-	return "ecs service " + clusterName(cluster) + "/" + name
-}
-
-// EnsureService creates a service, or updates those of its settings that spec gives and that
-// differ. It returns once ECS has accepted the change, and leaves the rollout to [WaitForService].
-// If a deleted service of that name is still DRAINING, it waits for that to end: until the
-// context's deadline, or else for 10 minutes.
+// EnsureService creates a service, or updates the settings that spec gives and that differ. It returns once
+// ECS has accepted the change; [WaitForService] waits for the rollout. If a deleted service of the same name is
+// still DRAINING, EnsureService waits until it is gone: up to the context's deadline, or else for 10 minutes.
 //
 // Before any write, and in a dry run too, it checks the service against its task definition:
 // an EFS volume on a platform below 1.4.0, for example, is [ensure.ErrInvalid]. A missing cluster
-// or task definition is [ensure.ErrNotFound], a change of launch type, scheduling strategy or role
-// is [ensure.ErrImmutable], and a change that belongs to the CODE_DEPLOY or EXTERNAL controller, like any
-// change to a service in Express Mode, is [ensure.ErrRefused].
+// or task definition is [ensure.ErrNotFound]. A change of launch type, scheduling strategy or role
+// is [ensure.ErrImmutable]. A change that belongs to the CODE_DEPLOY or EXTERNAL controller, and any
+// change to a service in Express Mode, is [ensure.ErrRefused]. If ECS rolls the update back while the call
+// is still retrying another write, the error is [ensure.ErrConflict], and the update is not sent again.
 //
-// When nothing differs it costs one request, plus one to resolve a bare family, and one if
+// When nothing differs it costs one request, plus one if TaskDefinition names only a family, and one if
 // Monitoring or GatewayConnectors is set.
 func EnsureService(ctx context.Context, c *awsecs.Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceCall{client: c, spec: spec, token: rand.Text()}
-	report, err := converge.Run(ctx, serviceResource(spec.Cluster, spec.Name), &call, opts)
-	if err == nil {
-		err = fault.In(report.Resource, call.checkLaunchType())
-	}
+	call := serviceCall{client: ecsapi.New(c), spec: spec, token: rand.Text()}
+	report, err := converge.Run(ctx, serviceSubject(spec.Cluster, spec.Name), &call, opts)
 	return serviceResult(report, call.latest()), err
 }
 
 type serviceCall struct {
-	client *awsecs.Client
+	client *ecsapi.Client
 	spec   ServiceSpec
 	token  string // makes a repeated CreateService harmless
 
-	// definition, if set, is the revision to run, and saves asking ECS for it.
+	// definition is the revision to run, if Deploy has chosen it.
 	definition *revision
+	// mayChooseAgain means that Deploy chooses another revision if this one turns out to be deregistered.
+	mayChooseAgain bool
+	// describeMove, if set, returns what a move to another revision changes for the tasks, and the Step.Withheld of those changes.
+	describeMove func(context.Context) ([]ensure.Change, any, error)
 
-	// The ACTIVE service as last read, and as a write returned it, which no stale read outranks.
+	// The ACTIVE service as last read, and as a write returned it. A read can be stale, so the write's counts for more.
 	read, written *types.Service
-
-	history history
+	// beforeUpdate is the service as it was read before the latest UpdateService.
+	beforeUpdate *types.Service
 
 	// What the latest plan found.
-	configuration *types.DeploymentConfiguration // once its steps are written
-	satisfied     bool                           // the service's settings are the spec's
+	draining      converge.Progress              // the wait for a deleted service of this name, if any
+	configuration *types.DeploymentConfiguration // after the plan's steps
+	satisfied     bool                           // the service has the spec's settings
+	deploys       bool                           // the plan starts a deployment
 }
+
+const updateService = "UpdateService"
 
 func (s *serviceCall) latest() *types.Service { return cmp.Or(s.written, s.read) }
 
-// checkLaunchType looks at a write's reply, as clearing a strategy reveals the service's first launch type only then.
-func (s *serviceCall) checkLaunchType() error {
-	if got := ptr.Value(s.written).LaunchType; got != "" && got != cmp.Or(s.spec.LaunchType, got) {
-		return s.spec.checkImmutable(s.written)
-	}
-	return nil
+func (s *serviceCall) Validate(problems *errs.Problems) {
+	validateClient(problems, s.client)
+	problems.Include("", s.spec.Validate())
 }
 
-func (s *serviceCall) Validate(ctx context.Context) error {
-	var faults fault.List
-	validateClient(&faults, s.client)
-	s.spec.validate(ctx, &faults)
-	return faults.Err(ensure.ErrInvalid)
-}
-
-func (s *serviceCall) Plan(ctx context.Context) (converge.Plan, error) {
-	plan, err := s.look(ctx)
+func (s *serviceCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
+	plan, err := s.readService(ctx)
 	if err == nil {
 		err = s.planWrites(ctx, &plan)
 	}
-	return s.history.review(plan, err)
+	if _, failed := s.failedUpdate(past); err == nil && failed {
+		err = errs.Conflict("the deployment that this call started has failed or was rolled back, so the update is not sent again")
+	}
+	return plan, err
 }
 
-// look reads the service, and returns a plan with no steps yet.
-func (s *serviceCall) look(ctx context.Context) (converge.Plan, error) {
+// Settle checks the launch type in a write's response. After a strategy is cleared, ECS shows the launch type no sooner.
+func (s *serviceCall) Settle(context.Context, converge.History) converge.Outcome {
+	if got := ptr.Value(s.written).LaunchType; got != "" && got != cmp.Or(s.spec.LaunchType, got) {
+		return converge.Failed(s.spec.checkImmutable(s.written))
+	}
+	return converge.Done()
+}
+
+// readService reads the service, and returns a plan with no steps yet.
+func (s *serviceCall) readService(ctx context.Context) (converge.Plan, error) {
 	var plan converge.Plan
-	live, err := describeService(ctx, s.client, s.spec.Cluster, s.spec.Name)
-	if err := plan.Note(err); err != nil {
+	live, err := s.client.DescribeService(ctx, s.spec.Cluster, s.spec.Name)
+	s.satisfied, s.deploys, s.draining = false, false, converge.Progress{}
+	if err := plan.NoteMissing(err); err != nil {
 		return plan, err
 	}
-	s.read, s.satisfied = nil, false
-	switch ptr.Value(ptr.Value(live).Status) {
-	case statusActive:
+	switch s.read = nil; ptr.Value(ptr.Value(live).Status) {
+	case ecsapi.Active:
 		s.read = live
-	case statusDraining:
-		plan.WaitFor = "a deleted service of this name is still DRAINING"
+	case ecsapi.Draining:
+		s.draining = converge.Status("a deleted service of this name is still DRAINING")
 	}
 	return plan, nil
 }
 
+// planWrites adds the steps for the service that readService has read.
 func (s *serviceCall) planWrites(ctx context.Context, plan *converge.Plan) error {
 	live := s.read
 	if live == nil {
-		return s.planCreate(ctx, plan)
+		err := s.planCreate(ctx, plan)
+		*plan = waitFirst(s.draining, *plan)
+		return err
 	}
 	err := s.planUpdate(ctx, plan, live)
 	confirmIf(plan.Steps, func() bool { return s.read != nil && ptr.Value(s.read.CreatedAt).Equal(ptr.Value(live.CreatedAt)) })
 	return err
 }
 
+// failedUpdate reports whether the latest plan would start a deployment again that this call has started before,
+// and that has failed or was rolled back since. It returns that deployment, or the zero value if its ID is unknown.
+func (s *serviceCall) failedUpdate(past converge.History) (ours types.Deployment, failed bool) {
+	if !past.Sent(updateService) || !s.deploys || s.read == nil {
+		return ours, false
+	}
+	primary, replaced := ecsapi.PrimaryDeployment(s.read), ecsapi.PrimaryDeployment(s.beforeUpdate)
+	if ours = ecsapi.PrimaryDeployment(s.written); ours.Id == nil {
+		// The response was lost, so only what is new since the write can tell.
+		ours = failedDeployment(s.read)
+		_, failedBefore := deploymentByID(s.beforeUpdate, ptr.Value(ours.Id))
+		wasDisplaced := ptr.Value(primary.Id) == ptr.Value(replaced.Id) && rollbackEventSince(s.read, s.beforeUpdate)
+		return ours, ours.Id != nil && !failedBefore || rollingBack(primary) && !rollingBack(replaced) || wasDisplaced
+	}
+	if current, listed := deploymentByID(s.read, *ours.Id); listed {
+		ours = current
+	} else if predates(s.read, ours) {
+		return ours, false
+	}
+	return ours, ours.RolloutState == types.DeploymentRolloutStateFailed || rolledBackFrom(ours, primary)
+}
+
 func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error {
 	want, warnings := s.spec.wantedSettings()
-	s.configuration = want.DeploymentConfiguration
+	s.configuration, s.deploys = want.DeploymentConfiguration, true
 	plan.Warnings = slices.Concat(warnings, serviceRefusals(s.spec.fixedSettings(), &want, &want).warnings())
 	if want.TaskDefinition == nil && controller(&want) != types.DeploymentControllerTypeExternal {
-		return cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and taskDefinition is required to create it"))
+		return cmp.Or(plan.Missing, errs.Invalid("taskDefinition", "is required, since the service does not exist yet"))
 	}
 	if len(ptr.Value(want.Monitoring).MetricConfigurations) == 0 {
 		want.Monitoring = nil // a new service has none to clear
@@ -152,29 +180,31 @@ func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error
 		want.DesiredCount = narrow(cmp.Or(s.spec.DesiredCount, s.spec.InitialCount, new(1)))
 	}
 	definition, err := s.resolveDefinition(ctx, &want, "")
-	if err := plan.Note(err); err != nil {
+	if err := plan.NoteMissing(err); err != nil {
 		return err
 	}
 
 	input := s.spec.createInput(&want)
 	input.ClientToken = &s.token
-	plan.Steps = append(plan.Steps, converge.Step{
-		Name: "CreateService", Action: ensure.Created, Changes: s.spec.creation(want),
-		Confirm: func() bool { return s.satisfied }, // otherwise another writer has created it
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
-			return keepReply(&s.written, ptr.Value(output).Service, err)
+	plan.Steps = []converge.Step{{
+		Name: "CreateService", Action: ensure.Created, Changes: s.nameNewRevision(ctx, s.spec.creation(want), definition),
+		Withheld: withheld(serviceRules, settings{}, want),
+		Confirm:  func() bool { return s.satisfied }, // otherwise another writer has created the service
+		Write: func(ctx context.Context) converge.Outcome {
+			output, outcome := ecsapi.Write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
+			return s.keep(ptr.Value(output).Service, outcome)
 		},
-	})
+	}}
+	plan.Predict = func(ctx context.Context) { s.predictCreation(ctx, want) }
 	if s.spec.clearsStrategy() && s.spec.LaunchType == "" {
-		plan.Warnings = append(plan.Warnings, "with no launchType, an empty capacityProviderStrategy gets "+
-			"the cluster's default if it has one, and that cannot be cleared later")
+		plan.Warnings = append(plan.Warnings, "with no launchType, a service with an empty capacityProviderStrategy gets "+
+			"the cluster's default strategy, if there is any, and cannot clear that strategy later")
 	}
 
-	var faults fault.List
-	checkRequired(ctx, &faults, checker().CreateService, input)
-	s.spec.checkAgainst(&faults, definition, s.spec.LaunchType, &want)
-	return faults.Err(ensure.ErrInvalid)
+	var problems errs.Problems
+	checkRequired(&problems, checker().CreateService, input)
+	s.spec.checkAgainst(&problems, definition, s.spec.LaunchType, &want)
+	return problems.Err()
 }
 
 func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live *types.Service) error {
@@ -182,12 +212,12 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		return err
 	}
 	want, warnings := s.spec.wantedSettings()
-	current, err := liveSettings(ctx, s.client, live, needsRevision(&want))
+	current, err := s.liveSettings(ctx, live, &want)
 	if err != nil {
 		return err
 	}
 	definition, err := s.resolveDefinition(ctx, &want, taskDefinitionOf(live))
-	if err := plan.Note(err); err != nil {
+	if err := plan.NoteMissing(err); err != nil {
 		return err
 	}
 	update, err := s.spec.compare(live, current, want)
@@ -195,7 +225,7 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		return err
 	}
 	plan.Warnings = slices.Concat(warnings, update.warnings)
-	s.configuration, s.satisfied = update.Merged.DeploymentConfiguration, len(update.Changes) == 0
+	s.configuration, s.satisfied, s.deploys = update.Merged.DeploymentConfiguration, len(update.Changes) == 0, startsDeployment(&update.Patch)
 
 	if !s.satisfied {
 		if err := checkWritable(live); err != nil {
@@ -204,33 +234,37 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		fixed := fixedSettings{LaunchType: update.launchType(live), SchedulingStrategy: live.SchedulingStrategy}
 		plan.Warnings = append(plan.Warnings, serviceRefusals(fixed, &update.Patch, &update.Merged).warnings()...)
 		if definition == nil && plan.Missing == nil && dependsOnDefinition(&update.Patch) && live.TaskDefinition != nil {
-			if definition, err = describeRevision(ctx, s.client, *live.TaskDefinition); err != nil {
+			if definition, err = s.client.DescribeRevision(ctx, *live.TaskDefinition); err != nil {
 				return err
 			}
 		}
-		step, err := s.updateStep(ctx, update, definition)
+		step, err := s.updateStep(ctx, current, update, definition)
 		if err != nil {
 			return err
 		}
 		plan.Steps = append(plan.Steps, step)
 	}
 	tagSteps, err := s.tagSteps(live)
-	plan.Steps = append(plan.Steps, tagSteps...)
+	if plan.Steps = append(plan.Steps, tagSteps...); len(plan.Steps) > 0 {
+		plan.Predict = func(ctx context.Context) { s.predictUpdate(ctx, live, update) }
+	}
 	return err
 }
 
-func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, definition *revision) (converge.Step, error) {
+func (s *serviceCall) updateStep(ctx context.Context, current settings, update serviceUpdate, definition *revision) (converge.Step, error) {
 	input := update.Patch
 	input.Cluster, input.Service = ptr.IfSet(s.spec.Cluster), &s.spec.Name
 	input.DeploymentConfiguration = withAlarmNames(input.DeploymentConfiguration)
 	step := converge.Step{
-		Name: "UpdateService", Action: ensure.Updated, Changes: update.Changes,
-		Write: func(ctx context.Context) error {
-			output, err := write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
+		Name: updateService, Action: ensure.Updated, Changes: s.nameNewRevision(ctx, update.Changes, definition),
+		Withheld: withheld(serviceRules, current, update.Merged),
+		Write: func(ctx context.Context) converge.Outcome {
+			s.beforeUpdate = s.read
+			output, outcome := ecsapi.Write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
 			if input.TaskDefinition == nil && s.definition == nil {
-				err = refuseIfDeregistered(err)
+				outcome = refuseIfDeregistered(outcome)
 			}
-			return keepReply(&s.written, ptr.Value(output).Service, err)
+			return s.keep(ptr.Value(output).Service, outcome)
 		},
 	}
 	if input.CapacityProviderStrategy != nil {
@@ -238,10 +272,23 @@ func (s *serviceCall) updateStep(ctx context.Context, update serviceUpdate, defi
 		step.Warnings = []string{"changing capacityProviderStrategy forces a new deployment, which replaces every task"}
 	}
 
-	var faults fault.List
-	checkRequired(ctx, &faults, checker().UpdateService, &input)
-	s.spec.checkAgainst(&faults, definition, update.launchType(s.read), &update.Merged)
-	return step, faults.Err(ensure.ErrInvalid)
+	var problems errs.Problems
+	checkRequired(&problems, checker().UpdateService, &input)
+	s.spec.checkAgainst(&problems, definition, update.launchType(s.read), &update.Merged)
+	if problems.Err() != nil || input.TaskDefinition == nil || s.describeMove == nil {
+		return step, problems.Err()
+	}
+	content, hidden, err := s.describeMove(ctx)
+	step.Changes, step.Withheld = append(content, step.Changes...), []any{step.Withheld, hidden}
+	return step, err
+}
+
+// keep stores the service that a write returned.
+func (s *serviceCall) keep(returned *types.Service, outcome converge.Outcome) converge.Outcome {
+	if s.mayChooseAgain {
+		outcome = endIfPruned(outcome)
+	}
+	return awsapi.Keep(&s.written, returned, outcome)
 }
 
 func (s *serviceCall) tagSteps(live *types.Service) ([]converge.Step, error) {
@@ -250,37 +297,49 @@ func (s *serviceCall) tagSteps(live *types.Service) ([]converge.Step, error) {
 		return nil, err
 	}
 	if strings.Count(ptr.Value(live.ServiceArn), "/") == 1 {
-		return nil, fault.New(ensure.ErrRefused,
-			"tags: ECS cannot tag a service whose ARN lacks the cluster's name; migrate it to the long ARN format first")
+		return nil, errs.Refused("tags: ECS cannot tag a service whose ARN lacks the cluster's name; migrate the service to the long ARN format first")
 	}
 	return tags.steps(s.client, live.ServiceArn), checkWritable(live)
 }
 
-// resolveDefinition replaces want's task definition with its ARN, so that the revision in the diff
-// is the one that is sent. It asks ECS, and returns the answer, unless want names running.
+// resolveDefinition replaces want's task definition with its ARN, so that the revision in the diff is the
+// revision that is sent. It returns that revision, or nil with no request if want names the running revision.
 func (s *serviceCall) resolveDefinition(ctx context.Context, want *settings, running string) (*revision, error) {
 	if s.definition != nil {
 		want.TaskDefinition = s.definition.TaskDefinitionArn
 		return s.definition, nil
 	}
 	name := ptr.Value(want.TaskDefinition)
-	ref, _ := parseRevisionRef(name)
-	if name == "" || name == running || ref.revision != 0 && sameName(name, running) {
+	ref, _ := ecsapi.ParseRevisionRef(name)
+	if name == "" || name == running || ref.Revision != 0 && sameName(name, running) {
 		return nil, nil
 	}
-	describe := describeRevision
-	if ref.revision == 0 {
-		describe = newestActive
+	describe := s.client.DescribeRevision
+	if ref.Revision == 0 {
+		describe = s.client.NewestActive
 	}
-	definition, err := describe(ctx, s.client, name)
+	definition, err := describe(ctx, name)
 	switch {
 	case err != nil:
 		return nil, err
 	case definition == nil:
-		return nil, fault.New(ensure.ErrNotFound, "task definition %s; register it first, with EnsureTaskDefinition", ref)
-	case !definition.active():
-		return nil, fault.New(ensure.ErrRefused, "task definition %s is %s, and only an ACTIVE one can be deployed", ref, definition.Status)
+		return nil, errs.NotFound(ecsapi.TaskDefinitionKind, ref.Family, "register task definition %s first, with EnsureTaskDefinition", ref)
+	case !definition.Active():
+		return nil, errs.Refused("taskDefinition: %s is %s, and only an ACTIVE revision can be deployed", ref, definition.Status)
 	}
 	want.TaskDefinition = definition.TaskDefinitionArn
 	return definition, nil
 }
+
+// nameNewRevision leaves the number out of the changes if the spec names only a family, and this run has
+// registered the revision. A dry run can only guess that number, and its changes must equal those of the real run.
+func (s *serviceCall) nameNewRevision(ctx context.Context, changes []ensure.Change, definition *revision) []ensure.Change {
+	ref, _ := ecsapi.ParseRevisionRef(s.spec.TaskDefinition)
+	i := slices.IndexFunc(changes, func(change ensure.Change) bool { return change.Path == "taskDefinition" })
+	if i >= 0 && definition != nil && ref.Revision == 0 && s.client.RegisteredInThisRun(ctx, definition) {
+		changes[i].After = newRevisionName(ref.Family)
+	}
+	return changes
+}
+
+func newRevisionName(family string) string { return family + " (new revision)" }

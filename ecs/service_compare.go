@@ -10,7 +10,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -50,16 +50,16 @@ func (s *ServiceSpec) checkImmutable(live *types.Service) error {
 	if s.returnsToLaunchType(live) {
 		want.LaunchType = ""
 	}
-	var faults fault.List
+	var problems errs.Problems
 	current := fixedSettings{live.LaunchType, live.SchedulingStrategy, ptr.Value(live.RoleArn)}
 	for _, change := range diff.Merge(serviceRules, current, want).Changes {
-		faults.Addf("%s is %s and cannot become %s; remove the service and create it again",
-			change.Path, cmp.Or(change.Before, "unset"), change.After)
+		problems.Add(change.Path, "is %s and cannot become %s; remove the service and create it again",
+			cmp.Or(change.Before, "unset"), change.After)
 	}
 	if want.LaunchType != "" && placedByStrategy(live) {
-		faults.Addf("if the service was created with that launch type, an empty capacityProviderStrategy returns to it")
+		problems.Add("capacityProviderStrategy", "if the service was created with the wanted launch type, an empty list returns the service to that launch type")
 	}
-	return faults.Err(ensure.ErrImmutable)
+	return problems.ErrAs(errs.Immutable)
 }
 
 // returnsToLaunchType reports whether the spec clears the live strategy. ECS then goes back to the
@@ -98,7 +98,7 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 	update.warnings = append(update.warnings, alignTargetGroups(&current, &want)...)
 	dropped := alignStrategy(&current, &want)
 	if onFargate(s.LaunchType, want.CapacityProviderStrategy) && !onFargate(live.LaunchType, live.CapacityProviderStrategy) {
-		// Fargate refuses placement rules, so the live ones cannot be kept. The spec has none, or it would not be valid.
+		// Fargate refuses placement rules, so the live rules cannot be kept. The spec has none, or it would not be valid.
 		want.PlacementConstraints, want.PlacementStrategy = []types.PlacementConstraint{}, []types.PlacementStrategy{}
 	}
 
@@ -112,8 +112,8 @@ func (s *ServiceSpec) compare(live *types.Service, current, want settings) (serv
 		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Removed, Before: string(live.LaunchType)})
 	case s.returnsToLaunchType(live):
 		update.Changes = append(update.Changes, ensure.Change{Path: "launchType", Action: ensure.Created})
-		update.warnings = append(update.warnings, "launchType returns to the one that the service was created with, "+
-			"which ECS does not show beforehand: it may not be the spec's, and ECS refuses if there was none")
+		update.warnings = append(update.warnings, "launchType returns to the launch type that the service was created with, "+
+			"which ECS does not show beforehand: it may differ from the spec's, and ECS refuses the update if there was none")
 	}
 	return update, nil
 }
@@ -151,16 +151,16 @@ func checkController(current types.DeploymentControllerType, update *diff.Update
 	}
 	patch := &update.Patch
 	fields := usedFeatures("",
-		feature{"taskDefinition", patch.TaskDefinition != nil},
-		feature{"platformVersion", patch.PlatformVersion != nil},
-		feature{"capacityProviderStrategy", patch.CapacityProviderStrategy != nil},
-		feature{"networkConfiguration", patch.NetworkConfiguration != nil},
-		feature{"loadBalancers", patch.LoadBalancers != nil},
-		feature{"serviceRegistries", patch.ServiceRegistries != nil},
-		feature{"serviceConnectConfiguration", patch.ServiceConnectConfiguration != nil},
-		feature{"volumeConfigurations", patch.VolumeConfigurations != nil},
-		feature{"vpcLatticeConfigurations", patch.VpcLatticeConfigurations != nil},
-		feature{"deploymentConfiguration", patch.DeploymentConfiguration != nil && external},
+		feature{"taskDefinition", "", patch.TaskDefinition != nil},
+		feature{"platformVersion", "", patch.PlatformVersion != nil},
+		feature{"capacityProviderStrategy", "", patch.CapacityProviderStrategy != nil},
+		feature{"networkConfiguration", "", patch.NetworkConfiguration != nil},
+		feature{"loadBalancers", "", patch.LoadBalancers != nil},
+		feature{"serviceRegistries", "", patch.ServiceRegistries != nil},
+		feature{"serviceConnectConfiguration", "", patch.ServiceConnectConfiguration != nil},
+		feature{"volumeConfigurations", "", patch.VolumeConfigurations != nil},
+		feature{"vpcLatticeConfigurations", "", patch.VpcLatticeConfigurations != nil},
+		feature{"deploymentConfiguration", "", patch.DeploymentConfiguration != nil && external},
 	)
 	if len(fields) == 0 {
 		return nil
@@ -169,6 +169,6 @@ func checkController(current types.DeploymentControllerType, update *diff.Update
 	if external {
 		way = "a task set"
 	}
-	return fault.New(ensure.ErrRefused, "under the %s deployment controller ECS cannot update %s; use %s, or leave it unset",
-		current, strings.Join(fields, ", "), way)
+	return errs.Refused("%s: under the %s deployment controller ECS cannot update %s; use %s, or leave it unset",
+		fields[0].path, current, joinFeatures(fields), way)
 }

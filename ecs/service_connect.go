@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -27,10 +28,10 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 
 	// A namespace's ARN holds an ID and no name, so only Cloud Map could match the two.
 	namespace := ptr.Value(live.Namespace)
-	if live.Enabled && namespace != "" && ptr.Value(given.Namespace) != "" && isARN(namespace) != isARN(*given.Namespace) {
+	if live.Enabled && namespace != "" && ptr.Value(given.Namespace) != "" && ecsapi.IsARN(namespace) != ecsapi.IsARN(*given.Namespace) {
 		given.Namespace = nil
 		warnings = []string{"serviceConnectConfiguration.namespace is left as it is: ECS has it as " + namespace +
-			", and a name cannot be compared with an ARN; give it in that form to manage it"}
+			", and a name cannot be compared with an ARN; give the namespace in the same form as ECS to manage it"}
 	}
 
 	live.Services = slices.Clone(live.Services)
@@ -44,7 +45,7 @@ func alignServiceConnect(current, want *settings) (warnings []string) {
 	return warnings
 }
 
-// dropDerivedNames unsets the names that ECS made up and that want leaves to it again.
+// dropDerivedNames unsets the names that ECS has derived, where want leaves them to ECS too.
 func dropDerivedNames(live *types.ServiceConnectService, want types.ServiceConnectService, namespace string) {
 	discovery := cmp.Or(ptr.Value(live.DiscoveryName), ptr.Value(live.PortName))
 	if want.DiscoveryName == nil && discovery == ptr.Value(live.PortName) {
@@ -56,7 +57,7 @@ func dropDerivedNames(live *types.ServiceConnectService, want types.ServiceConne
 		spelledOut := slices.ContainsFunc(want.ClientAliases, func(a types.ServiceConnectClientAlias) bool {
 			return ptr.Value(a.Port) == ptr.Value(alias.Port) && a.DnsName != nil
 		})
-		if derived && !spelledOut && (domain == namespace || isARN(namespace) || namespace == "") {
+		if derived && !spelledOut && (domain == namespace || ecsapi.IsARN(namespace) || namespace == "") {
 			live.ClientAliases[i].DnsName = nil
 		}
 	}

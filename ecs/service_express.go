@@ -5,8 +5,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -16,7 +16,7 @@ func taskDefinitionOf(service *types.Service) string {
 	if service == nil {
 		return ""
 	}
-	return ptr.Value(cmp.Or(service.TaskDefinition, primaryDeployment(service).TaskDefinition))
+	return ptr.Value(cmp.Or(service.TaskDefinition, ecsapi.PrimaryDeployment(service).TaskDefinition))
 }
 
 // checkWritable refuses a service in Express Mode, where ECS owns the service with its load balancer and scaling.
@@ -24,5 +24,5 @@ func checkWritable(service *types.Service) error {
 	if ptr.Value(service).ResourceManagementType != types.ResourceManagementTypeEcs {
 		return nil
 	}
-	return fault.New(ensure.ErrRefused, "ECS manages this service in Express Mode; use UpdateExpressGatewayService or DeleteExpressGatewayService")
+	return errs.Refused("ECS manages this service in Express Mode; use UpdateExpressGatewayService or DeleteExpressGatewayService")
 }

@@ -30,7 +30,7 @@ func serviceRefusals(fixed fixedSettings, sent, merged *settings) refusals {
 		r.addIf(onFargate(fixed.LaunchType, merged.CapacityProviderStrategy), "%s is not available on Fargate", path)
 	}
 	for _, path := range append(notOnDaemon(sent), usedFeatures("",
-		feature{"availabilityZoneRebalancing ENABLED", sent.AvailabilityZoneRebalancing == types.AvailabilityZoneRebalancingEnabled},
+		feature{"availabilityZoneRebalancing", "ENABLED", sent.AvailabilityZoneRebalancing == types.AvailabilityZoneRebalancingEnabled},
 	)...) {
 		r.addIf(daemon, "%s does not go with schedulingStrategy DAEMON", path)
 	}

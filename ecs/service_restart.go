@@ -8,8 +8,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -20,60 +22,72 @@ type ServiceRestart struct {
 	// Cluster is a name or an ARN. Empty means the cluster named "default".
 	Cluster string
 
-	// Name is required.
+	// Name is the service's name. It is required.
 	Name string
+}
+
+// Validate returns an [*ensure.InvalidError] with every problem of the restart, or nil. It sends no request.
+func (r ServiceRestart) Validate() error {
+	var problems errs.Problems
+	validateServiceName(&problems, r.Cluster, r.Name)
+	return problems.Err()
 }
 
 // RestartService forces a new deployment with the service's present settings, on every call. It does not
 // wait: give the result's DeploymentID to [WaitForService]. A service under the CODE_DEPLOY or EXTERNAL
 // controller, or in Express Mode, is [ensure.ErrRefused].
 func RestartService(ctx context.Context, c *awsecs.Client, restart ServiceRestart, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceRestartCall{client: c, restart: restart}
-	report, err := converge.Run(ctx, serviceResource(restart.Cluster, restart.Name), &call, opts)
+	call := serviceRestartCall{client: ecsapi.New(c), restart: restart}
+	report, err := converge.Run(ctx, serviceSubject(restart.Cluster, restart.Name), &call, opts)
 	return serviceResult(report, call.service), err
 }
 
 type serviceRestartCall struct {
-	client  *awsecs.Client
+	client  *ecsapi.Client
 	restart ServiceRestart
 
-	service     *types.Service
-	beforeDoubt string // the primary deployment before a write that got no clear reply
+	service  *types.Service // as last read or written
+	replaced string         // the ID of the deployment that was primary before the write
 }
 
-func (s *serviceRestartCall) Validate(context.Context) error {
-	var faults fault.List
-	validateClient(&faults, s.client)
-	validateServiceName(&faults, s.restart.Cluster, s.restart.Name)
-	return faults.Err(ensure.ErrInvalid)
+func (s *serviceRestartCall) Validate(problems *errs.Problems) {
+	validateClient(problems, s.client)
+	problems.Include("", s.restart.Validate())
 }
 
-func (s *serviceRestartCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (s *serviceRestartCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	plan := converge.Plan{Steps: []converge.Step{{
-		Name: "UpdateService", Action: ensure.Updated, Write: s.force, Unrepeatable: true,
+		Name: "UpdateService", Action: ensure.Updated, Write: s.write, Unrepeatable: true,
 		Changes: []ensure.Change{{Path: "deployment", Action: ensure.Created, After: "forced"}},
 	}}}
-	live, err := describeService(ctx, s.client, s.restart.Cluster, s.restart.Name)
-	if err == nil && ptr.Value(ptr.Value(live).Status) != statusActive {
-		err = errNoService()
+	live, err := s.client.DescribeService(ctx, s.restart.Cluster, s.restart.Name)
+	if err == nil && !ecsapi.IsActive(live) {
+		err = errNoService(s.restart.Cluster, s.restart.Name)
 	}
 	if err != nil {
-		err = plan.Note(err)
+		err = plan.NoteMissing(err)
 		return plan, err
 	}
-	s.service = live
-	if s.beforeDoubt != "" && s.beforeDoubt != ptr.Value(primaryDeployment(live).Id) {
+	s.service, plan.Predict = live, s.predict
+	if past.Unclear() && s.replaced != ptr.Value(ecsapi.PrimaryDeployment(live).Id) {
 		plan.Steps = nil
 	}
 	return plan, cmp.Or(checkWritable(live), checkRollsOut(live.DeploymentController))
 }
 
-func (s *serviceRestartCall) force(ctx context.Context) error {
-	output, err := write(ctx, s.client.UpdateService, &awsecs.UpdateServiceInput{
+func (s *serviceRestartCall) write(ctx context.Context) converge.Outcome {
+	s.replaced = ptr.Value(ecsapi.PrimaryDeployment(s.service).Id)
+	output, outcome := ecsapi.Write(ctx, s.client.UpdateService, &awsecs.UpdateServiceInput{
 		Cluster: ptr.IfSet(s.restart.Cluster), Service: &s.restart.Name, ForceNewDeployment: true,
 	})
-	if err = keepReply(&s.service, ptr.Value(output).Service, refuseIfDeregistered(err)); converge.IsUnclear(err) {
-		s.beforeDoubt = ptr.Value(primaryDeployment(s.service).Id)
+	return awsapi.Keep(&s.service, ptr.Value(output).Service, refuseIfDeregistered(outcome))
+}
+
+// refuseIfDeregistered is for an update that names no task definition. A revision that is
+// deregistered is then the service's own, so no retry can help.
+func refuseIfDeregistered(outcome converge.Outcome) converge.Outcome {
+	if !ecsapi.RevisionIsGone(outcome.Err) {
+		return outcome
 	}
-	return err
+	return converge.Failed(errs.Refused("the service's task definition has been deregistered; move the service to an ACTIVE revision: %w", outcome.Err))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/document"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/ptr"
 )
@@ -135,7 +136,7 @@ var serviceRules = diff.Rules{
 // the revision exists.
 func shortTaskDefinition(value any) string {
 	name, _ := value.(*string)
-	return shortName(ptr.Value(name))
+	return ecsapi.ShortName(ptr.Value(name))
 }
 
 // samePlacementField allows for ECS returning cpu and memory in capitals, and host as instanceId.

@@ -7,26 +7,27 @@ import (
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// ServiceSpec describes a service. What it leaves unset is left alone, inside structs too: giving
-// only the subnets keeps the security groups, though a plain bool or number always counts as set.
-// A nil list is left alone, an empty one clears, and any other is the whole value: what its items
-// leave unset goes back to ECS's default.
+// ServiceSpec describes a service. A field that is unset is left alone, inside structs too: giving only the
+// subnets keeps the security groups. A plain bool or number always counts as set.
 //
-// Fields that say no more than their names are those of [awsecs.CreateServiceInput].
+// A nil list is left alone, and an empty list clears the setting. Any other list replaces the whole
+// value, and what its items leave unset goes back to ECS's default.
+//
+// A field with no comment here is documented in [awsecs.CreateServiceInput].
 type ServiceSpec struct {
 	_ serviceForm
 
 	// Cluster is a name or an ARN. Empty means the cluster named "default".
 	Cluster string
 
-	// Name is required.
+	// Name is the service's name. It is required.
 	Name string
 
 	// TaskDefinition is an ARN, "family:revision", or a family, which stands for its newest
 	// ACTIVE revision. It is required to create a service, except under the EXTERNAL controller.
 	TaskDefinition string
 
-	// DesiredCount is the number of tasks. Nil leaves it to autoscaling.
+	// DesiredCount is the number of tasks. Nil leaves the count alone, for autoscaling to set.
 	DesiredCount *int
 
 	// InitialCount is the number of tasks that a new service starts with when DesiredCount is
@@ -45,7 +46,7 @@ type ServiceSpec struct {
 	// "LATEST" is satisfied by any version that is not known to be older.
 	PlatformVersion string
 
-	// NetworkConfiguration is for task definitions in awsvpc mode, which need it.
+	// NetworkConfiguration is required for a task definition in awsvpc mode, and allowed for no other.
 	NetworkConfiguration *types.NetworkConfiguration
 
 	// SchedulingStrategy cannot be changed. A DAEMON service has no count.
@@ -56,7 +57,7 @@ type ServiceSpec struct {
 	Role string
 
 	// DeploymentController decides what can be changed here: under CODE_DEPLOY and EXTERNAL,
-	// whatever needs new tasks is that controller's to roll out.
+	// a change that needs new tasks must be rolled out through that controller.
 	DeploymentController *types.DeploymentController
 
 	// ServiceConnectConfiguration with Enabled false turns Service Connect off.
@@ -80,7 +81,7 @@ type ServiceSpec struct {
 	Monitoring        *types.MonitoringConfiguration
 	GatewayConnectors []types.GatewayConnector
 
-	// Tags are merged with the service's own.
+	// Tags are merged with the service's existing tags.
 	Tags map[string]string
 
 	// RemoveTags names tags to delete.
@@ -151,7 +152,7 @@ func (s *ServiceSpec) createInput(u *settings) *awsecs.CreateServiceInput {
 	}
 }
 
-// nilIfEmpty drops the wish to clear a list, which a new service has no use for.
+// nilIfEmpty unsets an empty list, since a new resource has nothing to clear.
 func nilIfEmpty[T any](list []T) []T {
 	if len(list) == 0 {
 		return nil

@@ -14,9 +14,9 @@ import (
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// alignStrategy clears the way for a new deployment strategy, on copies. ECS drops the old strategy's
-// traffic steps by itself, so their removal is returned. It refuses early success criteria beside any
-// strategy but ROLLING, so want turns them off.
+// alignStrategy prepares both settings for a change of deployment strategy, on copies. ECS drops the old
+// strategy's traffic steps by itself, so alignStrategy returns their removal. ECS refuses early success
+// criteria with any strategy but ROLLING, so want turns them off.
 func alignStrategy(current, want *settings) (dropped []ensure.Change) {
 	live, given := ptr.Value(current.DeploymentConfiguration), ptr.Value(want.DeploymentConfiguration)
 	if given.Strategy == "" || given.Strategy == cmp.Or(live.Strategy, types.DeploymentStrategyRolling) {
@@ -54,9 +54,15 @@ func trafficSteps(config *types.DeploymentConfiguration) (shifts int, minutes in
 
 // bakeTime returns how long even a healthy deployment stands still: between its traffic steps, and after the last.
 func bakeTime(config *types.DeploymentConfiguration) time.Duration {
+	if cmp.Or(ptr.Value(config).Strategy, types.DeploymentStrategyRolling) == types.DeploymentStrategyRolling {
+		return 0 // ECS keeps the bake time of an earlier strategy, but does not use it
+	}
 	shifts, minutes := trafficSteps(config)
 	return (time.Duration(shifts-1)*time.Duration(minutes) + time.Duration(ptr.Value(ptr.Value(config).BakeTimeInMinutes))) * time.Minute
 }
+
+// defaultHookMinutes is the timeout of a lifecycle hook that sets none.
+const defaultHookMinutes = 24 * 60
 
 // pauseTime returns the longest that PAUSE hooks can hold a healthy deployment.
 func pauseTime(config *types.DeploymentConfiguration) (total time.Duration) {
@@ -65,7 +71,7 @@ func pauseTime(config *types.DeploymentConfiguration) (total time.Duration) {
 		if hook.TargetType != types.DeploymentLifecycleHookTargetTypePause {
 			continue
 		}
-		timeout := time.Duration(*cmp.Or(ptr.Value(hook.TimeoutConfiguration).TimeoutInMinutes, new(int32(1440)))) * time.Minute
+		timeout := time.Duration(*cmp.Or(ptr.Value(hook.TimeoutConfiguration).TimeoutInMinutes, new(int32(defaultHookMinutes)))) * time.Minute
 		for _, stage := range hook.LifecycleStages {
 			if total += timeout; stage == "PRE_PRODUCTION_TRAFFIC_SHIFT" { // the one stage that pauses before every shift
 				total += time.Duration(shifts-1) * timeout

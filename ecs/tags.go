@@ -11,9 +11,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -26,23 +28,23 @@ const (
 // reservedTag reports whether AWS owns the key. Such tags cannot be set or removed.
 func reservedTag(key string) bool { return strings.HasPrefix(strings.ToLower(key), "aws:") }
 
-func validateTags(faults *fault.List, set map[string]string, remove []string) {
+func validateTags(problems *errs.Problems, set map[string]string, remove []string) {
 	if len(set) > maxTags {
-		faults.Addf("tags: %d are given, and ECS allows %d", len(set), maxTags)
+		problems.Add("tags", "%d are given, and ECS allows %d", len(set), maxTags)
 	}
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(set)), remove) {
 		switch {
 		case key == "" || utf8.RuneCountInString(key) > maxTagKeyLen:
-			faults.Addf("tags[%s]: a key has 1 to %d characters", key, maxTagKeyLen)
+			problems.Add("tags["+key+"]", "a key has 1 to %d characters", maxTagKeyLen)
 		case utf8.RuneCountInString(set[key]) > maxTagValueLen:
-			faults.Addf("tags[%s]: a value has at most %d characters", key, maxTagValueLen)
+			problems.Add("tags["+key+"]", "a value has at most %d characters", maxTagValueLen)
 		case reservedTag(key):
-			faults.Addf("tags[%s]: the aws: prefix is reserved for AWS", key)
+			problems.Add("tags["+key+"]", "the aws: prefix is reserved for AWS")
 		}
 	}
 	for _, key := range remove {
 		if _, ok := set[key]; ok {
-			faults.Addf("tags[%s] is in both Tags and RemoveTags", key)
+			problems.Add("tags["+key+"]", "is in both Tags and RemoveTags")
 		}
 	}
 }
@@ -55,7 +57,7 @@ func tagList(tags map[string]string) []types.Tag {
 	return list
 }
 
-// tagUpdate is the outcome of merging a spec's tags with the live ones.
+// tagUpdate is the outcome of merging a spec's tags with the live tags.
 type tagUpdate struct {
 	merged  map[string]string // without reserved tags
 	changes []ensure.Change
@@ -79,15 +81,14 @@ func mergeTags(live []types.Tag, set map[string]string, remove []string) (tagUpd
 	update := tagUpdate{live: settableTags(live), set: set, remove: remove}
 	update.merged, update.changes = diff.Labels("tags", update.live, set, remove)
 	if len(update.merged) > maxTags {
-		return update, fault.New(ensure.ErrRefused,
-			"with the tags already there it would have %d, and ECS allows %d; name some in RemoveTags",
+		return update, errs.Refused("tags: together with the existing tags there would be %d, and ECS allows %d; name some in RemoveTags",
 			len(update.merged), maxTags)
 	}
 	return update, nil
 }
 
 // steps returns the writes that retag a resource in place. Removal goes first, to make room.
-func (u tagUpdate) steps(client *awsecs.Client, arn *string) []converge.Step {
+func (u tagUpdate) steps(client *ecsapi.Client, arn *string) []converge.Step {
 	var steps []converge.Step
 	if _, changes := diff.Labels("tags", u.live, nil, u.remove); len(changes) > 0 {
 		input := &awsecs.UntagResourceInput{ResourceArn: arn}
@@ -110,12 +111,12 @@ func (u tagUpdate) steps(client *awsecs.Client, arn *string) []converge.Step {
 	return steps
 }
 
-func tagStep[In, Out any](name string, changes []ensure.Change, op operation[In, Out], input *In) converge.Step {
+func tagStep[In, Out any](name string, changes []ensure.Change, op awsapi.Operation[In, Out, awsecs.Options], input *In) converge.Step {
 	return converge.Step{
 		Name: name, Action: ensure.Updated, Changes: changes,
-		Write: func(ctx context.Context) error {
-			_, err := write(ctx, op, input)
-			return err
+		Write: func(ctx context.Context) converge.Outcome {
+			_, outcome := ecsapi.Write(ctx, op, input)
+			return outcome
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,15 +12,17 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // TaskDefinitionResult is the outcome of [EnsureTaskDefinition] or [RemoveTaskDefinition].
-// Its own fields are empty when there is no such revision, as in a dry run that would register one.
+// Its own fields are empty when there is no such revision, as in a dry run that would register it.
 type TaskDefinitionResult struct {
 	ensure.Report
 
@@ -32,194 +35,213 @@ type TaskDefinitionResult struct {
 	TaskDefinition *types.TaskDefinition `json:"-"`
 }
 
-func taskDefinitionResult(report ensure.Report, definition *types.TaskDefinition) TaskDefinitionResult {
-	result := TaskDefinitionResult{Report: report, TaskDefinition: definition}
-	if definition != nil {
-		result.ARN, result.Revision = ptr.Value(definition.TaskDefinitionArn), int(definition.Revision)
+type revision = ecsapi.Revision
+
+func taskDefinitionResult(report ensure.Report, r *revision) TaskDefinitionResult {
+	if r == nil || r.OnlyPlanned {
+		return TaskDefinitionResult{Report: report}
 	}
-	return result
+	return TaskDefinitionResult{Report: report, ARN: r.ARN(), Revision: r.Number(), TaskDefinition: r.TaskDefinition}
 }
 
-// EnsureTaskDefinition makes the newest ACTIVE revision of a family match spec, by registering
-// one if it differs. That is [ensure.Created] for a family with no ACTIVE revision, and otherwise
-// [ensure.Updated]; older revisions are left as they are. Defaults that ECS fills in, the order of
+// EnsureTaskDefinition makes the newest ACTIVE revision of a family match spec, by registering a new revision
+// if they differ. The action is [ensure.Created] for a family with no ACTIVE revision, and otherwise
+// [ensure.Updated]. Older revisions are left as they are. Defaults that ECS fills in, the order of
 // sets, and spellings such as "1 vCPU" for "1024" are not differences.
 //
 // When nothing differs it costs one request, however many revisions there are.
 //
-// With [TaskDefinitionSpec.Revision], other content is [ensure.ErrImmutable], a revision that is
-// deregistered or not next in line is [ensure.ErrRefused], and losing the number to another writer
-// is [ensure.ErrConflict].
+// With [TaskDefinitionSpec.Revision] set, a revision with other content is [ensure.ErrImmutable]. A revision that
+// is deregistered, or is not the family's next number, is [ensure.ErrRefused]. Losing the number to another
+// writer is [ensure.ErrConflict].
 func EnsureTaskDefinition(ctx context.Context, c *awsecs.Client, spec TaskDefinitionSpec, opts *ensure.Options) (TaskDefinitionResult, error) {
-	call := taskDefinitionCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, "ecs task definition "+spec.Family, &call, opts)
-	result := taskDefinitionResult(report, call.definition)
-	result.Warnings = append(result.Warnings, call.notStored...)
-	if err == nil {
-		err = fault.In(report.Resource, call.checkPin())
-	}
-	return result, err
+	call := taskDefinitionCall{client: ecsapi.New(c), spec: spec}
+	report, err := converge.Run(ctx, call.subject(), &call, opts)
+	return taskDefinitionResult(report, call.revision), err
 }
 
 type taskDefinitionCall struct {
-	client *awsecs.Client
+	client *ecsapi.Client
 	spec   TaskDefinitionSpec
+	// numberIsShown means that a dry run reports the number of a new revision, so that it is worth some requests.
+	numberIsShown bool
 
-	definition *types.TaskDefinition // the revision that matches the spec
-	notStored  []string
-	history    history
-
-	newest        *revision       // of the family, as last read; nil if it has none or was not read
-	besideContent []ensure.Change // what the planned registration changes other than the definition itself
+	revision   *revision // the revision that matches the spec, or nil
+	registered *revision // the revision that this call has registered, or in a dry run would
+	newest     *revision // of the family, as last read; nil if it has none or was not read
 }
 
-// checkPin looks at the revision that resulted, since ECS cannot be asked for a number.
-func (t *taskDefinitionCall) checkPin() error {
-	if got := int(ptr.Value(t.definition).Revision); t.spec.Revision != 0 && got != 0 && got != t.spec.Revision {
-		return fault.New(ensure.ErrConflict,
-			"ECS registered it as revision %d, not %d: another writer took that number, or it was used and deleted", got, t.spec.Revision)
+const registration = "RegisterTaskDefinition"
+
+func (t *taskDefinitionCall) subject() converge.Call {
+	return subject(ecsapi.TaskDefinitionKind, t.spec.Family)
+}
+
+func (t *taskDefinitionCall) Validate(problems *errs.Problems) {
+	validateClient(problems, t.client)
+	problems.Include("", t.spec.Validate())
+}
+
+func (t *taskDefinitionCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+	if err := t.find(ctx); err != nil {
+		return converge.Plan{}, err
+	}
+	if t.revision != nil {
+		return t.planKeep(t.revision)
+	}
+	return t.planRegister(nil)
+}
+
+// Settle takes note of a registration, also one whose response was lost. It then checks the number, since ECS
+// cannot be asked for a particular number.
+func (t *taskDefinitionCall) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if past.Wrote(registration) && t.revision != nil {
+		t.registered = t.revision
+		t.client.NoteRegistration(ctx, t.revision)
+	}
+	if got := t.revision.Number(); t.spec.Revision != 0 && got != 0 && got != t.spec.Revision {
+		return converge.Failed(errs.Conflict(
+			"revision: ECS registered the definition as revision %d, not %d: another writer took that number, or it was used and deleted", got, t.spec.Revision))
+	}
+	return converge.Done()
+}
+
+// find sets t.revision to the revision that satisfies the spec, or to nil if a new revision is needed.
+func (t *taskDefinitionCall) find(ctx context.Context) (err error) {
+	if t.revision = nil; t.spec.Revision != 0 {
+		return t.findPinned(ctx)
+	}
+	if t.newest, err = t.client.NewestActive(ctx, t.spec.Family); t.newest == nil {
+		return err
+	}
+	if t.matches(t.newest) {
+		t.revision = t.newest
+	} else if t.spec.ReuseOlder {
+		for older, err := range t.client.ActiveRevisions(ctx, t.spec.Family, t.newest.Number()) {
+			if err != nil || t.matches(older) {
+				t.revision = older
+				return err
+			}
+		}
 	}
 	return nil
 }
 
-func (t *taskDefinitionCall) Validate(ctx context.Context) error {
-	var faults fault.List
-	validateClient(&faults, t.client)
-	t.spec.validate(ctx, &faults)
-	return faults.Err(ensure.ErrInvalid)
+func (t *taskDefinitionCall) findPinned(ctx context.Context) error {
+	pinned, err := t.client.DescribeRevision(ctx, ecsapi.RevisionName(t.spec.Family, t.spec.Revision))
+	switch {
+	case err != nil:
+		return err
+	case pinned == nil:
+		return t.checkPinIsNext(ctx)
+	case !pinned.Active():
+		return errs.Refused("revision: revision %d is %s and cannot be made ACTIVE again; pin another, or unset Revision", t.spec.Revision, pinned.Status)
+	}
+	if changes := t.compare(pinned).Changes; len(changes) > 0 {
+		return errs.Immutable("revision: revision %d differs in %s; unset Revision to register a new revision",
+			t.spec.Revision, strings.Join(diff.Paths(changes), ", "))
+	}
+	t.revision = pinned
+	return nil
 }
 
-func (t *taskDefinitionCall) Plan(ctx context.Context) (converge.Plan, error) {
-	return t.history.review(t.plan(ctx))
-}
-
-func (t *taskDefinitionCall) plan(ctx context.Context) (converge.Plan, error) {
-	t.definition = nil
-	if t.spec.Revision != 0 {
-		return t.planPinned(ctx)
+// checkPinIsNext fails unless a registration would get the pinned number.
+func (t *taskDefinitionCall) checkPinIsNext(ctx context.Context) error {
+	switch highest, err := t.client.HighestRevision(ctx, t.spec.Family); {
+	case err != nil:
+		return err
+	case highest == t.spec.Revision:
+		return retry.Because(retry.Inconsistent, fmt.Errorf("ECS lists revision %d but does not describe it yet", highest))
+	case highest+1 != t.spec.Revision:
+		return errs.Refused("revision: revision %d does not exist, and a new one would be revision %d; pin that number, or unset Revision",
+			t.spec.Revision, highest+1)
 	}
-	newest, err := newestActive(ctx, t.client, t.spec.Family)
-	if err != nil {
-		return converge.Plan{}, err
+	newest, err := t.client.NewestActive(ctx, t.spec.Family)
+	if t.newest = newest; newest.Number() >= t.spec.Revision {
+		return retry.Because(retry.Conflict, fmt.Errorf("another writer has just registered revision %d", newest.Number()))
 	}
-	if t.newest = newest; newest == nil {
-		return t.register(nil)
-	}
-	if difference := t.compare(newest); len(difference.Changes) == 0 {
-		return t.keep(newest, difference.Warnings)
-	}
-	if t.spec.ReuseOlder {
-		for older, err := range activeRevisions(ctx, t.client, t.spec.Family, int(newest.Revision)) {
-			if err != nil {
-				return converge.Plan{}, err
-			}
-			if difference := t.compare(older); len(difference.Changes) == 0 {
-				return t.keep(older, difference.Warnings)
-			}
-		}
-	}
-	return t.register(newest)
-}
-
-func (t *taskDefinitionCall) planPinned(ctx context.Context) (converge.Plan, error) {
-	pin := revisionRef{t.spec.Family, t.spec.Revision}
-	pinned, err := describeRevision(ctx, t.client, pin.String())
-	if err != nil {
-		return converge.Plan{}, err
-	}
-	if pinned == nil {
-		return t.registerPinned(ctx)
-	}
-	if !pinned.active() {
-		return converge.Plan{}, fault.New(ensure.ErrRefused,
-			"revision %d is %s and cannot be made ACTIVE again; pin another, or unset Revision", pin.revision, pinned.Status)
-	}
-	difference := t.compare(pinned)
-	if len(difference.Changes) > 0 {
-		return converge.Plan{}, fault.New(ensure.ErrImmutable,
-			"revision %d differs in %s; unset Revision to register a new one",
-			pin.revision, strings.Join(diff.Paths(difference.Changes), ", "))
-	}
-	return t.keep(pinned, difference.Warnings)
-}
-
-func (t *taskDefinitionCall) registerPinned(ctx context.Context) (converge.Plan, error) {
-	highest, err := highestRevision(ctx, t.client, t.spec.Family)
-	if err != nil {
-		return converge.Plan{}, err
-	}
-	if highest == t.spec.Revision {
-		return converge.Plan{}, retry.Because(retry.Lag, fmt.Errorf("ECS lists revision %d but does not describe it yet", highest))
-	}
-	if next := highest + 1; next != t.spec.Revision {
-		return converge.Plan{}, fault.New(ensure.ErrRefused,
-			"revision %d does not exist, and a new one would be revision %d; pin that, or unset Revision", t.spec.Revision, next)
-	}
-	newest, err := newestActive(ctx, t.client, t.spec.Family)
-	if err != nil {
-		return converge.Plan{}, err
-	}
-	if newest != nil && int(newest.Revision) >= t.spec.Revision {
-		return converge.Plan{}, retry.Because(retry.Conflict, fmt.Errorf("another writer has just registered revision %d", newest.Revision))
-	}
-	return t.register(newest)
+	return err
 }
 
 func (t *taskDefinitionCall) compare(live *revision) diff.Result {
 	return compareTaskDefinitions(*live.TaskDefinition, t.spec.definition())
 }
 
-// keep plans for a revision that matches, and so needs at most new tags.
-func (t *taskDefinitionCall) keep(live *revision, warnings []string) (converge.Plan, error) {
-	t.definition = live.TaskDefinition
-	tags, err := mergeTags(live.tags, t.spec.Tags, t.spec.RemoveTags)
-	if err != nil {
-		return converge.Plan{}, err
-	}
-	steps := tags.steps(t.client, live.TaskDefinitionArn)
-	confirmIf(steps, func() bool { return ptr.Value(t.definition).Revision == live.Revision })
-	return converge.Plan{Steps: steps, Warnings: append(warnings, protocolWarnings(t.spec.definition())...)}, nil
+func (t *taskDefinitionCall) matches(live *revision) bool { return len(t.compare(live).Changes) == 0 }
+
+func (t *taskDefinitionCall) hasTags(live *revision) bool {
+	tags, err := mergeTags(live.Tags, t.spec.Tags, t.spec.RemoveTags)
+	return err == nil && len(tags.changes) == 0
 }
 
-const registration = "RegisterTaskDefinition"
+// withheld returns the Step.Withheld of the changes from a revision, which may be nil, to the spec.
+func (t *taskDefinitionCall) withheld(from *revision) any {
+	return withheld(taskDefinitionRules, ptr.Value(ptr.Value(from).TaskDefinition), t.spec.definition())
+}
 
-// register plans a revision to follow previous, which may be nil.
-func (t *taskDefinitionCall) register(previous *revision) (converge.Plan, error) {
-	tags, err := mergeTags(ptr.Value(previous).tags, t.spec.Tags, t.spec.RemoveTags)
+// planKeep plans for a revision that matches, and so needs at most new tags.
+func (t *taskDefinitionCall) planKeep(live *revision) (converge.Plan, error) {
+	tags, err := mergeTags(live.Tags, t.spec.Tags, t.spec.RemoveTags)
 	if err != nil {
 		return converge.Plan{}, err
 	}
-	step := converge.Step{
-		Name:         registration,
-		Unrepeatable: true, // it has no client token
-		Write:        func(ctx context.Context) error { return t.send(ctx, tags.merged) },
+	plan := converge.Plan{
+		Steps:    tags.steps(t.client, live.TaskDefinitionArn),
+		Warnings: append(t.compare(live).Warnings, protocolWarnings(t.spec.definition())...),
 	}
-	t.newest, t.besideContent = previous, tags.changes
-	if previous == nil {
-		step.Action, step.Changes = ensure.Created, taskDefinitionCreation(t.spec.definition())
+	if confirmIf(plan.Steps, func() bool { return t.revision.Number() == live.Number() }); len(plan.Steps) > 0 {
+		plan.Predict = func(ctx context.Context) { t.predictTags(ctx, live, tags.merged) }
+	}
+	return plan, nil
+}
+
+// planRegister plans a new revision. Its changes start from baseline, or from the newest revision if baseline is nil.
+func (t *taskDefinitionCall) planRegister(baseline *revision) (converge.Plan, error) {
+	tags, err := mergeTags(ptr.Value(t.newest).Tags, t.spec.Tags, t.spec.RemoveTags)
+	if err != nil {
+		return converge.Plan{}, err
+	}
+	baseline = cmp.Or(baseline, t.newest)
+	step := converge.Step{Action: ensure.Created, Withheld: t.withheld(baseline)}
+	if baseline == nil {
+		step.Changes = taskDefinitionCreation(t.spec.definition())
 	} else {
-		difference := t.compare(previous)
-		step.Action, step.Changes, step.Warnings = ensure.Updated, difference.Changes, difference.Warnings
-		if t.spec.Revision != 0 {
-			t.besideContent = slices.Insert(t.besideContent, 0, ensure.Change{
-				Path: "revision", Action: ensure.Updated,
-				Before: strconv.Itoa(int(previous.Revision)), After: strconv.Itoa(t.spec.Revision),
+		difference := t.compare(baseline)
+		step.Changes, step.Warnings = difference.Changes, difference.Warnings
+	}
+	if t.newest != nil {
+		if step.Action = ensure.Updated; t.spec.Revision != 0 {
+			step.Changes = append(step.Changes, ensure.Change{
+				Path: "revision", Action: ensure.Updated, Before: strconv.Itoa(t.newest.Number()), After: strconv.Itoa(t.spec.Revision),
 			})
 		}
 	}
-	step.Changes = append(step.Changes, t.besideContent...)
-	return converge.Plan{Steps: []converge.Step{step}, Warnings: append(t.spec.refusals().warnings(), protocolWarnings(t.spec.definition())...)}, nil
+	if step.Changes = append(step.Changes, tags.changes...); len(step.Changes) == 0 {
+		step.Changes = []ensure.Change{{Path: "revision", Action: ensure.Created, After: newRevisionName(t.spec.Family)}}
+	}
+	plan := t.registrationPlan(step, tags.merged)
+	plan.Warnings = slices.Concat(t.spec.refusals().warnings(), t.spec.documentationWarnings(), protocolWarnings(t.spec.definition()))
+	return plan, nil
 }
 
-func (t *taskDefinitionCall) send(ctx context.Context, tags map[string]string) error {
+// registrationPlan completes a step that has its action and its changes.
+func (t *taskDefinitionCall) registrationPlan(step converge.Step, tags map[string]string) converge.Plan {
+	step.Name, step.Unrepeatable = registration, true // the request has no client token
+	step.Write = func(ctx context.Context) converge.Outcome { return t.register(ctx, tags) }
+	return converge.Plan{Steps: []converge.Step{step}, Predict: func(ctx context.Context) { t.predictRegistration(ctx, tags) }}
+}
+
+func (t *taskDefinitionCall) register(ctx context.Context, tags map[string]string) converge.Outcome {
 	secrets := diff.Secrets(taskDefinitionRules, t.spec.definition())
-	output, err := write(ctx, t.client.RegisterTaskDefinition, t.spec.registerInput(tags), secrets...)
-	if err := keepReply(&t.definition, ptr.Value(output).TaskDefinition, err); err != nil {
-		return err
+	output, outcome := ecsapi.Write(ctx, t.client.RegisterTaskDefinition, t.spec.registerInput(tags), secrets...)
+	stored := revision{Tags: tagList(tags)}
+	if outcome = awsapi.Keep(&stored.TaskDefinition, ptr.Value(output).TaskDefinition, outcome); !outcome.Succeeded() {
+		return outcome
 	}
-	for _, change := range compareTaskDefinitions(*t.definition, t.spec.definition()).Changes {
-		t.notStored = append(t.notStored,
-			"ECS did not store "+change.Path+" as given, so each call will register a revision until the spec agrees with it")
+	t.revision = &stored
+	for _, change := range t.compare(t.revision).Changes {
+		outcome.Warnings = append(outcome.Warnings,
+			"ECS did not store "+change.Path+" as given, so each call will register a revision until the spec has what ECS stores")
 	}
-	return nil
+	return outcome
 }

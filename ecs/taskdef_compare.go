@@ -15,8 +15,8 @@ import (
 )
 
 func compareTaskDefinitions(live, want types.TaskDefinition) diff.Result {
-	// A protocol that the live revision holds is evidently one that ECS knows.
-	kept := unknownProtocols(live)
+	// A protocol that the live revision holds is evidently a protocol that ECS knows.
+	kept := wrongCaseProtocols(live)
 	return diff.Compare(taskDefinitionRules, asStored(live, kept), asStored(want, kept))
 }
 
@@ -25,7 +25,7 @@ func taskDefinitionCreation(want types.TaskDefinition) []ensure.Change {
 }
 
 // asStored applies, to a copy, the defaults and respellings that depend on other fields or drop
-// an item, and so cannot be rules. A protocol that the SDK does not know becomes tcp, unless it is in keptProtocols.
+// an item, and so cannot be rules. A protocol in the wrong case becomes tcp, unless it is in keptProtocols.
 func asStored(d types.TaskDefinition, keptProtocols []types.TransportProtocol) types.TaskDefinition {
 	if d.NetworkMode == "" && !isWindows(d.RuntimePlatform) {
 		d.NetworkMode = types.NetworkModeBridge
@@ -42,7 +42,7 @@ func asStored(d types.TaskDefinition, keptProtocols []types.TransportProtocol) t
 			if sharesPorts(d.NetworkMode) && ptr.Value(port.HostPort) == 0 {
 				port.HostPort = port.ContainerPort
 			}
-			if !known(port.Protocol) && !slices.Contains(keptProtocols, port.Protocol) {
+			if inWrongCase(port.Protocol) && !slices.Contains(keptProtocols, port.Protocol) {
 				port.Protocol = types.TransportProtocolTcp
 			}
 		}
@@ -64,10 +64,16 @@ func storedEnvironment(environment []types.KeyValuePair) []types.KeyValuePair {
 	})
 }
 
-func unknownProtocols(d types.TaskDefinition) (protocols []types.TransportProtocol) {
+// inWrongCase reports whether the protocol is a known one in another case, such as "UDP". A protocol that
+// is unknown in any case may be newer than the SDK, so it is compared and sent as it is.
+func inWrongCase(protocol types.TransportProtocol) bool {
+	return !known(protocol) && known(types.TransportProtocol(strings.ToLower(string(protocol))))
+}
+
+func wrongCaseProtocols(d types.TaskDefinition) (protocols []types.TransportProtocol) {
 	for _, container := range d.ContainerDefinitions {
 		for _, port := range container.PortMappings {
-			if !known(port.Protocol) && !slices.Contains(protocols, port.Protocol) {
+			if inWrongCase(port.Protocol) && !slices.Contains(protocols, port.Protocol) {
 				protocols = append(protocols, port.Protocol)
 			}
 		}
@@ -77,7 +83,7 @@ func unknownProtocols(d types.TaskDefinition) (protocols []types.TransportProtoc
 
 // protocolWarnings names the protocols that ECS will silently take for tcp, though they say something else.
 func protocolWarnings(want types.TaskDefinition) (warnings []string) {
-	for _, protocol := range unknownProtocols(want) {
+	for _, protocol := range wrongCaseProtocols(want) {
 		if !strings.EqualFold(string(protocol), "tcp") {
 			warnings = append(warnings, "portMappings: ECS takes "+strconv.Quote(string(protocol))+" for tcp; a protocol is tcp or udp, in lower case")
 		}

@@ -1,6 +1,8 @@
 package ecs
 
-import "github.com/ensure/ensure/internal/datafile"
+import (
+	"github.com/ensure/ensure/internal/datafile"
+)
 
 // ParseTaskDefinition reads a spec from JSON or YAML: the input of register-task-definition, the
 // output of describe-task-definition or of the console, CloudFormation's properties, or the

@@ -3,7 +3,6 @@ package ecs
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +12,13 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 )
 
 // PruneSpec says which revisions of a family to keep.
@@ -29,79 +31,73 @@ type PruneSpec struct {
 	// Keep is how many of the newest ACTIVE revisions stay. It must be 1 or more.
 	Keep int
 
-	// Delete also deletes the deregistered revisions that nothing uses, for good, whoever deregistered them.
+	// Delete also permanently deletes each deregistered revision that nothing uses, whoever deregistered it.
 	Delete bool
 }
 
-// PruneResult is the outcome of [PruneTaskDefinitions]. Its changes list each revision that went.
+// Validate returns an [*ensure.InvalidError] with every problem of the spec, or nil. It sends no request.
+func (s PruneSpec) Validate() error {
+	var problems errs.Problems
+	validateName(&problems, "family", s.Family)
+	if s.Keep < 1 {
+		problems.Add("keep", "%d must be 1 or more; RemoveTaskDefinition removes the last revision", s.Keep)
+	}
+	return problems.Err()
+}
+
+// PruneResult is the outcome of [PruneTaskDefinitions]. Its changes list each revision that was deregistered or deleted.
 type PruneResult struct {
 	ensure.Report
 
-	// InUse are the revisions that stay only because something uses them, oldest first.
+	// InUse holds the revisions that stay only because something uses them, oldest first.
 	InUse []int `json:"inUse,omitempty"`
 }
 
-// PruneTaskDefinitions deregisters the old revisions of a family. It spares any that a service, a
-// deployment, a task set or a task that has not stopped uses, in any cluster of the client's region,
-// and looks again right before each batch of ten. It cannot see a revision that something outside ECS
-// will start later, such as a schedule.
+// PruneTaskDefinitions deregisters the old revisions of a family. It spares each revision that is used by a service,
+// a deployment, a task set or a task that has not stopped, in any cluster of the client's region. It checks what
+// is in use right before each batch of ten revisions, and once more at the end. It cannot know of a revision that
+// something outside ECS, such as a schedule, will start later.
 //
-// ECS allows about one deregistration a second, so a long history takes a while. Only the context limits
-// that; the oldest go first, and a call that is interrupted can be repeated.
+// ECS allows about one deregistration a second, so a long history takes a while, and only the context limits
+// that time. The oldest revisions go first, and a call that is interrupted can be repeated.
 func PruneTaskDefinitions(ctx context.Context, c *awsecs.Client, spec PruneSpec, opts *ensure.Options) (PruneResult, error) {
-	name := "ecs task definitions " + spec.Family
 	call := pruneCall{
-		client: c, spec: spec, log: converge.Logger(name, opts), deregistered: map[int]bool{}, deleted: map[int]bool{},
-		// Registrations share the first budget, so half of its burst is left for them.
+		client: ecsapi.New(c), spec: spec, deleted: map[int]bool{},
+		// Registrations share the rate limit of deregistrations, so half of its burst is left for them.
 		deregistrations: rate.NewLimiter(1, pruneBatch), deletions: rate.NewLimiter(1, 5),
 	}
-	report, err := converge.Run(ctx, name, &call, opts)
-	if len(call.partial) > 0 {
-		report.Action, report.Changes = ensure.Removed, append(report.Changes, call.partial...)
-	}
-	result := PruneResult{Report: report}
+	// Without StaleReads, the engine skips a step that a stale list makes the prune plan again.
+	report, err := converge.Run(ctx, converge.Call{Kind: "ecs task definitions", Name: spec.Family, SlowPolls: true}, &call, opts)
+	result, changed := PruneResult{Report: report}, diff.Paths(report.Changes)
 	for _, number := range call.candidates {
-		switch {
-		case !call.usage.used[number]:
-		case call.deregistered[number]:
-			result.Warnings = append(result.Warnings, fmt.Sprintf(
-				"revision %d came into use just as it was deregistered; what uses it keeps running, but nothing can be moved to it", number))
-		case !call.deleted[number]:
+		if call.usage.used[number] && !slices.Contains(changed, statusPath(number)) && !slices.Contains(changed, revisionPath(number)) {
 			result.InUse = append(result.InUse, number)
 		}
 	}
 	return result, err
 }
 
-// pruneBatch is how many revisions go after one look at what is in use, and the most that DeleteTaskDefinitions takes.
+// pruneBatch is how many revisions go after one scan of what is in use, and the most that DeleteTaskDefinitions takes.
 const pruneBatch = 10
 
 type pruneCall struct {
-	client *awsecs.Client
+	client *ecsapi.Client
 	spec   PruneSpec
-	log    *slog.Logger
 
 	deregistrations, deletions *rate.Limiter
 
-	active, inactive      []int // as last listed
-	candidates            []int // all that any plan would have pruned if nothing used them, oldest first
-	usage                 usage
-	written               bool            // since usage was scanned
-	deregistered, deleted map[int]bool    // by this call; a stale list may still show them
-	partial               []ensure.Change // of the deletions that ECS made only in part
+	active, inactive []int // as last listed, oldest first
+	candidates       []int // all that any plan would have pruned if nothing used them, oldest first
+	usage            usage
+	deleted          map[int]bool // as ECS's responses say; a stale list may still show these revisions
 }
 
-func (p *pruneCall) Validate(context.Context) error {
-	var faults fault.List
-	validateClient(&faults, p.client)
-	validateName(&faults, "family", p.spec.Family)
-	if p.spec.Keep < 1 {
-		faults.Addf("keep: %d must be 1 or more; RemoveTaskDefinition removes the last revision", p.spec.Keep)
-	}
-	return faults.Err(ensure.ErrInvalid)
+func (p *pruneCall) Validate(problems *errs.Problems) {
+	validateClient(problems, p.client)
+	problems.Include("", p.spec.Validate())
 }
 
-func (p *pruneCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (p *pruneCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	var plan converge.Plan
 	if err := p.listCandidates(ctx); err != nil {
 		return plan, err
@@ -117,22 +113,43 @@ func (p *pruneCall) Plan(ctx context.Context) (converge.Plan, error) {
 		return plan, err
 	}
 	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(old, inactive))))
-	used := func(number int) bool { return p.usage.used[number] }
 	p.candidates = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.candidates, all))))
+	plan.Warnings = append(plan.Warnings, p.lateUseWarnings(past)...)
 
-	for numbers := range slices.Chunk(slices.DeleteFunc(old, used), pruneBatch) {
+	old = slices.DeleteFunc(old, func(n int) bool { return p.usage.used[n] })
+	toDelete := slices.DeleteFunc(slices.Clone(all), func(n int) bool { return !p.spec.Delete || p.usage.used[n] || p.deleted[n] })
+	for numbers := range slices.Chunk(old, pruneBatch) {
 		turn := &batchTurn{pace: p.deregistrations, requests: len(numbers)}
 		for _, number := range numbers {
 			plan.Steps = append(plan.Steps, p.deregistration(number, turn))
 		}
 	}
-	if p.spec.Delete {
-		for numbers := range slices.Chunk(slices.DeleteFunc(all, func(n int) bool { return used(n) || p.deleted[n] }), pruneBatch) {
-			plan.Steps = append(plan.Steps, p.deletion(numbers))
+	for numbers := range slices.Chunk(toDelete, pruneBatch) {
+		plan.Steps = append(plan.Steps, p.deletion(numbers))
+	}
+	plan.Predict = func(ctx context.Context) { p.predict(ctx, old, toDelete) }
+	converge.Logger(ctx).InfoContext(ctx, "planned", "requests", len(plan.Steps), "candidates", len(all))
+	return plan, nil
+}
+
+// Settle scans once more, since a revision can come into use during the last batch.
+func (p *pruneCall) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if past.Outdated() {
+		if err := p.scan(ctx); err != nil {
+			return converge.Done("the prune is complete, but could not check whether a revision came into use meanwhile: " + err.Error())
 		}
 	}
-	p.log.InfoContext(ctx, "planned", "requests", len(plan.Steps), "candidates", len(all))
-	return plan, nil
+	return converge.Done(p.lateUseWarnings(past)...)
+}
+
+func (p *pruneCall) lateUseWarnings(past converge.History) (warnings []string) {
+	for _, number := range p.candidates {
+		if p.usage.used[number] && past.Wrote(p.deregistrationName(number)) {
+			warnings = append(warnings, fmt.Sprintf(
+				"revision %d came into use just as it was deregistered; what uses it keeps running, but nothing can be moved to it", number))
+		}
+	}
+	return warnings
 }
 
 func (p *pruneCall) listCandidates(ctx context.Context) (err error) {
@@ -143,16 +160,12 @@ func (p *pruneCall) listCandidates(ctx context.Context) (err error) {
 }
 
 // list returns the numbers of one status, oldest first.
-func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus) ([]int, error) {
-	send := func(input *awsecs.ListTaskDefinitionsInput) (*awsecs.ListTaskDefinitionsOutput, error) {
-		return readPatiently(ctx, p.log, p.client.ListTaskDefinitions, input)
-	}
-	var numbers []int
-	for page, err := range revisionPages(awsecs.ListTaskDefinitionsInput{FamilyPrefix: &p.spec.Family, Status: status}, send) {
+func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus) (numbers []int, _ error) {
+	for number, err := range p.client.RevisionNumbers(ctx, p.spec.Family, status) {
 		if err != nil {
 			return nil, err
 		}
-		numbers = append(numbers, page...)
+		numbers = append(numbers, number)
 	}
 	slices.Sort(numbers)
 	return slices.Compact(numbers), nil
@@ -160,21 +173,22 @@ func (p *pruneCall) list(ctx context.Context, status types.TaskDefinitionStatus)
 
 func revisionPath(number int) string { return "revisions[" + strconv.Itoa(number) + "]" }
 
+func statusPath(number int) string { return revisionPath(number) + ".status" }
+
+func (p *pruneCall) deregistrationName(number int) string {
+	return "DeregisterTaskDefinition " + ecsapi.RevisionName(p.spec.Family, number)
+}
+
 func (p *pruneCall) deregistration(number int, turn *batchTurn) converge.Step {
-	ref, change := revisionRef{p.spec.Family, number}.String(), deactivation()
-	change.Path = revisionPath(number) + "." + change.Path
-	step := converge.Step{Name: "DeregisterTaskDefinition " + ref, Action: ensure.Removed, Changes: []ensure.Change{change}}
+	input, change := &awsecs.DeregisterTaskDefinitionInput{TaskDefinition: new(ecsapi.RevisionName(p.spec.Family, number))}, deactivation()
+	change.Path = statusPath(number)
+	step := converge.Step{Name: p.deregistrationName(number), Action: ensure.Removed, Changes: []ensure.Change{change}}
 	// A revision also drops out of the plan when it comes into use.
-	step.Confirm = func() bool {
-		p.deregistered[number] = !slices.Contains(p.active, number)
-		return p.deregistered[number]
-	}
-	step.Write = func(ctx context.Context) error {
-		return p.send(ctx, turn, []int{number}, func() error {
-			output, err := write(ctx, p.client.DeregisterTaskDefinition, &awsecs.DeregisterTaskDefinitionInput{TaskDefinition: &ref})
-			err = keepReply(new(*types.TaskDefinition), ptr.Value(output).TaskDefinition, err)
-			p.deregistered[number] = err == nil
-			return err
+	step.Confirm = func() bool { return !slices.Contains(p.active, number) }
+	step.Write = func(ctx context.Context) converge.Outcome {
+		return p.send(ctx, turn, []int{number}, func() converge.Outcome {
+			output, outcome := ecsapi.Write(ctx, p.client.DeregisterTaskDefinition, input)
+			return awsapi.Keep(new(*types.TaskDefinition), ptr.Value(output).TaskDefinition, outcome)
 		})
 	}
 	return step
@@ -185,42 +199,41 @@ func (p *pruneCall) deletion(numbers []int) converge.Step {
 	input := new(awsecs.DeleteTaskDefinitionsInput)
 	for _, number := range numbers {
 		step.Changes = append(step.Changes, ensure.Change{Path: revisionPath(number), Action: ensure.Removed})
-		input.TaskDefinitions = append(input.TaskDefinitions, revisionRef{p.spec.Family, number}.String())
+		input.TaskDefinitions = append(input.TaskDefinitions, ecsapi.RevisionName(p.spec.Family, number))
 	}
 	step.Confirm = func() bool {
 		return !slices.ContainsFunc(numbers, func(n int) bool { return slices.Contains(p.active, n) || slices.Contains(p.inactive, n) })
 	}
-	step.Write = func(ctx context.Context) error {
-		return p.send(ctx, &batchTurn{pace: p.deletions, requests: 1}, numbers, func() error {
-			output, err := write(ctx, p.client.DeleteTaskDefinitions, input)
-			if err != nil {
-				return err
+	step.Write = func(ctx context.Context) converge.Outcome {
+		return p.send(ctx, &batchTurn{pace: p.deletions, requests: 1}, numbers, func() converge.Outcome {
+			output, outcome := ecsapi.Write(ctx, p.client.DeleteTaskDefinitions, input)
+			if !outcome.Succeeded() {
+				return outcome
 			}
-			return p.recordDeletion(output, len(numbers))
+			return p.deletionOutcome(output, len(numbers))
 		})
 	}
 	return step
 }
 
-// recordDeletion allows for ECS refusing some revisions of a request that succeeds.
-func (p *pruneCall) recordDeletion(output *awsecs.DeleteTaskDefinitionsOutput, asked int) error {
-	whole := len(output.TaskDefinitions) == asked
+// deletionOutcome allows for ECS refusing some revisions of a request that succeeds.
+func (p *pruneCall) deletionOutcome(output *awsecs.DeleteTaskDefinitionsOutput, requested int) (outcome converge.Outcome) {
+	var made []ensure.Change
 	for _, definition := range output.TaskDefinitions {
 		number := int(definition.Revision)
-		if p.deleted[number] = true; !whole {
-			p.partial = append(p.partial, ensure.Change{Path: revisionPath(number), Action: ensure.Removed})
+		p.deleted[number], made = true, append(made, ensure.Change{Path: revisionPath(number), Action: ensure.Removed})
+	}
+	switch {
+	case len(made) == requested:
+		return converge.Done()
+	case len(output.Failures) == 0:
+		outcome = converge.Unclear(awsapi.ErrIncomplete)
+	default:
+		arn, reason := ptr.Value(output.Failures[0].Arn), ptr.Value(output.Failures[0].Reason)
+		if outcome.Err = fmt.Errorf("ECS did not delete %s: %s", ecsapi.ShortName(arn), reason); strings.Contains(reason, "still in ACTIVE") {
+			outcome.Retry = retry.Inconsistent
 		}
 	}
-	if whole {
-		return nil
-	}
-	if len(output.Failures) == 0 {
-		return converge.Unclear(errEmptyReply)
-	}
-	failure := output.Failures[0]
-	err := fmt.Errorf("ECS did not delete %s: %s", shortName(ptr.Value(failure.Arn)), ptr.Value(failure.Reason))
-	if strings.Contains(ptr.Value(failure.Reason), "still in ACTIVE") {
-		return retry.Because(retry.Lag, err)
-	}
-	return err
+	outcome.Partial = made
+	return outcome
 }

@@ -8,48 +8,50 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/retry"
 )
 
-// batchTurn is a batch's share of a rate limit. The batch waits for all of it at once, so that its
-// requests can follow the look at what is in use without a pause.
+// batchTurn is a batch's share of a rate limit. The batch waits for its whole share at once, so that its
+// requests can follow the scan of what is in use without a pause.
 type batchTurn struct {
 	pace     *rate.Limiter
 	requests int
 	begun    bool
 }
 
-// scan keeps the last complete scan if it fails.
+// scan finds what is in use. If it fails, the last complete scan is kept.
 func (p *pruneCall) scan(ctx context.Context) error {
-	usage, err := scanUsage(ctx, p.client, p.log, p.spec.Family)
+	usage, err := scanUsage(ctx, p.client, p.spec.Family)
 	if err == nil {
-		p.usage, p.written = usage, false
+		p.usage = usage
 	}
 	return err
 }
 
-// send waits for the batch's turn, and makes sure that the revisions are still unused.
-func (p *pruneCall) send(ctx context.Context, turn *batchTurn, numbers []int, request func() error) error {
+// send waits for the batch's turn, makes sure that the revisions are still unused, and sends the request.
+func (p *pruneCall) send(ctx context.Context, turn *batchTurn, numbers []int, request func() converge.Outcome) converge.Outcome {
 	const usageLifetime = 3 * time.Second // enough for a batch, unless it is throttled
-	return patiently(ctx, p.log, func() error {
+	return awsapi.RetryThrottled(ctx, func() converge.Outcome {
 		outdated := false
 		if !turn.begun {
-			turn.begun, outdated = true, p.written
+			turn.begun, outdated = true, p.usage.spent
 			select {
 			case <-ctx.Done():
-				return ctx.Err()
+				return converge.Failed(ctx.Err())
 			case <-time.After(turn.pace.ReserveN(time.Now(), turn.requests).Delay()):
 			}
 		}
 		if outdated || time.Since(p.usage.at) > usageLifetime {
 			if err := p.scan(ctx); err != nil {
-				return err
+				return converge.Failed(err)
 			}
 		}
 		if slices.ContainsFunc(numbers, func(number int) bool { return p.usage.used[number] }) {
-			return retry.Because(retry.Conflict, errors.New("an old revision has come into use"))
+			return converge.Retry(retry.Conflict, errors.New("an old revision has come into use"))
 		}
-		p.written = true
+		p.usage.spent = true
 		return request()
 	})
 }

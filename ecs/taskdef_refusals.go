@@ -46,6 +46,20 @@ func (s *TaskDefinitionSpec) refusals() refusals {
 	return r
 }
 
+// documentationWarnings names what AWS's documentation forbids, although ECS is not known to refuse the registration.
+func (s *TaskDefinitionSpec) documentationWarnings() (warnings []string) {
+	for i, c := range s.Containers {
+		at := itemPath("containers", i, c.Name)
+		if len(c.EnvironmentFiles) > 0 && s.ExecutionRoleARN == "" {
+			warnings = append(warnings, at+".environmentFiles needs an executionRoleArn, according to AWS; ECS may refuse the definition, or fail to start its tasks")
+		}
+		if ptr.Value(ptr.Value(c.HealthCheck).Timeout) > 60 {
+			warnings = append(warnings, at+".healthCheck.timeout must be between 2 and 60, according to AWS; ECS may refuse the definition")
+		}
+	}
+	return warnings
+}
+
 // wellFormedImage is loose: it is meant to catch a missing tag or a placeholder that was never filled in.
 var wellFormedImage = regexp.MustCompile(`^[\w.#-]+([:/@][\w.#-]+)*$`)
 
@@ -74,9 +88,9 @@ func hasSecret(secrets []types.Secret, name string) bool {
 
 func (s *TaskDefinitionSpec) networkRefusals(r *refusals, at string, c *types.ContainerDefinition) {
 	for _, path := range usedFeatures(at+".",
-		feature{"hostname", ptr.Value(c.Hostname) != ""},
-		feature{"links", len(c.Links) > 0},
-		feature{"extraHosts", len(c.ExtraHosts) > 0},
+		feature{"hostname", "", ptr.Value(c.Hostname) != ""},
+		feature{"links", "", len(c.Links) > 0},
+		feature{"extraHosts", "", len(c.ExtraHosts) > 0},
 	) {
 		r.addIf(s.NetworkMode == types.NetworkModeAwsvpc, "%s does not go with networkMode awsvpc", path)
 	}
@@ -100,10 +114,11 @@ func (s *TaskDefinitionSpec) logRefusals(r *refusals, at string, log types.LogCo
 func (s *TaskDefinitionSpec) roleRefusals(r *refusals, at string, c *types.ContainerDefinition) {
 	log := ptr.Value(c.LogConfiguration)
 	for _, path := range usedFeatures(at+".",
-		feature{"secrets", len(c.Secrets) > 0},
-		feature{"logConfiguration.secretOptions", len(log.SecretOptions) > 0},
-		feature{"logConfiguration: awslogs on Fargate", s.needsFargate() && log.LogDriver == types.LogDriverAwslogs},
-		feature{"image: ECR on Fargate", s.needsFargate() && strings.Contains(ptr.Value(c.Image), ".dkr.ecr.")},
+		feature{"secrets", "", len(c.Secrets) > 0},
+		feature{"repositoryCredentials", "", c.RepositoryCredentials != nil},
+		feature{"logConfiguration.secretOptions", "", len(log.SecretOptions) > 0},
+		feature{"logConfiguration", "awslogs on Fargate", s.needsFargate() && log.LogDriver == types.LogDriverAwslogs},
+		feature{"image", "ECR on Fargate", s.needsFargate() && strings.Contains(ptr.Value(c.Image), ".dkr.ecr.")},
 	) {
 		r.addIf(s.ExecutionRoleARN == "", "%s needs an executionRoleArn", path)
 	}

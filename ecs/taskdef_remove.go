@@ -9,8 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/ecs/internal/awsapi"
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -22,72 +24,73 @@ type TaskDefinitionRemoval struct {
 	// ARN is a revision's ARN, or "family:revision".
 	ARN string
 
+	// Family and Revision name the revision if ARN is empty.
 	Family   string
 	Revision int
 }
 
-// RemoveTaskDefinition deregisters one revision and returns it. One that is missing or already
-// deregistered is [ensure.Unchanged]. Services and tasks that use it keep running, but no service
-// can be created on it or moved to it, and it cannot be made ACTIVE again.
-func RemoveTaskDefinition(ctx context.Context, c *awsecs.Client, removal TaskDefinitionRemoval, opts *ensure.Options) (TaskDefinitionResult, error) {
-	call := taskDefinitionRemovalCall{client: c, removal: removal}
-	report, err := converge.Run(ctx, "ecs task definition "+shortName(removal.target()), &call, opts)
-	return taskDefinitionResult(report, call.definition), err
+// Validate returns an [*ensure.InvalidError] with every problem of the removal, or nil. It sends no request.
+func (r TaskDefinitionRemoval) Validate() error {
+	var problems errs.Problems
+	switch ref, ok := ecsapi.ParseRevisionRef(r.ARN); {
+	case r.ARN == "":
+		if !ecsapi.ValidName(r.Family) {
+			problems.Add("family", "%q is not %s; set ARN, or Family and Revision", r.Family, ecsapi.NameRule)
+		}
+		if r.Revision < 1 || r.Revision > math.MaxInt32 {
+			problems.Add("revision", "%d is not a revision's number; set ARN, or Family and a Revision of 1 or more", r.Revision)
+		}
+	case !ok || ref.Revision == 0:
+		problems.Add("arn", "%q does not name a revision; it must end in family:revision", r.ARN)
+	case cmp.Or(r.Family, ref.Family) != ref.Family || cmp.Or(r.Revision, ref.Revision) != ref.Revision:
+		problems.Add("arn", "names %s, but Family and Revision name another; set either ARN or those two", ref)
+	}
+	return problems.Err()
 }
 
-func (r *TaskDefinitionRemoval) target() string {
-	return cmp.Or(r.ARN, revisionRef{r.Family, r.Revision}.String())
+// RemoveTaskDefinition deregisters one revision and returns it. A revision that is missing or already
+// deregistered is [ensure.Unchanged]. Services and tasks that use the revision keep running, but no service
+// can be created on it or moved to it, and it cannot be made ACTIVE again.
+func RemoveTaskDefinition(ctx context.Context, c *awsecs.Client, removal TaskDefinitionRemoval, opts *ensure.Options) (TaskDefinitionResult, error) {
+	call := taskDefinitionRemovalCall{client: ecsapi.New(c), removal: removal}
+	report, err := converge.Run(ctx, subject(ecsapi.TaskDefinitionKind, ecsapi.ShortName(removal.target())), &call, opts)
+	return taskDefinitionResult(report, call.revision), err
+}
+
+func (r TaskDefinitionRemoval) target() string {
+	return cmp.Or(r.ARN, ecsapi.RevisionName(r.Family, r.Revision))
 }
 
 type taskDefinitionRemovalCall struct {
-	client  *awsecs.Client
+	client  *ecsapi.Client
 	removal TaskDefinitionRemoval
 
-	definition *types.TaskDefinition
+	revision *revision // as last read or written
 }
 
-func (t *taskDefinitionRemovalCall) Validate(context.Context) error {
-	var faults fault.List
-	validateClient(&faults, t.client)
-	r := &t.removal
-	ref, ok := parseRevisionRef(r.ARN)
-	switch {
-	case r.ARN == "":
-		if !validName(r.Family) || r.Revision < 1 || r.Revision > math.MaxInt32 {
-			faults.Addf("give an ARN, or a Family (%s) and a Revision of 1 or more", nameRule)
-		}
-	case !ok || ref.revision == 0:
-		faults.Addf("ARN %q does not name a revision; it must end in family:revision", r.ARN)
-	case ref != revisionRef{cmp.Or(r.Family, ref.family), cmp.Or(r.Revision, ref.revision)}:
-		faults.Addf("ARN names %s, but Family and Revision name another; give one or the other", ref)
-	}
-	return faults.Err(ensure.ErrInvalid)
+func (t *taskDefinitionRemovalCall) Validate(problems *errs.Problems) {
+	validateClient(problems, t.client)
+	problems.Include("", t.removal.Validate())
 }
 
-func (t *taskDefinitionRemovalCall) Plan(ctx context.Context) (converge.Plan, error) {
-	live, err := describeRevision(ctx, t.client, t.removal.target())
+func (t *taskDefinitionRemovalCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+	live, err := t.client.DescribeRevision(ctx, t.removal.target())
 	if err != nil {
 		return converge.Plan{}, err
 	}
-	t.definition = ptr.Value(live).TaskDefinition
-	if live == nil || !live.active() {
+	if t.revision = live; !live.Active() {
 		return converge.Plan{}, nil
 	}
-	return converge.Plan{Steps: []converge.Step{{
-		Name:    "DeregisterTaskDefinition",
-		Action:  ensure.Removed,
-		Changes: []ensure.Change{deactivation()},
-		Write:   t.deregister,
-	}}}, nil
+	return converge.Plan{
+		Steps: []converge.Step{{Name: "DeregisterTaskDefinition", Action: ensure.Removed, Changes: []ensure.Change{deactivation()}, Write: t.write}},
+		Predict: func(ctx context.Context) {
+			t.client.PlanRevisionStatus(ctx, ptr.Value(live.Family), live.Number(), types.TaskDefinitionStatusInactive)
+		},
+	}, nil
 }
 
-func (t *taskDefinitionRemovalCall) deregister(ctx context.Context) error {
-	output, err := write(ctx, t.client.DeregisterTaskDefinition,
-		&awsecs.DeregisterTaskDefinitionInput{TaskDefinition: t.definition.TaskDefinitionArn})
-	return keepReply(&t.definition, ptr.Value(output).TaskDefinition, err)
-}
-
-// deactivation is the change that removal makes: ECS keeps describing what it has removed.
-func deactivation() ensure.Change {
-	return ensure.Change{Path: "status", Action: ensure.Updated, Before: statusActive, After: statusInactive}
+func (t *taskDefinitionRemovalCall) write(ctx context.Context) converge.Outcome {
+	input := &awsecs.DeregisterTaskDefinitionInput{TaskDefinition: t.revision.TaskDefinitionArn}
+	output, outcome := ecsapi.Write(ctx, t.client.DeregisterTaskDefinition, input)
+	return awsapi.Keep(&t.revision.TaskDefinition, ptr.Value(output).TaskDefinition, outcome)
 }

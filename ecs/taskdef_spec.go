@@ -8,9 +8,9 @@ import (
 )
 
 // TaskDefinitionSpec describes a task definition. Revisions are immutable, so unlike other specs
-// it is the whole definition: an unset field means ECS's default, not "leave alone".
+// this spec is the whole definition: an unset field means ECS's default, not "leave alone".
 //
-// Fields that say no more than their names are those of [awsecs.RegisterTaskDefinitionInput].
+// A field with no comment here is documented in [awsecs.RegisterTaskDefinitionInput].
 type TaskDefinitionSpec struct {
 	_ taskDefinitionForm
 
@@ -45,21 +45,21 @@ type TaskDefinitionSpec struct {
 	PIDMode                       types.PidMode
 	EnableFaultInjection          bool
 
-	// Tags are merged with the revision's own, and changing them makes no revision.
-	// A new revision inherits the tags of the one that it follows.
+	// Tags are merged with the revision's existing tags, and changing them registers no revision.
+	// A new revision inherits the tags of the family's newest ACTIVE revision.
 	Tags map[string]string
 
 	// RemoveTags names tags to delete.
 	RemoveTags []string
 
-	// Revision pins the result to one revision. If that exists, it must be ACTIVE and match
-	// the spec. If not, it is registered only when it is the family's next number.
+	// Revision pins the result to one revision. If that revision exists, it must be ACTIVE and match
+	// the spec. Otherwise it is registered, but only if Revision is the family's next number.
 	Revision int
 
 	// ReuseOlder accepts any matching ACTIVE revision, not only the newest, at the cost of a
-	// request for each one tried. The family's name may then resolve to other content, so
+	// request for each revision tried. The family's name may then resolve to other content, so
 	// refer to the result by its ARN. [Deploy] tries the service's own revision first.
-	// It has no effect beside Revision.
+	// ReuseOlder has no effect if Revision is set.
 	ReuseOlder bool
 }
 
@@ -108,11 +108,11 @@ func specOf(r *revision) TaskDefinitionSpec {
 		IPCMode:                       r.IpcMode,
 		PIDMode:                       r.PidMode,
 		EnableFaultInjection:          ptr.Value(r.EnableFaultInjection),
-		Tags:                          settableTags(r.tags),
+		Tags:                          settableTags(r.Tags),
 	}
 }
 
-// registerInput is built from the value that is compared, so that the two cannot part.
+// registerInput is built from the value that is compared, so that the request and the diff cannot disagree.
 func (s *TaskDefinitionSpec) registerInput(tags map[string]string) *awsecs.RegisterTaskDefinitionInput {
 	d := s.definition()
 	return &awsecs.RegisterTaskDefinitionInput{

@@ -3,12 +3,13 @@ package ecs
 import (
 	"context"
 	"fmt"
-	"log/slog"
+	"strings"
 	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
+	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -17,18 +18,25 @@ type usage struct {
 	family string
 	used   map[int]bool
 	at     time.Time // when the scan ended
+	spent  bool      // a batch has relied on this scan, so the next batch needs a new scan
+
+	// planned holds the services that earlier calls of a dry run would write. They replace the live services and their tasks.
+	planned map[string]*types.Service
 }
 
-// scanUsage reads every cluster. Any read that fails is an error, since it could hide a user.
-func scanUsage(ctx context.Context, client *awsecs.Client, log *slog.Logger, family string) (usage, error) {
-	u := usage{family: family, used: map[int]bool{}}
-	for clusters, err := range listClusters(ctx, client, log) {
+// scanUsage reads every cluster. Any read that fails is an error, since it could hide a use.
+func scanUsage(ctx context.Context, client *ecsapi.Client, family string) (usage, error) {
+	u := usage{family: family, used: map[int]bool{}, planned: client.PlannedServices(ctx)}
+	for _, service := range u.planned {
+		u.addService(ptr.Value(service))
+	}
+	for clusters, err := range client.ClusterARNs(ctx) {
 		if err != nil {
 			return u, err
 		}
 		for _, cluster := range clusters {
-			if err := u.scanCluster(ctx, client, log, cluster); err != nil && !failedWith(err, "ClusterNotFoundException") {
-				return u, fmt.Errorf("finding what cluster %s uses: %w", shortName(cluster), err)
+			if err := u.scanCluster(ctx, client, cluster); err != nil && !ecsapi.ClusterIsMissing(err) {
+				return u, fmt.Errorf("finding what cluster %s uses: %w", ecsapi.ShortName(cluster), err)
 			}
 		}
 	}
@@ -36,26 +44,23 @@ func scanUsage(ctx context.Context, client *awsecs.Client, log *slog.Logger, fam
 	return u, nil
 }
 
-func (u *usage) scanCluster(ctx context.Context, client *awsecs.Client, log *slog.Logger, cluster string) error {
-	for service, err := range listServices(ctx, client, log, cluster) {
+func (u *usage) scanCluster(ctx context.Context, client *ecsapi.Client, cluster string) error {
+	for service, err := range client.Services(ctx, cluster) {
 		if err != nil {
 			return err
 		}
-		u.add(service.TaskDefinition)
-		for _, deployment := range service.Deployments {
-			u.add(deployment.TaskDefinition)
-		}
-		for _, set := range service.TaskSets {
-			u.add(set.TaskDefinition)
+		if _, replaced := u.planned[ecsapi.ServiceName(cluster, ptr.Value(service.ServiceName))]; !replaced {
+			u.addService(service)
 		}
 	}
 	// A task that has been told to stop may run on for a long time.
 	for _, desired := range []types.DesiredStatus{types.DesiredStatusRunning, types.DesiredStatusStopped} {
-		for task, err := range listTasks(ctx, client, log, awsecs.ListTasksInput{Cluster: &cluster, Family: &u.family, DesiredStatus: desired}) {
+		for task, err := range client.Tasks(ctx, awsecs.ListTasksInput{Cluster: &cluster, Family: &u.family, DesiredStatus: desired}) {
 			if err != nil {
 				return err
 			}
-			if ptr.Value(task.LastStatus) != string(types.DesiredStatusStopped) {
+			_, replaced := u.planned[ecsapi.ServiceName(cluster, serviceOf(task))]
+			if !replaced && ptr.Value(task.LastStatus) != string(types.DesiredStatusStopped) {
 				u.add(task.TaskDefinitionArn)
 			}
 		}
@@ -63,8 +68,26 @@ func (u *usage) scanCluster(ctx context.Context, client *awsecs.Client, log *slo
 	return nil
 }
 
+// serviceOf returns the name of a task's service. It is empty for a standalone task.
+func serviceOf(task types.Task) string {
+	if name, ok := strings.CutPrefix(ptr.Value(task.Group), "service:"); ok {
+		return name
+	}
+	return ""
+}
+
+func (u *usage) addService(service types.Service) {
+	u.add(service.TaskDefinition)
+	for _, deployment := range service.Deployments {
+		u.add(deployment.TaskDefinition)
+	}
+	for _, set := range service.TaskSets {
+		u.add(set.TaskDefinition)
+	}
+}
+
 func (u *usage) add(arn *string) {
-	if ref, ok := parseRevisionRef(ptr.Value(arn)); ok && ref.family == u.family {
-		u.used[ref.revision] = true
+	if ref, ok := ecsapi.ParseRevisionRef(ptr.Value(arn)); ok && ref.Family == u.family {
+		u.used[ref.Revision] = true
 	}
 }

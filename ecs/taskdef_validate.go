@@ -2,7 +2,6 @@ package ecs
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 	"strconv"
@@ -11,127 +10,134 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// validate records what ECS is sure to refuse. Values that are merely unknown pass.
-func (s *TaskDefinitionSpec) validate(ctx context.Context, faults *fault.List) {
-	validateName(faults, "family", s.Family)
-	validateCount(faults, "revision", &s.Revision)
-	validateSize(faults, "cpu", s.CPU, `units ("256") or vCPUs ("0.25 vCPU")`)
-	validateSize(faults, "memory", s.Memory, `MiB ("512") or GB ("0.5GB")`)
-	validateTags(faults, s.Tags, s.RemoveTags)
+// Validate returns an [*ensure.InvalidError] with every problem of the spec, or nil. It sends no request.
+// It finds what ECS is sure to refuse, and accepts values that are merely unknown to this package.
+func (s TaskDefinitionSpec) Validate() error {
+	var problems errs.Problems
+	s.validate(&problems)
+	return problems.Err()
+}
+
+func (s *TaskDefinitionSpec) validate(problems *errs.Problems) {
+	validateName(problems, "family", s.Family)
+	validateCount(problems, "revision", &s.Revision)
+	validateSize(problems, "cpu", s.CPU, `units ("256") or vCPUs ("0.25 vCPU")`)
+	validateSize(problems, "memory", s.Memory, `MiB ("512") or GB ("0.5GB")`)
+	validateTags(problems, s.Tags, s.RemoveTags)
 
 	volumes := map[string]bool{}
 	for i, volume := range s.Volumes {
 		at := itemPath("volumes", i, volume.Name)
-		validateUnique(faults, at, volumes, volume.Name)
-		validateEFS(faults, at+".efsVolumeConfiguration", volume.EfsVolumeConfiguration)
+		validateUnique(problems, at, volumes, volume.Name)
+		validateEFS(problems, at+".efsVolumeConfiguration", volume.EfsVolumeConfiguration)
 	}
 
 	containers := map[string]bool{}
 	for i := range s.Containers {
 		container := &s.Containers[i]
 		at := itemPath("containers", i, container.Name)
-		validateUnique(faults, at, containers, container.Name)
-		s.validateContainer(faults, at, container, volumes)
+		validateUnique(problems, at, containers, container.Name)
+		s.validateContainer(problems, at, container, volumes)
 	}
 	if len(s.Containers) == 0 {
-		faults.Addf("containers: at least one is required")
+		problems.Add("containers", "at least one is required")
 	} else if !slices.ContainsFunc(s.Containers, essential) {
-		faults.Addf("containers: at least one must be essential")
+		problems.Add("containers", "at least one must be essential")
 	}
 
 	if s.needsFargate() {
-		s.validateForFargate(faults)
+		s.validateForFargate(problems)
 	}
-	checkRequired(ctx, faults, checker().RegisterTaskDefinition, s.registerInput(nil))
+	checkRequired(problems, checker().RegisterTaskDefinition, s.registerInput(nil))
 }
 
 func essential(c types.ContainerDefinition) bool { return c.Essential == nil || *c.Essential }
 
-func (s *TaskDefinitionSpec) validateContainer(faults *fault.List, at string, c *types.ContainerDefinition, volumes map[string]bool) {
+func (s *TaskDefinitionSpec) validateContainer(problems *errs.Problems, at string, c *types.ContainerDefinition, volumes map[string]bool) {
 	if name := ptr.Value(c.Name); name != "" {
-		validateName(faults, at+".name", name)
+		validateName(problems, at+".name", name)
 	}
 	if ptr.Value(c.Image) == "" {
-		faults.Addf("%s.image is required", at)
+		problems.Add(at+".image", "is required")
 	}
 	if s.Memory == "" && c.Memory == nil && c.MemoryReservation == nil {
-		faults.Addf("%s needs memory or memoryReservation, unless the task has memory", at)
+		problems.Add(at, "needs memory or memoryReservation, unless the task has memory")
 	}
 
-	validateEnvironment(faults, at+".environment", c.Environment)
+	validateEnvironment(problems, at+".environment", c.Environment)
 	for i, port := range c.PortMappings {
-		s.validatePort(faults, itemPath(at+".portMappings", i, nil), port)
+		s.validatePort(problems, itemPath(at+".portMappings", i, nil), port)
 	}
 	for i, mount := range c.MountPoints {
 		if source := ptr.Value(mount.SourceVolume); !volumes[source] {
-			faults.Addf("%s.sourceVolume: %q is not in volumes", itemPath(at+".mountPoints", i, mount.ContainerPath), source)
+			problems.Add(itemPath(at+".mountPoints", i, mount.ContainerPath)+".sourceVolume", "%q is not in volumes", source)
 		}
 	}
 }
 
 // validateEnvironment refuses two values for one name, of which ECS would silently use either.
-func validateEnvironment(faults *fault.List, at string, environment []types.KeyValuePair) {
+func validateEnvironment(problems *errs.Problems, at string, environment []types.KeyValuePair) {
 	values := map[string]string{}
 	for i, variable := range environment {
 		at, name := itemPath(at, i, variable.Name), ptr.Value(variable.Name)
 		switch earlier, repeated := values[name]; {
 		case variable.Value == nil: // ECS drops it
 		case name == "":
-			faults.Addf("%s.name is required", at)
+			problems.Add(at+".name", "is required")
 		case repeated && earlier != *variable.Value:
-			faults.Addf("%s is given twice, with different values", at)
+			problems.Add(at, "is given twice, with different values")
 		case !utf8.ValidString(*variable.Value):
-			faults.Addf("%s is not UTF-8 text and would be stored damaged; encode it, for example in base64", at)
+			problems.Add(at, "is not UTF-8 text and would be stored damaged; encode it, for example in base64")
 		default:
 			values[name] = *variable.Value
 		}
 	}
 }
 
-func (s *TaskDefinitionSpec) validatePort(faults *fault.List, at string, port types.PortMapping) {
+func (s *TaskDefinitionSpec) validatePort(problems *errs.Problems, at string, port types.PortMapping) {
 	container, host := ptr.Value(port.ContainerPort), ptr.Value(port.HostPort)
 	switch {
 	case container < 0 || container > math.MaxUint16:
-		faults.Addf("%s.containerPort: %d is not a port", at, container)
+		problems.Add(at+".containerPort", "%d is not a port", container)
 	case host < 0 || host > math.MaxUint16:
-		faults.Addf("%s.hostPort: %d is not a port", at, host)
+		problems.Add(at+".hostPort", "%d is not a port", host)
 	case host != 0 && host != container && sharesPorts(s.NetworkMode):
-		faults.Addf("%s.hostPort: %d differs from containerPort %d, which network mode %s does not allow; leave hostPort out",
-			at, host, container, s.NetworkMode)
+		problems.Add(at+".hostPort", "%d differs from containerPort %d, which network mode %s does not allow; leave hostPort out",
+			host, container, s.NetworkMode)
 	}
 }
 
-func validateEFS(faults *fault.List, at string, efs *types.EFSVolumeConfiguration) {
+func validateEFS(problems *errs.Problems, at string, efs *types.EFSVolumeConfiguration) {
 	if efs == nil || efs.AuthorizationConfig == nil {
 		return
 	}
 	accessPoint := ptr.Value(efs.AuthorizationConfig.AccessPointId) != ""
 	iam := efs.AuthorizationConfig.Iam == types.EFSAuthorizationConfigIAMEnabled
 	if (accessPoint || iam) && efs.TransitEncryption != types.EFSTransitEncryptionEnabled {
-		faults.Addf("%s.transitEncryption must be ENABLED to use an access point or IAM", at)
+		problems.Add(at+".transitEncryption", "must be ENABLED to use an access point or IAM")
 	}
 	if root := ptr.Value(efs.RootDirectory); accessPoint && root != "" && root != "/" {
-		faults.Addf("%s.rootDirectory must be unset or / beside an access point, which has its own", at)
+		problems.Add(at+".rootDirectory", "must be unset or / with an access point, which has its own root directory")
 	}
 }
 
 // validateSize refuses a size that does not even start as a number; the units are ECS's to judge.
-func validateSize(faults *fault.List, at, size, forms string) {
+func validateSize(problems *errs.Problems, at, size, forms string) {
 	if size != "" && strings.IndexAny(strings.TrimSpace(size), "0123456789.") != 0 {
-		faults.Addf("%s: %q is not a size; give %s", at, size, forms)
+		problems.Add(at, "%q is not a size; give %s", size, forms)
 	}
 }
 
-func validateUnique(faults *fault.List, at string, seen map[string]bool, name *string) {
+func validateUnique(problems *errs.Problems, at string, seen map[string]bool, name *string) {
 	switch name := ptr.Value(name); {
 	case name == "":
-		faults.Addf("%s.name is required", at)
+		problems.Add(at+".name", "is required")
 	case seen[name]:
-		faults.Addf("%s is given twice", at)
+		problems.Add(at, "is given twice")
 	default:
 		seen[name] = true
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 const defaultPort = "2377"
@@ -68,10 +68,10 @@ func (a address) String() string {
 	return net.JoinHostPort(a.host, a.port)
 }
 
-// endpoints are a daemon's own addresses, which it takes only as it enters a swarm.
+// endpoints are a daemon's own addresses, which it takes only when it creates or joins a swarm.
 type endpoints struct{ advertise, listen, dataPath string }
 
-func (e endpoints) validate(faults *fault.List) {
+func (e endpoints) validate(problems *errs.Problems) {
 	const maxInterfaceName = 15
 	check := func(field, text string, wildcardOK, portOK bool) {
 		a, err := parseAddress(text)
@@ -79,18 +79,18 @@ func (e endpoints) validate(faults *fault.List) {
 		switch {
 		case text == "":
 		case err != nil:
-			faults.Addf("%s %q: %v", field, text, err)
+			problems.Add(field, "%q: %v", text, err)
 		case a.wildcard() && !wildcardOK:
-			faults.Addf("%s %q must name one address or interface, not all", field, text)
+			problems.Add(field, "%q must name one address or interface, not all", text)
 		case a.port != "" && !portOK:
-			faults.Addf("%s %q takes no port; that is the swarm's DataPathPort", field, text)
+			problems.Add(field, "%q takes no port; set the swarm's DataPathPort instead", text)
 		case !isIP && len(a.host) > maxInterfaceName && strings.Contains(a.host, "."):
-			faults.Addf("%s %q must be an IP address or an interface; Docker does not resolve host names here", field, text)
+			problems.Add(field, "%q must be an IP address or an interface; Docker does not resolve host names here", text)
 		}
 	}
-	check("AdvertiseAddr", e.advertise, false, true)
-	check("ListenAddr", e.listen, true, true)
-	check("DataPathAddr", e.dataPath, false, false)
+	check("advertiseAddr", e.advertise, false, true)
+	check("listenAddr", e.listen, true, true)
+	check("dataPathAddr", e.dataPath, false, false)
 }
 
 // forDaemon returns the addresses in the forms that the daemon takes.
@@ -99,8 +99,8 @@ func (e endpoints) forDaemon() endpoints {
 	listen.host = cmp.Or(listen.host, "0.0.0.0")
 	dataPath := addressOf(e.dataPath).host
 	if _, isIP := advertise.ip(); !isIP {
-		// A join ignores an unknown interface to advertise, but not one for the data path,
-		// whose default this is.
+		// A join ignores an unknown interface to advertise, but rejects an unknown data path interface.
+		// The data path defaults to the advertised interface, so naming it gets the typo reported.
 		dataPath = cmp.Or(dataPath, advertise.host)
 	}
 	return endpoints{advertise.String(), listen.String(), dataPath}
@@ -108,7 +108,7 @@ func (e endpoints) forDaemon() endpoints {
 
 // changes lists the addresses that were given, and any further settings that are not empty.
 func (e endpoints) changes(further map[string]string) []ensure.Change {
-	given := map[string]string{"advertiseAddr": e.advertise, "listenAddr": e.listen, "dataPathAddr": e.dataPath}
-	maps.Copy(given, further)
-	return diff.Texts(nil, withoutEmpty(given))
+	texts := map[string]string{"advertiseAddr": e.advertise, "listenAddr": e.listen, "dataPathAddr": e.dataPath}
+	maps.Copy(texts, further)
+	return diff.Texts(nil, withoutEmpty(texts))
 }

@@ -9,16 +9,16 @@ import (
 
 	engine "github.com/docker/docker/api/types/swarm"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// blob is a secret or a config, which differ in little but whether their data can be read.
+// blob is a secret or a config, which differ mainly in whether their data can be read.
 type blob struct {
-	id, name           string
+	kind, id, name     string
 	labels             map[string]string
-	data               []byte // nil for a stored secret
+	data               []byte // nil for a secret that was read from the daemon
 	driver, templating string
 
 	stored dockerapi.Blob // as it was read
@@ -34,19 +34,13 @@ type blobKind struct {
 	usedBy func(engine.ContainerSpec) (ids []string)
 }
 
-func (k blobKind) resource(name string) string {
-	return strings.TrimSpace("swarm " + k.name + " " + name)
-}
+func (k blobKind) resourceKind() string { return "swarm " + k.name }
 
-// list returns those whose names begin with any of these.
-func (k blobKind) list(ctx context.Context, c *Client, names ...string) ([]blob, error) {
-	stored, err := c.api.Blobs(ctx, k.api, names...)
-	return each(stored, func(b dockerapi.Blob) blob {
-		return blob{
-			id: b.ID, name: b.Spec.Name, labels: b.Spec.Labels, data: b.Spec.Data,
-			driver: ptr.Value(b.Spec.Driver).Name, templating: ptr.Value(b.Spec.Templating).Name, stored: b,
-		}
-	}), c.explain(ctx, err)
+func (k blobKind) decode(b dockerapi.Blob) blob {
+	return blob{
+		kind: k.name, id: b.ID, name: b.Spec.Name, labels: b.Spec.Labels, data: b.Spec.Data,
+		driver: ptr.Value(b.Spec.Driver).Name, templating: ptr.Value(b.Spec.Templating).Name, stored: b,
+	}
 }
 
 func (b blob) forDaemon() engine.SecretSpec {
@@ -78,13 +72,13 @@ const (
 
 var blobNameForm = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9_.-]*[a-zA-Z0-9])?$`)
 
-func validateBlobName(faults *fault.List, field, name string, maxLength int) {
+func validateBlobName(problems *errs.Problems, field, name string, maxLength int) {
 	if len(name) > maxLength || !blobNameForm.MatchString(name) {
-		faults.Addf("%s %q must be up to %d letters, digits, '-', '_' and '.', beginning and ending with a letter or digit", field, name, maxLength)
+		problems.Add(field, "%q must be up to %d letters, digits, '-', '_' and '.', beginning and ending with a letter or digit", name, maxLength)
 	}
 }
 
-// number returns N for the name "base-vN", whoever made it, and else 0.
+// number returns N for the name "base-vN", whoever created the blob, and otherwise 0.
 func (b blob) number(base string) int {
 	digits, ok := strings.CutPrefix(b.name, base+versionSuffix)
 	if number, err := strconv.Atoi(digits); ok && err == nil {
@@ -93,9 +87,9 @@ func (b blob) number(base string) int {
 	return 0
 }
 
-// versionsOf returns the versions that this library made of a name, oldest first.
+// versionsOf returns the versions that this library created for a name, oldest first.
 func versionsOf(blobs []blob, base string) []blob {
-	versions := where(blobs, func(b blob) bool { return b.number(base) > 0 && b.labels[versionLabel] == base })
+	versions := filter(blobs, func(b blob) bool { return b.number(base) > 0 && b.labels[versionLabel] == base })
 	slices.SortFunc(versions, func(a, b blob) int { return a.number(base) - b.number(base) })
 	return versions
 }

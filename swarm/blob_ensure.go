@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 type blobSpec struct {
@@ -24,7 +24,7 @@ type blobSpec struct {
 
 func (k blobKind) ensure(ctx context.Context, c *Client, spec blobSpec, opts *ensure.Options) (ensure.Report, blob, error) {
 	call := blobCall{kind: k, client: c, spec: spec, prints: fingerprinter{data: spec.data, bySalt: map[string]string{}}}
-	report, err := converge.Run(ctx, k.resource(spec.name), &call, opts)
+	report, err := converge.Run(ctx, converge.Call{Kind: k.resourceKind(), Name: spec.name}, &call, opts)
 	return report, call.found, err
 }
 
@@ -35,35 +35,44 @@ type blobCall struct {
 
 	prints fingerprinter
 	claim  nameClaim
-	found  blob // or to be made
+	found  blob // without an ID if it has to be created
 }
 
-func (b *blobCall) Validate(context.Context) error {
-	var faults fault.List
-	b.client.validate(&faults, "the client")
-	if b.spec.versioned {
-		validateBlobName(&faults, "Name", b.spec.name, maxVersionedName)
+func (b *blobCall) Validate(problems *errs.Problems) {
+	b.client.validate(problems, "client")
+	problems.Include("", b.kind.validate(b.spec))
+}
+
+func (k blobKind) validate(spec blobSpec) error {
+	var problems errs.Problems
+	if spec.versioned {
+		validateBlobName(&problems, "name", spec.name, maxVersionedName)
 	} else {
-		validateBlobName(&faults, "Name", b.spec.name, maxBlobName)
+		validateBlobName(&problems, "name", spec.name, maxBlobName)
 	}
-	switch size := len(b.spec.data); {
-	case b.spec.driver != "" && (size > 0 || b.spec.versioned):
-		faults.Addf("with a Driver there is no Data to give, or to version")
-	case b.spec.driver == "" && (size == 0 || size > b.kind.maxSize):
-		faults.Addf("Data has %d bytes, and must have from 1 to %d", size, b.kind.maxSize)
+	switch size := len(spec.data); {
+	case spec.driver != "" && (size > 0 || spec.versioned):
+		problems.Add("driver", "supplies the data, so Data and Versioned must be unset")
+	case spec.driver == "" && (size == 0 || size > k.maxSize):
+		problems.Add("data", "has %d bytes, and must have from 1 to %d", size, k.maxSize)
 	}
-	b.spec.edit.validate(&faults)
-	for _, key := range slices.Concat(slices.Sorted(maps.Keys(b.spec.edit.set)), b.spec.edit.remove) {
+	spec.edit.validate(&problems)
+	for _, key := range slices.Sorted(maps.Keys(spec.edit.set)) {
 		if strings.HasPrefix(key, ownLabelPrefix) {
-			faults.Addf("the label %q is reserved", key)
+			problems.Add("labels["+key+"]", "is reserved for this library")
 		}
 	}
-	return faults.Err(ensure.ErrInvalid)
+	for _, key := range spec.edit.remove {
+		if strings.HasPrefix(key, ownLabelPrefix) {
+			problems.Add("removeLabels", "%q is reserved for this library", key)
+		}
+	}
+	return problems.Err()
 }
 
-func (b *blobCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
+func (b *blobCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
 	blobs, err := b.kind.list(ctx, b.client, b.spec.name)
-	if err := plan.Note(asPrerequisite(err)); err != nil {
+	if err := plan.NoteMissing(b.client.asPrerequisite(err)); err != nil {
 		return plan, err
 	}
 	if b.spec.versioned {
@@ -72,27 +81,31 @@ func (b *blobCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
 		return plan, err
 	}
 
+	write := b.relabelling
 	if b.found.id == "" {
-		plan.Steps = []converge.Step{b.creation()}
-	} else if step := b.relabelling(); len(step.Changes) > 0 {
+		write = b.creation
+	}
+	if step, next := write(); len(step.Changes) > 0 {
 		plan.Steps = []converge.Step{step}
+		plan.Predict = func(ctx context.Context) { b.kind.predict(ctx, b.client, next) }
 	}
 	return plan, nil
 }
 
-// difference names what a stored one has that the spec does not, and that cannot change.
+// difference returns the path of an immutable field in which live differs from the spec.
+// known is false if the data cannot be compared.
 func (b *blobCall) difference(live blob) (field string, known bool) {
 	same, known := bytes.Equal(live.data, b.spec.data), true
-	if b.kind.hidden && b.spec.driver == "" {
+	if b.kind.hidden && b.spec.driver == "" && !isPlaceholder(live.id) { // a planned secret has its data
 		same, known = b.prints.matches(live.labels[fingerprintLabel])
 	}
 	switch {
 	case live.driver != b.spec.driver:
-		return "Driver", true
+		return "driver", true
 	case b.spec.templating != "" && live.templating != b.spec.templating:
-		return "TemplateDriver", true
+		return "templateDriver", true
 	case known && !same:
-		return "Data", true
+		return "data", true
 	default:
 		return "", known
 	}
@@ -105,19 +118,19 @@ func (b *blobCall) findPlain(blobs []blob, plan *converge.Plan) error {
 		return nil
 	}
 	b.found = blobs[i]
-	const unknown = "its content cannot be known, as it has no " + fingerprintLabel + " label that this release can read"
+	const unknown = "the secret's content cannot be known, as it has no " + fingerprintLabel + " label that this release can read"
 	switch field, known := b.difference(b.found); {
 	case field != "":
-		return fault.New(ensure.ErrImmutable, "%s differs, and Docker cannot change it; set Versioned, or remove the %s first", field, b.kind.name)
+		return errs.Immutable("%s: differs, and Docker cannot change it; set Versioned, or remove the %s first", field, b.kind.name)
 	case !known && !b.spec.acceptUnknown:
-		return fault.New(ensure.ErrRefused, "%s; set Versioned to make a new one beside it, or AcceptUnknown", unknown)
+		return errs.Refused("%s; set Versioned to create a new version beside it, or set AcceptUnknown", unknown)
 	case !known:
 		plan.Warnings = []string{unknown}
 	}
 	return nil
 }
 
-// findVersion returns the newest version with the content, or else the name for a new one.
+// findVersion returns the newest version with the content, or else the name for a new version.
 func (b *blobCall) findVersion(blobs []blob) blob {
 	for _, version := range slices.Backward(versionsOf(blobs, b.spec.name)) {
 		if field, known := b.difference(version); field == "" && known {
@@ -131,7 +144,7 @@ func (b *blobCall) findVersion(blobs []blob) blob {
 	return blob{name: b.spec.name + versionSuffix + strconv.Itoa(highest+1)}
 }
 
-func (b *blobCall) creation() converge.Step {
+func (b *blobCall) creation() (converge.Step, blob) {
 	made := b.spec.blob
 	made.name = b.found.name
 	var changes []ensure.Change
@@ -149,30 +162,35 @@ func (b *blobCall) creation() converge.Step {
 	}
 
 	return converge.Step{
-		Name: "create " + made.name, Action: ensure.Created, Changes: changes,
+		Name: "create " + made.name, Action: ensure.Created, Changes: changes, Withheld: made.data,
 		Confirm: func() bool { return b.found.name == made.name && b.found.id != "" },
-		Write: func(ctx context.Context) (err error) {
+		Write: func(ctx context.Context) (outcome converge.Outcome) {
 			if fingerprinted {
+				var err error
 				if made.labels[fingerprintLabel], err = b.prints.fresh(); err != nil {
-					return err
+					return converge.Failed(err)
 				}
 			}
-			b.found.id, err = b.client.api.CreateBlob(ctx, b.kind.api, made.forDaemon(),
+			b.found.id, outcome = b.client.api.CreateBlob(ctx, b.kind.api, made.forDaemon(),
 				strings.TrimSpace(string(made.data)), base64.StdEncoding.EncodeToString(made.data))
-			return b.claim.check(made.name, err)
+			return b.claim.check(made.name, outcome)
 		},
-	}
+	}, made
 }
 
-func (b *blobCall) relabelling() converge.Step {
+func (b *blobCall) relabelling() (converge.Step, blob) {
 	live, edit := b.found, b.spec.edit
 	reserved := maps.Clone(live.labels)
 	maps.DeleteFunc(reserved, func(key, _ string) bool { return !strings.HasPrefix(key, ownLabelPrefix) })
 	edit.set = diff.Overlay(edit.set, reserved)
 	labels, changes := edit.apply(live.labels)
+	next := live
+	next.labels = labels
 	return converge.Step{
 		Name: "update " + live.name, Action: ensure.Updated, Changes: changes,
 		Confirm: func() bool { return b.found.id == live.id }, // and not a removal by another writer
-		Write:   func(ctx context.Context) error { return b.client.api.RelabelBlob(ctx, b.kind.api, live.stored, labels) },
-	}
+		Write: func(ctx context.Context) converge.Outcome {
+			return b.client.api.RelabelBlob(ctx, b.kind.api, live.stored, labels)
+		},
+	}, next
 }

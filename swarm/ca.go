@@ -8,7 +8,7 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // signingCA is the root that a spec asks for. The zero value asks for none.
@@ -17,11 +17,11 @@ type signingCA struct {
 	cert, key   string // clean PEM
 }
 
-func parseSigningCA(faults *fault.List, spec ClusterSpec) signingCA {
+func parseSigningCA(problems *errs.Problems, spec ClusterSpec) signingCA {
 	hasKey := spec.SigningCAKey.Reveal() != ""
 	if spec.SigningCACert == "" {
 		if hasKey {
-			faults.Addf("SigningCAKey needs its SigningCACert")
+			problems.Add("signingCAKey", "needs its certificate; set SigningCACert")
 		}
 		return signingCA{}
 	}
@@ -29,19 +29,19 @@ func parseSigningCA(faults *fault.List, spec ClusterSpec) signingCA {
 	var ca signingCA
 	var err error
 	if ca.certificate, err = parseCertificate(spec.SigningCACert); err != nil {
-		faults.Addf("SigningCACert %v", err)
+		problems.Add("signingCACert", "%v", err)
 	} else if ca.cert = encodeCertificate(ca.certificate); !ca.certificate.IsCA {
-		faults.Addf("SigningCACert is not the certificate of a CA")
+		problems.Add("signingCACert", "is not the certificate of a CA")
 	}
 
 	if !hasKey {
 		if len(spec.ExternalCAs) == 0 {
-			faults.Addf("SigningCACert needs its SigningCAKey, or the ExternalCAs that sign with it")
+			problems.Add("signingCACert", "needs its key; set SigningCAKey, or the ExternalCAs that sign with it")
 		}
 	} else if ca.key, err = parseKey(spec.SigningCAKey.Reveal()); err != nil {
-		faults.Addf("SigningCAKey %v", err)
+		problems.Add("signingCAKey", "%v", err)
 	} else if _, err := tls.X509KeyPair([]byte(ca.cert), []byte(ca.key)); err != nil && ca.cert != "" {
-		faults.Addf("SigningCAKey is not the key of SigningCACert (%v)", err)
+		problems.Add("signingCAKey", "is not the key of SigningCACert (%v)", err)
 	}
 	return ca
 }
@@ -50,15 +50,15 @@ func parseSigningCA(faults *fault.List, spec ClusterSpec) signingCA {
 // that the update then starts, if any.
 func (ca signingCA) apply(live engine.ClusterInfo, next *engine.CAConfig) ([]ensure.Change, error) {
 	current, wanted := fingerprint(live.TLSInfo.TrustRoot), fingerprint(ca.cert)
-	counted := next.ForceRotate != live.Spec.CAConfig.ForceRotate
+	counterChanged := next.ForceRotate != live.Spec.CAConfig.ForceRotate
 	switch {
-	case wanted == "" && counted:
+	case wanted == "" && counterChanged:
 		return rotation(current, "(generated)"), nil
-	case wanted == "" || wanted == current && !counted:
+	case wanted == "" || wanted == current && !counterChanged:
 		return nil, nil
 	}
 
-	// Sent alone, a new counter would displace the wanted root.
+	// A new counter without the certificate would replace the wanted root with a generated root.
 	next.SigningCACert, next.SigningCAKey = ca.cert, ca.key
 	if wanted == current {
 		return nil, nil
@@ -66,11 +66,11 @@ func (ca signingCA) apply(live engine.ClusterInfo, next *engine.CAConfig) ([]ens
 	return rotation(current, wanted), ca.checkLifetime()
 }
 
-// checkLifetime applies only to a new root: the one that the swarm already has may grow old.
+// checkLifetime applies only to a new root: the swarm's present root may be close to its expiry.
 func (ca signingCA) checkLifetime() error {
 	const minLifetime = 365 * 24 * time.Hour
 	if ca.certificate != nil && time.Until(ca.certificate.NotAfter) < minLifetime {
-		return fault.New(ensure.ErrInvalid, "SigningCACert expires on %s, and a new root must have a year left",
+		return errs.Invalid("signingCACert", "expires on %s, and a new root must have a year left",
 			ca.certificate.NotAfter.Format(time.DateOnly))
 	}
 	return nil

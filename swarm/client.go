@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"maps"
@@ -11,8 +12,8 @@ import (
 
 	"github.com/docker/docker/api/types/versions"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -29,7 +30,7 @@ type ClientConfig struct {
 	TLS *tls.Config
 
 	// Docker is a client from github.com/docker/docker or github.com/moby/moby, whose way of
-	// connecting is used instead of Host and TLS. It stays the caller's to close.
+	// connecting is used instead of Host and TLS. The caller must still close it.
 	Docker interface {
 		Dialer() func(context.Context) (net.Conn, error)
 	}
@@ -42,12 +43,12 @@ type Client struct {
 	api *dockerapi.Client
 }
 
-// NewClient returns a client, without connecting. Its calls use the daemon's own API version, and are
-// [ensure.ErrRefused] if that is below 1.40 (Docker 19.03).
+// NewClient returns a client, without connecting. Requests use the daemon's own API version. Every call returns
+// [ensure.ErrRefused] if that version is below 1.40 (Docker 19.03).
 func NewClient(config ClientConfig) (*Client, error) {
 	api, err := config.connect()
 	if err != nil {
-		return nil, fault.In("swarm client", fault.New(ensure.ErrInvalid, "%w", err))
+		return nil, errs.About("swarm client", errs.Invalid("", "%w", err))
 	}
 	return &Client{api: api}, nil
 }
@@ -59,14 +60,19 @@ func (config ClientConfig) connect() (*dockerapi.Client, error) {
 	case config.Host != "" || config.TLS != nil:
 		return nil, errors.New("give either Docker, or Host and TLS")
 	}
-	host := "tcp://docker"
+	// Nothing tells which daemon an unnamed dialer reaches, so its client shares plans with no other client.
+	host, id := "tcp://docker", dockerapi.ServerID(rand.Text())
 	if named, ok := config.Docker.(interface{ DaemonHost() string }); ok {
-		host = named.DaemonHost()
+		host, id = named.DaemonHost(), dockerapi.ServerID(named.DaemonHost())
 	}
-	return dockerapi.ConnectThrough(host, config.Docker.Dialer())
+	// Package swarmtest gives unrelated daemons the same host.
+	if fake, ok := config.Docker.(interface{ ServerID() dockerapi.ServerID }); ok {
+		id = fake.ServerID()
+	}
+	return dockerapi.ConnectThrough(host, id, config.Docker.Dialer())
 }
 
-// Close closes the client's idle connections. Call it once its calls have returned.
+// Close closes the client's idle connections. Call it after all calls that use the client have returned.
 func (c *Client) Close() error {
 	if c.usable() {
 		c.api.Close()
@@ -76,31 +82,41 @@ func (c *Client) Close() error {
 
 func (c *Client) usable() bool { return c != nil && c.api != nil }
 
-// needs refuses the features that the daemon would drop silently. Each is under its lowest API version.
-func (c *Client) needs(ctx context.Context, features map[string][]string) error {
+// requireAPI refuses the fields that the daemon would drop silently. features lists them by the API version that they need.
+func (c *Client) requireAPI(ctx context.Context, features map[string][]string) error {
 	has, err := c.api.Version(ctx)
 	if err != nil {
 		return err
 	}
-	var faults fault.List
+	var problems errs.Problems
 	for _, version := range slices.Sorted(maps.Keys(features)) {
-		if len(features[version]) > 0 && versions.LessThan(has, version) {
-			faults.Addf("%s needs API version %s, and the daemon's is %s", strings.Join(features[version], ", "), version, has)
+		for _, field := range features[version] {
+			if versions.LessThan(has, version) {
+				problems.Add(field, "needs API version %s, and the daemon's is %s", version, has)
+			}
 		}
 	}
-	return faults.Err(ensure.ErrRefused)
+	return problems.ErrAs(errs.Refused)
 }
 
-// at names something of this daemon's in a report.
-func (c *Client) at(subject string) string {
+// address names the daemon in reports. It is empty for an invalid client.
+func (c *Client) address() string {
 	if !c.usable() {
-		return subject
+		return ""
 	}
-	return subject + " at " + strings.TrimPrefix(c.api.Host(), "tcp://")
+	return strings.TrimPrefix(c.api.Host(), "tcp://")
 }
 
-func (c *Client) validate(faults *fault.List, field string) {
+// daemonCall describes a call whose subject has no name but the daemon's address.
+func (c *Client) daemonCall(kind string) converge.Call {
 	if !c.usable() {
-		faults.Addf("%s must come from NewClient", field)
+		return converge.Call{Kind: kind}
+	}
+	return converge.Call{Kind: kind, Name: c.address(), Label: kind + " at " + c.address()}
+}
+
+func (c *Client) validate(problems *errs.Problems, field string) {
+	if !c.usable() {
+		problems.Add(field, "must come from NewClient")
 	}
 }

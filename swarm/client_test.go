@@ -153,7 +153,7 @@ func TestBadClientConfig(t *testing.T) {
 	t.Setenv("DOCKER_TLS_VERIFY", "1")
 	for text, config := range map[string]swarm.ClientConfig{
 		"must begin with": {Host: "127.0.0.1:2375"},
-		"pass one as":     {Host: "ssh://deploy@example.com"},
+		"set Docker to":   {Host: "ssh://deploy@example.com"},
 		"TLS needs":       {Host: "unix:///nowhere", TLS: &tls.Config{}},
 		"give either":     {Host: "tcp://127.0.0.1:1", Docker: dialer(nil)},
 		"unable to parse": {Host: "tcp://"},

@@ -33,7 +33,7 @@ func compareCluster(live engine.ClusterInfo, want ClusterSpec, ca signingCA) (cl
 	return clusterUpdate{spec: next, changes: append(changes, rotation...), rotates: len(rotation) > 0}, err
 }
 
-// withSettings returns spec with each setting that want gives, the labels and the root aside.
+// withSettings returns spec with each setting that want gives, except for the labels and the root.
 func withSettings(spec engine.Spec, want ClusterSpec) engine.Spec {
 	if want.TaskHistoryRetentionLimit != nil {
 		spec.Orchestration.TaskHistoryRetentionLimit = new(int64(*want.TaskHistoryRetentionLimit))
@@ -58,7 +58,7 @@ func withSettings(spec engine.Spec, want ClusterSpec) engine.Spec {
 	if want.ExternalCAs != nil {
 		wanted := spec
 		wanted.CAConfig.ExternalCAs = externalCAs(want.ExternalCAs)
-		// Equal ones keep their stored spelling.
+		// Equal CAs keep their stored spelling.
 		if len(settingChanges(spec, wanted)) > 0 {
 			return wanted
 		}
@@ -66,9 +66,9 @@ func withSettings(spec engine.Spec, want ClusterSpec) engine.Spec {
 	return spec
 }
 
-func externalCAs(given []ExternalCA) []*engine.ExternalCA {
+func externalCAs(wanted []ExternalCA) []*engine.ExternalCA {
 	var cas []*engine.ExternalCA
-	for _, ca := range given {
+	for _, ca := range wanted {
 		sent := &engine.ExternalCA{Protocol: engine.ExternalCAProtocolCFSSL, URL: ca.URL, Options: ca.Options}
 		if certificate, err := parseCertificate(ca.CACert); err == nil {
 			sent.CACert = encodeCertificate(certificate)
@@ -130,7 +130,7 @@ func settings(spec engine.Spec) map[string]string {
 const withheld = "xxxxx"
 
 // splitPassword returns a URL that is safe to show, and the password that it had. A user name
-// that stands alone is taken for one.
+// without a password is treated as a password.
 func splitPassword(text string) (shown, password string) {
 	u, err := url.Parse(text)
 	if err != nil || u.User == nil {
@@ -157,18 +157,18 @@ func unlockKeyChanges(live, next engine.Spec) []ensure.Change {
 // creationOnlyWarnings names each difference in what a swarm takes only when it is created.
 func creationOnlyWarnings(live engine.ClusterInfo, want ClusterSpec) []string {
 	var warnings []string
-	if len(want.DefaultAddrPool) > 0 && !slices.Equal(each(live.DefaultAddrPool, canonical), each(want.DefaultAddrPool, canonical)) {
-		warnings = append(warnings, creationOnly("DefaultAddrPool", live.DefaultAddrPool, want.DefaultAddrPool))
+	if len(want.DefaultAddrPool) > 0 && !slices.Equal(mapSlice(live.DefaultAddrPool, canonical), mapSlice(want.DefaultAddrPool, canonical)) {
+		warnings = append(warnings, creationOnly("defaultAddrPool", live.DefaultAddrPool, want.DefaultAddrPool))
 	}
 	if size := int(live.SubnetSize); want.SubnetSize != 0 && want.SubnetSize != size {
-		warnings = append(warnings, creationOnly("SubnetSize", size, want.SubnetSize))
+		warnings = append(warnings, creationOnly("subnetSize", size, want.SubnetSize))
 	}
 	if port := int(live.DataPathPort); want.DataPathPort != 0 && want.DataPathPort != port {
-		warnings = append(warnings, creationOnly("DataPathPort", port, want.DataPathPort))
+		warnings = append(warnings, creationOnly("dataPathPort", port, want.DataPathPort))
 	}
 	return warnings
 }
 
 func creationOnly[T any](field string, live, want T) string {
-	return fmt.Sprintf("%s stays %v, not %v: it counts only as the daemon enters a swarm", field, live, want)
+	return fmt.Sprintf("%s: stays %v, not %v, because it can be set only when the swarm is created", field, live, want)
 }

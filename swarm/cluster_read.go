@@ -8,14 +8,13 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// Cluster is a swarm as it is. [ClusterSpec] explains its settings.
+// Cluster is a swarm's live state. [ClusterSpec] explains its settings.
 type Cluster struct {
 	// ID identifies the swarm.
 	ID string `json:"id,omitempty"`
@@ -28,7 +27,7 @@ type Cluster struct {
 
 	// CACert is the root certificate that the nodes trust, as PEM text.
 	CACert string `json:"caCert,omitempty"`
-	// CARotating means that the root is being replaced. Both tokens change when that ends.
+	// CARotating means that the root is being replaced. Both tokens change when the rotation ends.
 	CARotating bool `json:"caRotating,omitempty"`
 
 	DataPathPort               int               `json:"dataPathPort,omitempty"`
@@ -53,32 +52,35 @@ type ClusterResult struct {
 	ensure.Report
 
 	// Cluster is the swarm afterwards. In a dry run it is the swarm as it is now, which is the zero
-	// value if there is none. Beside an error it is the swarm as last read.
+	// value if there is none. If the call fails, it is the swarm as last read.
 	Cluster Cluster `json:"cluster,omitzero"`
 }
 
-const clusterResource = "swarm cluster"
+const kindCluster = "swarm cluster"
 
 // InspectCluster returns the swarm that the daemon manages, with its tokens and unlock key.
-// Off a manager with quorum it is [ensure.ErrRefused].
+// It returns [ensure.ErrRefused] unless the daemon is a manager with quorum.
 func InspectCluster(ctx context.Context, c *Client) (Cluster, error) {
-	var faults fault.List
-	c.validate(&faults, "the client")
-	view, name := clusterView{client: c}, c.at(clusterResource)
-	err := faults.Err(ensure.ErrInvalid)
-	if err == nil {
-		err = retry.Do(ctx, converge.Logger(name, nil), func() error { return view.read(ctx) })
-	}
-	return view.cluster(), fault.In(name, err)
+	call := inspectCall{view: clusterView{client: c}}
+	_, err := converge.Run(ctx, c.daemonCall(kindCluster), &call, nil)
+	return call.view.cluster(), err
 }
 
-// clusterView is the latest look at a swarm, and the calls that return one share it.
+// inspectCall does not embed its view, whose Settle would wait for a CA rotation.
+type inspectCall struct{ view clusterView }
+
+func (i *inspectCall) Validate(problems *errs.Problems) { i.view.client.validate(problems, "client") }
+
+func (i *inspectCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+	return converge.Plan{}, i.view.read(ctx)
+}
+
+// clusterView is the latest read of a swarm. Every call that returns a Cluster has one.
 type clusterView struct {
 	client *Client
 
 	live      dockerapi.Swarm
-	unlockKey ensure.Secret
-	outdated  bool // a write was sent since
+	unlockKey string
 	stalled   bool // a rotation that this call did not start cannot end
 }
 
@@ -89,68 +91,80 @@ func (v *clusterView) read(ctx context.Context) error {
 	}
 	var key string
 	if live.Spec.EncryptionConfig.AutoLockManagers {
-		if key, err = v.client.api.UnlockKey(ctx); err != nil {
-			return v.client.explain(ctx, err)
+		if key, err = readUnlockKey(ctx, v.client); err != nil {
+			return err
 		}
 	}
-	v.live, v.unlockKey, v.outdated = live, ensure.NewSecret(key), false
+	v.live, v.unlockKey = live, key
 	return nil
 }
 
-func inspectSwarm(ctx context.Context, c *Client) (dockerapi.Swarm, error) {
-	live, err := c.api.Swarm(ctx)
-	return live, c.explain(ctx, err)
-}
-
-// update writes what differs in spec, unless another writer has got in since the last read.
-func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine.UpdateFlags) error {
+// update writes what differs in spec, unless another writer has changed the swarm since the last read.
+func (v *clusterView) update(ctx context.Context, spec engine.Spec, flags engine.UpdateFlags) converge.Outcome {
 	secrets := strings.Split(spec.CAConfig.SigningCAKey, "\n")
 	for _, ca := range spec.CAConfig.ExternalCAs {
 		_, password := splitPassword(ptr.Value(ca).URL)
 		secrets = append(secrets, password)
 	}
-	v.outdated = true
 	return v.client.api.UpdateSwarm(ctx, v.live, spec, flags, secrets...)
 }
 
 // Settle reads the swarm again after a write, and waits for a CA rotation to end, since only then
 // are the tokens final.
-func (v *clusterView) Settle(ctx context.Context) error {
-	if v.outdated || v.live.RootRotationInProgress && !v.stalled {
+func (v *clusterView) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if past.Outdated() || v.live.RootRotationInProgress && !v.stalled {
 		if err := v.read(ctx); err != nil {
-			return awaitManager(err)
+			return converge.Failed(awaitManager(err))
 		}
 	}
 	if !v.live.RootRotationInProgress || v.stalled {
-		return nil
+		return converge.Done()
 	}
 	return v.awaitRotation(ctx)
 }
 
-func (v *clusterView) awaitRotation(ctx context.Context) error {
+func (v *clusterView) awaitRotation(ctx context.Context) converge.Outcome {
 	if err := v.checkRotatable(ctx); err != nil {
-		return awaitManager(err)
+		return converge.Failed(awaitManager(err))
 	}
-	return retry.Pending("the CA is being rotated")
+	return converge.Waiting("the CA is being rotated")
 }
 
-// checkRotatable refuses a rotation that cannot end: every node must take part, however long it is gone.
+// isSameSwarm returns a Step.Confirm that fails if the swarm has been replaced since the latest read.
+func (v *clusterView) isSameSwarm() func() bool {
+	id := v.live.ID
+	return func() bool { return v.live.ID == id }
+}
+
+// credentialsIn returns the live value of each token or key that the changes replace, by its path.
+func (v *clusterView) credentialsIn(changes []ensure.Change) map[string]string {
+	all := map[string]string{"workerToken": v.live.JoinTokens.Worker, "managerToken": v.live.JoinTokens.Manager, "unlockKey": v.unlockKey}
+	changed := map[string]string{}
+	for _, change := range changes {
+		if value, ok := all[change.Path]; ok {
+			changed[change.Path] = assigned(value)
+		}
+	}
+	return changed
+}
+
+// checkRotatable refuses a rotation that cannot end: every node must take part, even a node that has long been down.
 func (v *clusterView) checkRotatable(ctx context.Context) error {
 	down, err := downNodes(ctx, v.client)
 	if err != nil || len(down) == 0 {
 		return err
 	}
-	return fault.New(ensure.ErrRefused, "%s", stalledBy(down))
+	return errs.Refused("%s", stalledBy(down))
 }
 
-// noteStalledRotation lets a call that does not concern the CA go on without waiting for it in vain.
+// noteStalledRotation lets a call that does not concern the CA go on without waiting for a rotation that cannot end.
 func (v *clusterView) noteStalledRotation(ctx context.Context, plan *converge.Plan) error {
 	if v.stalled = false; !v.live.RootRotationInProgress {
 		return nil
 	}
 	down, err := downNodes(ctx, v.client)
 	if v.stalled = len(down) > 0; v.stalled {
-		plan.Warnings = append(plan.Warnings, stalledBy(down)+"; the join tokens will change when the one under way ends")
+		plan.Warnings = append(plan.Warnings, stalledBy(down)+"; the join tokens will change when the rotation in progress ends")
 	}
 	return err
 }
@@ -162,10 +176,10 @@ func stalledBy(down []string) string {
 func (v *clusterView) cluster() Cluster {
 	live, spec := v.live, v.live.Spec
 	cluster := Cluster{
-		ID:           live.ID,
-		WorkerToken:  ensure.NewSecret(live.JoinTokens.Worker),
-		ManagerToken: ensure.NewSecret(live.JoinTokens.Manager),
-		UnlockKey:    v.unlockKey,
+		ID:           assigned(live.ID),
+		WorkerToken:  ensure.NewSecret(assigned(live.JoinTokens.Worker)),
+		ManagerToken: ensure.NewSecret(assigned(live.JoinTokens.Manager)),
+		UnlockKey:    ensure.NewSecret(assigned(v.unlockKey)),
 		CACert:       live.TLSInfo.TrustRoot,
 		CARotating:   live.RootRotationInProgress,
 

@@ -9,17 +9,17 @@ import (
 	"time"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
-// ClusterSpec is the wanted state of a swarm. What is unset is left alone, or in a new swarm takes
+// ClusterSpec is the wanted state of a swarm. An unset field is left alone, or in a new swarm takes
 // Docker's default.
 type ClusterSpec struct {
-	// AdvertiseAddr is where other nodes reach this one: an IP address or an interface, with or
-	// without a port. Empty lets the daemon detect it. This and the next six fields count only when
-	// the swarm is created.
+	// AdvertiseAddr is where other nodes reach this node: an IP address or an interface, with or
+	// without a port. Empty lets the daemon detect it. AdvertiseAddr, ListenAddr, DataPathAddr, DataPathPort,
+	// DefaultAddrPool, SubnetSize and Availability are used only when the swarm is created.
 	AdvertiseAddr string
-	// ListenAddr has the same forms, and defaults to 0.0.0.0:2377.
+	// ListenAddr is where the manager listens, in the same forms as AdvertiseAddr. It defaults to 0.0.0.0:2377.
 	ListenAddr string
 	// DataPathAddr is the IP address or interface for overlay traffic. It defaults to AdvertiseAddr.
 	DataPathAddr string
@@ -28,12 +28,12 @@ type ClusterSpec struct {
 	// DefaultAddrPool holds the CIDR prefixes that overlay networks get their subnets from. It
 	// defaults to 10.0.0.0/8.
 	DefaultAddrPool []string
-	// SubnetSize is the prefix length of those subnets, up to 29. It defaults to 24.
+	// SubnetSize is the prefix length of the subnets taken from DefaultAddrPool, up to 29. It defaults to 24.
 	SubnetSize int
-	// Availability is that of the first node. Afterwards it is [EnsureNode]'s to change.
+	// Availability is the first node's availability. Use [EnsureNode] to change it later.
 	Availability Availability
 
-	// Labels are the cluster's own, not its nodes'. They are merged with those that it has.
+	// Labels are the cluster's own, not its nodes'. They are merged with its existing labels.
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
@@ -52,32 +52,33 @@ type ClusterSpec struct {
 	// ElectionTick and HeartbeatTick are stored, but Raft takes its ticks from each daemon's
 	// own configuration.
 	ElectionTick, HeartbeatTick int
-	// DispatcherHeartbeatPeriod is how often nodes report. One that misses three reads down.
+	// DispatcherHeartbeatPeriod is how often nodes report. A node that misses three reports is marked down.
 	DispatcherHeartbeatPeriod time.Duration
 	// NodeCertExpiry is how long a node's certificate is valid: an hour or more.
 	NodeCertExpiry time.Duration
 
 	// ExternalCAs sign the nodes' certificates, and are tried in order. Nil leaves them alone.
 	ExternalCAs []ExternalCA
-	// SigningCACert is the wanted root certificate, as PEM text. Another one than the swarm has
-	// starts a rotation, which replaces both join tokens. It needs SigningCAKey or ExternalCAs.
+	// SigningCACert is the wanted root certificate, as PEM text. A certificate other than the swarm's
+	// present root starts a rotation, which replaces both join tokens. It needs SigningCAKey or ExternalCAs.
 	SigningCACert string
-	// SigningCAKey is its private key, as unencrypted PEM text.
+	// SigningCAKey is the private key of SigningCACert, as unencrypted PEM text.
 	SigningCAKey ensure.Secret
 	// CAForceRotate is a counter. Any change of it, up or down, rotates to a CA that Docker
 	// generates, unless SigningCACert is given.
 	CAForceRotate *int
 
 	// AutolockManagers makes a manager need the unlock key after each restart. Store the result's
-	// key: without it, a swarm whose managers have all restarted is lost.
+	// key: without the key, a swarm whose managers have all restarted is lost.
 	AutolockManagers *bool
 }
 
 // ExternalCA is a service that signs certificates for the swarm, by the CFSSL protocol.
 type ExternalCA struct {
-	// URL is where requests go. Reports and results show any password in it as "xxxxx", which a spec refuses.
+	// URL is where requests go. Reports and results show any password in it as "xxxxx".
+	// A spec with that password is invalid.
 	URL string `json:"url"`
-	// CACert is the root that it signs with, as PEM text. Empty means the swarm's current root.
+	// CACert is the root that the external CA signs with, as PEM text. Empty means the swarm's current root.
 	CACert string `json:"caCert,omitempty"`
 	// Options are passed to the protocol's driver.
 	Options map[string]string `json:"options,omitempty"`
@@ -94,7 +95,7 @@ func (s ClusterSpec) endpoints() endpoints {
 
 func (s ClusterSpec) labels() labelEdit { return labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels} }
 
-// addrPool returns the pool to create the swarm with. The daemon ignores a subnet size without one.
+// addrPool returns the pool to create the swarm with. The daemon ignores a subnet size without a pool.
 func (s ClusterSpec) addrPool() []string {
 	switch {
 	case len(s.DefaultAddrPool) > 0:
@@ -106,71 +107,75 @@ func (s ClusterSpec) addrPool() []string {
 	}
 }
 
-func (s ClusterSpec) validate(faults *fault.List) {
-	s.endpoints().validate(faults)
-	s.validateNetworking(faults)
-	s.Availability.validate(faults)
-	s.labels().validate(faults)
-	s.validateNumbers(faults)
+// Validate returns the [ensure.InvalidError] that [EnsureCluster] would return for s, or nil. It sends no request.
+func (s ClusterSpec) Validate() error {
+	var problems errs.Problems
+	s.endpoints().validate(&problems)
+	s.validateNetworking(&problems)
+	s.Availability.normal().validate(&problems)
+	s.labels().validate(&problems)
+	s.validateNumbers(&problems)
 	for i, ca := range s.ExternalCAs {
-		ca.validate(faults, "ExternalCAs["+strconv.Itoa(i)+"]")
+		ca.validate(&problems, "externalCAs["+strconv.Itoa(i)+"]")
 	}
+	parseSigningCA(&problems, s)
+	return problems.Err()
 }
 
-func (s ClusterSpec) validateNetworking(faults *fault.List) {
+func (s ClusterSpec) validateNetworking(problems *errs.Problems) {
 	const minPort, maxPort, maxSubnetSize = 1024, 49151, 29
 	if s.DataPathPort != 0 && (s.DataPathPort < minPort || s.DataPathPort > maxPort) {
-		faults.Addf("DataPathPort %d must be from %d to %d", s.DataPathPort, minPort, maxPort)
+		problems.Add("dataPathPort", "%d must be from %d to %d", s.DataPathPort, minPort, maxPort)
 	}
 	if s.SubnetSize < 0 || s.SubnetSize > maxSubnetSize {
-		faults.Addf("SubnetSize %d must be a prefix length, up to %d", s.SubnetSize, maxSubnetSize)
+		problems.Add("subnetSize", "%d must be a prefix length, up to %d", s.SubnetSize, maxSubnetSize)
 	}
 	size := cmp.Or(max(s.SubnetSize, 0), defaultSubnetSize)
 	for _, text := range s.addrPool() {
 		if pool, err := netip.ParsePrefix(text); err != nil {
-			faults.Addf("DefaultAddrPool %q is not a CIDR prefix such as 10.20.0.0/16", text)
+			problems.Add("defaultAddrPool", "%q is not a CIDR prefix such as 10.20.0.0/16", text)
 		} else if pool.Bits() > size {
-			faults.Addf("DefaultAddrPool %s is smaller than one subnet of SubnetSize %d", text, size)
+			problems.Add("defaultAddrPool", "%s is smaller than one subnet of SubnetSize %d", text, size)
 		}
 	}
 }
 
-func (s ClusterSpec) validateNumbers(faults *fault.List) {
+func (s ClusterSpec) validateNumbers(problems *errs.Problems) {
 	for _, number := range []struct {
 		field string
 		value *int
 		limit int
 	}{
-		{"SnapshotInterval", &s.SnapshotInterval, math.MaxInt},
-		{"KeepOldSnapshots", s.KeepOldSnapshots, math.MaxInt},
-		{"LogEntriesForSlowFollowers", &s.LogEntriesForSlowFollowers, math.MaxInt},
-		{"ElectionTick", &s.ElectionTick, math.MaxInt32},
-		{"HeartbeatTick", &s.HeartbeatTick, math.MaxInt32},
-		{"CAForceRotate", s.CAForceRotate, math.MaxInt},
+		{"snapshotInterval", &s.SnapshotInterval, math.MaxInt},
+		{"keepOldSnapshots", s.KeepOldSnapshots, math.MaxInt},
+		{"logEntriesForSlowFollowers", &s.LogEntriesForSlowFollowers, math.MaxInt},
+		{"electionTick", &s.ElectionTick, math.MaxInt32},
+		{"heartbeatTick", &s.HeartbeatTick, math.MaxInt32},
+		{"caForceRotate", s.CAForceRotate, math.MaxInt},
 	} {
 		if number.value != nil && (*number.value < 0 || *number.value > number.limit) {
-			faults.Addf("%s %d must be from 0 to %d", number.field, *number.value, number.limit)
+			problems.Add(number.field, "%d must be from 0 to %d", *number.value, number.limit)
 		}
 	}
 	if period := s.DispatcherHeartbeatPeriod; period != 0 && period < time.Millisecond {
-		faults.Addf("DispatcherHeartbeatPeriod %s would keep every node down; write it with a unit, as in 5*time.Second", period)
+		problems.Add("dispatcherHeartbeatPeriod", "%s would keep every node down; write it with a unit, as in 5*time.Second", period)
 	}
 	if s.NodeCertExpiry != 0 && s.NodeCertExpiry < time.Hour {
-		faults.Addf("NodeCertExpiry %s must be an hour or more", s.NodeCertExpiry)
+		problems.Add("nodeCertExpiry", "%s must be an hour or more", s.NodeCertExpiry)
 	}
 }
 
-func (ca ExternalCA) validate(faults *fault.List, field string) {
+func (ca ExternalCA) validate(problems *errs.Problems, field string) {
 	// The text stays out of the error, as it may hold a password.
 	if u, err := url.Parse(ca.URL); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
-		faults.Addf("%s.URL must have the form https://host/path", field)
+		problems.Add(field+".url", "must have the form https://host/path")
 	}
 	if _, password := splitPassword(ca.URL); password == withheld {
-		faults.Addf("%s.URL has %q, which marks a withheld password; give the real one", field, withheld)
+		problems.Add(field+".url", "has %q, which marks a withheld password; give the real password", withheld)
 	}
 	if ca.CACert != "" {
 		if _, err := parseCertificate(ca.CACert); err != nil {
-			faults.Addf("%s.CACert %v", field, err)
+			problems.Add(field+".caCert", "%v", err)
 		}
 	}
 }

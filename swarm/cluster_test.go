@@ -207,7 +207,7 @@ func TestCreationOnlySettingsWarn(t *testing.T) {
 		spec := swarm.ClusterSpec{DefaultAddrPool: []string{"10.9.0.0/16"}, SubnetSize: 25, DataPathPort: 7789}
 		warnings := once(h, swarm.EnsureCluster, spec, ensure.Unchanged).Warnings
 		require.Len(t, warnings, 3)
-		assert.Contains(t, warnings[0], "DefaultAddrPool stays [10.0.0.0/8], not [10.9.0.0/16]")
+		assert.Contains(t, warnings[0], "defaultAddrPool: stays [10.0.0.0/8], not [10.9.0.0/16]")
 	})
 }
 

@@ -20,10 +20,10 @@ type ConfigSpec struct {
 	// TemplateDriver, which is "golang", expands the data for each task.
 	TemplateDriver string
 
-	// Versioned is as in [SecretSpec].
+	// Versioned gives each content a name of its own, as [SecretSpec.Versioned] does.
 	Versioned bool
 
-	// Labels are merged with those that the config has. Keys that begin with "ensure." are reserved.
+	// Labels are merged with the config's existing labels. Keys that begin with "ensure." are reserved.
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
@@ -31,48 +31,62 @@ type ConfigSpec struct {
 	ReplaceLabels bool
 }
 
-// ConfigRemoval names a config to delete, or one whose old versions to prune.
+// Validate returns the [ensure.InvalidError] that [EnsureConfig] would return for s, or nil. It sends no request.
+func (s ConfigSpec) Validate() error { return configKind.validate(s.blobSpec()) }
+
+func (s ConfigSpec) blobSpec() blobSpec {
+	return blobSpec{
+		blob:      blob{name: s.Name, data: s.Data, templating: s.TemplateDriver},
+		versioned: s.Versioned, edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels},
+	}
+}
+
+// ConfigRemoval names a config to delete, or a config whose old versions to delete.
 type ConfigRemoval struct {
 	_ [0]func()
 
 	// Name is required.
 	Name string
 
-	// UnusedVersions deletes instead those versions of Name that no service uses.
+	// UnusedVersions deletes the versions of Name that no service uses, instead of Name itself.
 	UnusedVersions bool
-	// Keep is the present version. It and all later ones are spared, even before any service has them.
+	// Keep is the name of the current version. With UnusedVersions, that version and all newer versions stay,
+	// even if no service uses them yet.
 	Keep string
+}
+
+// Validate returns the [ensure.InvalidError] that [RemoveConfig] would return for s, or nil. It sends no request.
+func (s ConfigRemoval) Validate() error {
+	return blobRemoval{s.Name, s.UnusedVersions, s.Keep}.Validate()
 }
 
 // ConfigResult is the outcome of a call on a config.
 type ConfigResult struct {
 	ensure.Report
 
-	// Name is the one to give a service. With versions it is that of the content's, in a dry run too.
+	// Name is the name to give a service, in a dry run too. With Versioned, it is the version that holds
+	// this data, such as db-v2.
 	Name string `json:"name,omitempty"`
 	// ID is empty if there is no such config.
 	ID string `json:"id,omitempty"`
 }
 
-// EnsureConfig creates a config, or updates its labels. Its data cannot change, so other data under one name
-// is [ensure.ErrImmutable]; [ConfigSpec.Versioned] is the way to replace it.
+// EnsureConfig creates a config, or updates its labels. Its data cannot change, so different data under an existing name
+// returns [ensure.ErrImmutable]; [ConfigSpec.Versioned] is the way to replace it.
 func EnsureConfig(ctx context.Context, c *Client, spec ConfigSpec, opts *ensure.Options) (ConfigResult, error) {
-	report, found, err := configKind.ensure(ctx, c, blobSpec{
-		blob:      blob{name: spec.Name, data: spec.Data, templating: spec.TemplateDriver},
-		versioned: spec.Versioned, edit: labelEdit{spec.Labels, spec.RemoveLabels, spec.ReplaceLabels},
-	}, opts)
-	return ConfigResult{Report: report, Name: found.name, ID: found.id}, err
+	report, found, err := configKind.ensure(ctx, c, spec.blobSpec(), opts)
+	return ConfigResult{Report: report, Name: found.name, ID: assigned(found.id)}, err
 }
 
-// RemoveConfig is as [RemoveSecret], for a config.
+// RemoveConfig deletes a config, or its unused versions, by the same rules as [RemoveSecret].
 func RemoveConfig(ctx context.Context, c *Client, removal ConfigRemoval, opts *ensure.Options) (ConfigResult, error) {
 	report, found, err := configKind.remove(ctx, c, blobRemoval{removal.Name, removal.UnusedVersions, removal.Keep}, opts)
-	return ConfigResult{Report: report, Name: found.name, ID: found.id}, err
+	return ConfigResult{Report: report, Name: found.name, ID: assigned(found.id)}, err
 }
 
 var configKind = blobKind{
 	name: "config", maxSize: 1000<<10 - 1, api: dockerapi.Configs,
 	usedBy: func(c engine.ContainerSpec) []string {
-		return each(c.Configs, func(ref *engine.ConfigReference) string { return ptr.Value(ref).ConfigID })
+		return mapSlice(c.Configs, func(ref *engine.ConfigReference) string { return ptr.Value(ref).ConfigID })
 	},
 }

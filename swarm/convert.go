@@ -3,6 +3,7 @@ package swarm
 import (
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/ensure/ensure/internal/ptr"
 )
@@ -10,7 +11,7 @@ import (
 // unsigned converts a number that has been validated.
 func unsigned(n int) uint64 { return uint64(max(n, 0)) }
 
-// signed converts a number from the daemon, giving the largest int for one that does not fit.
+// signed converts a number from the daemon, giving the largest int for a number that does not fit.
 func signed(n uint64) int { return int(min(n, math.MaxInt)) }
 
 // withoutEmpty deletes the empty texts from its argument, and returns it.
@@ -19,8 +20,8 @@ func withoutEmpty(texts map[string]string) map[string]string {
 	return texts
 }
 
-// each converts a list, and keeps nil apart from empty.
-func each[From, To any](items []From, convert func(From) To) []To {
+// mapSlice converts a list, and keeps nil apart from empty.
+func mapSlice[From, To any](items []From, convert func(From) To) []To {
 	if items == nil {
 		return nil
 	}
@@ -31,5 +32,10 @@ func each[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// given reports whether a value is not its zero. An empty list or map is given.
-func given[T any](value T) bool { return ptr.IfSet(value) != nil }
+// filter returns a new list of the items that keep accepts.
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// isSet reports whether a value is not its zero. An empty list or map is set.
+func isSet[T any](value T) bool { return ptr.IfSet(value) != nil }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // Versions that we do not know are left to the daemon.
@@ -16,16 +16,16 @@ var (
 	unlockKeyFormat = regexp.MustCompile(`^SWMKEY-(?:1-[0-9A-Za-z+/]{43}|[2-9]-\S+)$`)
 )
 
-// trimmed returns a secret without what a file adds around it.
+// trimmed returns a secret without the white space and byte order mark that a file adds.
 func trimmed(secret ensure.Secret) string {
 	return strings.TrimSpace(strings.TrimPrefix(secret.Reveal(), byteOrderMark))
 }
 
 const byteOrderMark = "\uFEFF"
 
-func validateToken(faults *fault.List, token string) {
+func validateToken(problems *errs.Problems, token string) {
 	if !tokenFormat.MatchString(token) {
-		faults.Addf("Token is not a join token, which has the form SWMTKN-1-<50 characters>-<25 characters>")
+		problems.Add("token", "is not a join token, which has the form SWMTKN-1-<50 characters>-<25 characters>")
 	}
 }
 
@@ -37,7 +37,7 @@ func tokenNamesCA(token, root string) bool {
 	return ok && digest.Cmp(new(big.Int).SetBytes(sum[:])) == 0
 }
 
-// secretChange says that a token or key comes, changes or goes.
+// secretChange reports a change of a token or key without its value.
 func secretChange(path string, action ensure.Action) ensure.Change {
 	return ensure.Change{Path: path, Action: action, Sensitive: true}
 }

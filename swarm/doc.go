@@ -2,12 +2,12 @@
 // networks, under the contract of package [github.com/ensure/ensure].
 //
 // A [Client] talks to one daemon. [EnsureJoined], [EnsureLeft] and [EnsureUnlocked] act on that
-// daemon itself. The other functions act on its swarm, so it must be a manager, or for
-// [EnsureCluster] about to become the first. A daemon in the wrong state gives
-// [ensure.ErrRefused], with the way out.
+// daemon itself. The other functions act on its swarm, so the daemon must be a manager, or for
+// [EnsureCluster] about to become the first manager. If the daemon is in the wrong state, a call returns
+// [ensure.ErrRefused], and the error says what to do.
 //
 // Docker replaces a whole spec on every update. These functions therefore send back the JSON that
-// the daemon stores, with the fields that they do not know, altered only where the report says.
+// the daemon stores, including any fields that they do not know, and change only what the report lists.
 //
 // Package [github.com/ensure/ensure/swarm/swarmtest] has in-memory daemons for tests.
 package swarm

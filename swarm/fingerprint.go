@@ -21,7 +21,7 @@ const (
 	versionLabel = ownLabelPrefix + "version-of"
 )
 
-// fingerprinter makes and checks the fingerprints of one secret's data, and pays for each salt once.
+// fingerprinter makes and checks the fingerprints of one secret's data, and runs the slow hash once for each salt.
 type fingerprinter struct {
 	data   []byte
 	bySalt map[string]string
@@ -32,7 +32,7 @@ func (f *fingerprinter) withSalt(salt string) (string, error) {
 	if label, ok := f.bySalt[salt]; ok {
 		return label, nil
 	}
-	// HMAC pads a short key with zeros, so data that differs in trailing ones would collide unhashed.
+	// HMAC pads a short key with zeros, so data that differs in trailing zeros would collide unhashed.
 	digest := sha256.Sum256(f.data)
 	key, err := pbkdf2.Key(sha256.New, string(digest[:]), []byte(salt), rounds, sha256.Size)
 	if err != nil {
@@ -43,7 +43,7 @@ func (f *fingerprinter) withSalt(salt string) (string, error) {
 }
 
 // fresh returns a label for a new secret. Versions of one secret share a salt, so that finding the right
-// one costs the same however many there are.
+// version costs the same however many there are.
 func (f *fingerprinter) fresh() (string, error) {
 	for _, label := range f.bySalt {
 		return label, nil
@@ -51,7 +51,7 @@ func (f *fingerprinter) fresh() (string, error) {
 	return f.withSalt(rand.Text())
 }
 
-// matches is not known for a label that is absent, or in a format that this release does not have.
+// matches compares the data with a fingerprint. known is false if the label is absent, or in a format that this release cannot read.
 func (f *fingerprinter) matches(label string) (same, known bool) {
 	parts := strings.Split(label, ".")
 	if len(parts) != 3 || parts[0] != "v1" {

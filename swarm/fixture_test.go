@@ -256,8 +256,7 @@ func refused[Spec, Result any](h *host, f function[Spec, Result], spec Spec, kin
 	before := h.writes()
 	for _, opts := range []*ensure.Options{dryRun, nil} {
 		_, err := f(h.t.Context(), h.client, spec, opts)
-		require.ErrorIs(h.t, err, kind)
-		require.ErrorContains(h.t, err, text)
+		requireKind(h.t, err, kind, text)
 	}
 	require.Equal(h.t, before, h.writes(), "a refused call wrote")
 }
@@ -265,6 +264,12 @@ func refused[Spec, Result any](h *host, f function[Spec, Result], spec Spec, kin
 func requireKind(t *testing.T, err, kind error, texts ...string) {
 	t.Helper()
 	require.ErrorIs(t, err, kind)
+	types := map[error]any{
+		ensure.ErrInvalid: new(*ensure.InvalidError), ensure.ErrNotFound: new(*ensure.NotFoundError), ensure.ErrRolloutFailed: new(*ensure.RolloutError),
+	}
+	if typed, ok := types[kind]; ok {
+		require.ErrorAs(t, err, typed)
+	}
 	for _, text := range texts {
 		require.ErrorContains(t, err, text)
 	}

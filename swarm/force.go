@@ -10,89 +10,96 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// ForceNewClusterSpec says how a manager comes back as the only one.
+// ForceNewClusterSpec says how a manager is restarted as the only manager.
 type ForceNewClusterSpec struct {
 	_ [0]func()
 
 	// AdvertiseAddr defaults to the address that the manager has.
 	AdvertiseAddr string
 	// ListenAddr and DataPathAddr cannot be read from the daemon, so give them again if the manager
-	// had them. They default to every address on its present port, and to AdvertiseAddr.
+	// had them. ListenAddr defaults to every address on the manager's present port, and DataPathAddr to AdvertiseAddr.
 	ListenAddr, DataPathAddr string
 
-	// AutolockIsOff is the caller's word for it, which is needed when the swarm has no quorum and so
-	// cannot be read. If it is wrong, the manager stays out of the swarm until its daemon restarts.
+	// AutolockIsOff confirms that autolock is off. It is required when the swarm has no quorum, since the setting
+	// cannot be read then. If autolock is in fact on, the manager stays out of the swarm until its daemon restarts.
 	AutolockIsOff bool
 
 	// DropManagers consents to dropping the other managers of a swarm that still has its quorum.
 	DropManagers bool
 }
 
-// ForceNewCluster recovers from lost quorum, by restarting the daemon's manager as the only one.
+// Validate returns the [ensure.InvalidError] that [ForceNewCluster] would return for s, or nil. It sends no request.
+func (s ForceNewClusterSpec) Validate() error {
+	var problems errs.Problems
+	s.endpoints().validate(&problems)
+	return problems.Err()
+}
+
+func (s ForceNewClusterSpec) endpoints() endpoints {
+	return endpoints{s.AdvertiseAddr, s.ListenAddr, s.DataPathAddr}
+}
+
+// ForceNewCluster recovers from lost quorum, by restarting the daemon's manager as the swarm's only manager.
 // The swarm keeps its ID, CA, tokens, settings, nodes and services. It acts on every call.
 //
-// The other managers stay listed as nodes. Take each out with [EnsureLeft] before it can reach the
-// rest, or they carry on as a rival swarm; then remove it with [RemoveNode].
+// The other managers stay listed as nodes. Call [EnsureLeft] on each of them before they can reach one another,
+// or they carry on as a rival swarm. Then remove each with [RemoveNode].
 //
-// Under autolock, where Docker cannot do this, it is [ensure.ErrRefused]. So it is while other managers
-// form a quorum with this one, unless [ForceNewClusterSpec.DropManagers] is set.
+// It returns [ensure.ErrRefused] under autolock, where Docker cannot force a new cluster. It also does so while
+// the swarm has other managers and a quorum, unless [ForceNewClusterSpec.DropManagers] is set.
 func ForceNewCluster(ctx context.Context, c *Client, spec ForceNewClusterSpec, opts *ensure.Options) (ClusterResult, error) {
 	call := forceCall{clusterView: clusterView{client: c}, spec: spec}
-	call.given = endpoints{spec.AdvertiseAddr, spec.ListenAddr, spec.DataPathAddr}
-	report, err := converge.Run(ctx, c.at(clusterResource), &call, opts)
+	report, err := converge.Run(ctx, c.daemonCall(kindCluster), &call, opts)
 	return ClusterResult{Report: report, Cluster: call.cluster()}, err
 }
 
 type forceCall struct {
 	clusterView
-	spec  ForceNewClusterSpec
-	given endpoints
+	spec ForceNewClusterSpec
 
-	local   localNode
-	others  []ensure.Change // the removal of each other manager
-	doubted bool            // a request got no clear reply while there were other managers
-	unbound string          // why the manager could not start on the given addresses
+	local         localNode
+	others        []ensure.Change // the removal of each other manager
+	hadOthers     bool            // when a request was sent; only then does their absence prove that it took effect
+	listenFailure string          // why the manager could not start on the given addresses
 }
 
-func (f *forceCall) Validate(context.Context) error {
-	var faults fault.List
-	f.client.validate(&faults, "the client")
-	f.given.validate(&faults)
-	return faults.Err(ensure.ErrInvalid)
+func (f *forceCall) Validate(problems *errs.Problems) {
+	f.client.validate(problems, "client")
+	problems.Include("", f.spec.Validate())
 }
 
-func (f *forceCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	if f.unbound != "" {
+func (f *forceCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
+	if f.listenFailure != "" {
 		// The daemon now reads inactive, would not survive a restart, and loses the swarm to the
-		// next failed init. It must not be left so.
+		// next failed init. So start the manager again, on its default addresses.
 		return f.plan(endpoints{}), nil
 	}
-	if err := f.look(ctx); err != nil {
+	if err := f.readState(ctx); err != nil {
 		return plan, err
 	}
 	if err := f.checkAutolock(); err != nil {
 		return plan, err
 	}
 	switch others := len(f.others); {
-	case f.local.state == manager && others == 0 && f.doubted:
+	case f.local.state == manager && others == 0 && f.hadOthers && past.Unclear():
 		return plan, nil
 	case f.local.state == manager && others > 0 && !f.spec.DropManagers:
-		return plan, fault.New(ensure.ErrRefused, "the swarm has its quorum, or has not yet noticed the loss, "+
+		return plan, errs.Refused("the swarm has its quorum, or has not yet noticed the loss, "+
 			"and %d other managers would drop out; demote them with EnsureNode, or set DropManagers", others)
 	default:
-		return f.plan(f.given), nil
+		return f.plan(f.spec.endpoints()), nil
 	}
 }
 
-// look reads the manager, and all of the swarm that can be read.
-func (f *forceCall) look(ctx context.Context) (err error) {
+// readState reads the manager, and all of the swarm that can be read.
+func (f *forceCall) readState(ctx context.Context) (err error) {
 	if f.local, err = f.client.confirmedLocal(ctx); err != nil {
 		return err
 	}
@@ -114,7 +121,7 @@ func (f *forceCall) look(ctx context.Context) (err error) {
 	others := map[string]string{}
 	for _, peer := range managers {
 		if peer.NodeID != f.local.NodeID {
-			others["managers["+peer.NodeID+"]"] = peer.Addr
+			others["managers["+assigned(peer.NodeID)+"]"] = peer.Addr
 		}
 	}
 	f.others = diff.Texts(others, nil)
@@ -134,49 +141,50 @@ func (f *forceCall) readWithManagers(ctx context.Context) (managers []engine.Pee
 	return managers, err
 }
 
-func (f *forceCall) plan(given endpoints) converge.Plan {
-	at := given
+func (f *forceCall) plan(wanted endpoints) converge.Plan {
+	at := wanted
 	if self, ok := f.local.self(); ok {
 		at.advertise, at.listen = cmp.Or(at.advertise, self.Addr), cmp.Or(at.listen, ":"+addressOf(self.Addr).port)
 	}
 	at = at.forDaemon()
 	step := converge.Step{
-		Name: "SwarmInit", Action: ensure.Updated, Unrepeatable: true,
+		Name: stepInit, Action: ensure.Updated, Unrepeatable: true,
 		Changes: slices.Concat([]ensure.Change{stateChange(f.local.state, "only manager, restarted")}, f.others, at.changes(nil)),
-		Write:   func(ctx context.Context) error { return f.force(ctx, at) },
+		Write:   func(ctx context.Context) converge.Outcome { return f.force(ctx, at) },
 	}
 	if len(f.others) > 0 {
 		step.Warnings = append(step.Warnings, "the other managers drop out; have each leave before it reaches the rest, then remove it with RemoveNode")
 	}
-	if given.listen == "" || given.dataPath == "" {
+	if wanted.listen == "" || wanted.dataPath == "" {
 		step.Warnings = append(step.Warnings, "any ListenAddr or DataPathAddr that the manager had, and that is not given again, goes back to its default")
 	}
 	return converge.Plan{Steps: []converge.Step{step}}
 }
 
-// Settle does not wait for a CA rotation, which the lost managers would hold up.
-func (f *forceCall) Settle(ctx context.Context) error {
-	if err := f.read(ctx); err != nil || f.unbound == "" {
-		return awaitManager(err)
+// Settle does not wait for a CA rotation, which the lost managers would block.
+func (f *forceCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
+	if err := f.read(ctx); err != nil || f.listenFailure == "" {
+		return converge.Failed(awaitManager(err))
 	}
-	return fault.New(ensure.ErrRefused, "the manager could not use ListenAddr, so it came back on its default addresses; correct that and call again: %s", f.unbound)
+	return converge.Failed(errs.Refused("listenAddr: the manager could not listen there, so it came back on its default addresses; "+
+		"correct ListenAddr and call again: %s", f.listenFailure))
 }
 
 func (f *forceCall) checkAutolock() error {
 	const harm = "Docker would stop the manager and fail to start it again"
 	switch {
 	case f.live.Spec.EncryptionConfig.AutoLockManagers:
-		return fault.New(ensure.ErrRefused, "autolock is on, under which %s; turn it off with EnsureCluster first", harm)
+		return errs.Refused("autolock is on, under which %s; turn it off with EnsureCluster first", harm)
 	case f.local.state == leaderless && !f.spec.AutolockIsOff:
-		return fault.New(ensure.ErrRefused,
+		return errs.Refused(
 			"without quorum it cannot be read whether autolock is on, under which %s; set AutolockIsOff if you know that it is off", harm)
 	default:
 		return nil
 	}
 }
 
-func (f *forceCall) force(ctx context.Context, at endpoints) error {
-	const hazard = "until then do not create or join a swarm on it, which can erase this one"
+func (f *forceCall) force(ctx context.Context, at endpoints) converge.Outcome {
+	const hazard = "until then do not create or join a swarm on this daemon, which can erase its present swarm"
 	request := engine.InitRequest{ForceNewCluster: true, AdvertiseAddr: at.advertise, ListenAddr: at.listen, DataPathAddr: at.dataPath}
 
 	// Once the manager is back, the daemon overwrites the rotation counter with the request's, and a
@@ -184,22 +192,22 @@ func (f *forceCall) force(ctx context.Context, at endpoints) error {
 	// a setting that is sure to be refused, which stops that last step and leaves the spec as it is.
 	request.Spec.CAConfig = engine.CAConfig{NodeCertExpiry: time.Nanosecond, ForceRotate: f.live.Spec.CAConfig.ForceRotate}
 
-	err := f.client.api.Init(ctx, request)
-	switch {
-	case err == nil, dockerapi.Says(err, "minimum certificate expiry"):
-		return nil
-	case dockerapi.Says(err, "needs to be unlocked"):
-		return fault.New(ensure.ErrRefused, "autolock is on, and the manager has stopped; restart the daemon and call EnsureUnlocked, and %s: %w", hazard, err)
-	case dockerapi.Says(err, dockerapi.CannotListen) && f.unbound == "":
-		f.unbound = err.Error()
-		return retry.Because(retry.Fault, err)
-	case dockerapi.Says(err, "manager stopped"):
-		return fault.New(ensure.ErrRefused, "the manager cannot start, and its daemon reads inactive; "+
-			"mend the cause and run `docker swarm init --force-new-cluster` there, and %s: %w", hazard, err)
+	f.hadOthers = f.hadOthers || len(f.others) > 0
+	switch err := f.client.api.Init(ctx, request); {
+	case err == nil, dockerapi.MessageContains(err, "minimum certificate expiry"):
+		return converge.Done()
+	case dockerapi.MessageContains(err, "needs to be unlocked"):
+		return converge.Failed(errs.Refused("autolock is on, and the manager has stopped; restart the daemon and call EnsureUnlocked, and %s: %w", hazard, err))
+	case dockerapi.MessageContains(err, dockerapi.CannotListen) && f.listenFailure == "":
+		// Not WriteFailed: the manager must be started again even if the caller has turned those retries off.
+		f.listenFailure = err.Error()
+		return converge.Retry(retry.Transitioning, err)
+	case dockerapi.MessageContains(err, "manager stopped"):
+		return converge.Failed(errs.Refused("the manager cannot start, and its daemon reads inactive; "+
+			"fix the cause and run `docker swarm init --force-new-cluster` there, and %s: %w", hazard, err))
 	case dockerapi.Status(err) == http.StatusBadRequest:
-		return fault.New(ensure.ErrInvalid, "%w; the manager has stopped, so restart the daemon before trying again", err)
+		return converge.Failed(errs.Invalid("", "%w; the manager has stopped, so restart the daemon before trying again", err))
+	default:
+		return dockerapi.WriteOutcome(err)
 	}
-	err = dockerapi.WriteFailure(err)
-	f.doubted = f.doubted || converge.IsUnclear(err) && len(f.others) > 0
-	return err
 }

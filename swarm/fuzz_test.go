@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // FuzzSpecText gives one text to each small parser of a spec. What one accepts must read back as itself,
@@ -37,8 +37,8 @@ func FuzzSpecText(f *testing.F) {
 			_, left := splitPassword(shown)
 			require.Equal(t, withheld, left)
 		}
-		var faults fault.List
-		if validateToken(&faults, text); faults.Err(nil) == nil {
+		var problems errs.Problems
+		if validateToken(&problems, text); problems.Err() == nil {
 			require.False(t, tokenNamesCA(text, "another root"))
 		}
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
 	"time"
@@ -13,46 +12,77 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // JoinSpec says which swarm a daemon should be in. It needs RemoteAddrs and Token, or Manager.
 type JoinSpec struct {
-	// RemoteAddrs are managers, as "host" or "host:port". They are tried in turn.
+	// RemoteAddrs are managers, as "host" or "host:port". They are tried in order.
 	RemoteAddrs []string
 	// Token is the swarm's worker or manager token, and decides the role.
 	Token ensure.Secret
 
-	// Manager is a client for a manager of that swarm. With it, the checks of an existing member
-	// are sure, and RemoteAddrs and Token default to the swarm's own.
+	// Manager is a client for a manager of the swarm to join. With Manager, the checks of an existing member
+	// are reliable, and RemoteAddrs and Token default to the swarm's own.
 	Manager *Client
-	// Role is the role that the daemon must have. Empty means that of Token, where that can be told,
+	// Role is the role that the daemon must have. Empty means the role that Token grants, if that can be found out,
 	// or worker if there is no Token. Without Manager, a new member's role is checked after it has joined.
 	Role Role
-	// AnyRole accepts an existing member in either role, as when [EnsureNode] manages that.
+	// AnyRole accepts an existing member in either role, as when [EnsureNode] manages the role.
 	AnyRole bool
 
-	// AdvertiseAddr, ListenAddr, DataPathAddr and Availability are as in [ClusterSpec]. They count
-	// only as the daemon joins.
+	// AdvertiseAddr, ListenAddr, DataPathAddr and Availability are as in [ClusterSpec]. They are used
+	// only when the daemon joins.
 	AdvertiseAddr, ListenAddr, DataPathAddr string
 	Availability                            Availability
 }
 
-// EnsureJoined makes the daemon a member of a swarm. It waits for a join that is already under way,
-// and clears away one that failed. An address that does not answer takes up to 40 seconds.
+// Validate returns the [ensure.InvalidError] that [EnsureJoined] would return for s, or nil. It sends no request.
+func (s JoinSpec) Validate() error {
+	var problems errs.Problems
+	token := trimmed(s.Token)
+	if s.Manager != nil {
+		s.Manager.validate(&problems, "manager")
+	} else if len(s.RemoteAddrs) == 0 || token == "" {
+		problems.Add("", "give RemoteAddrs and Token, or Manager")
+	}
+	if token != "" {
+		validateToken(&problems, token)
+	}
+	for _, text := range s.RemoteAddrs {
+		if a, err := parseAddress(text); err != nil {
+			problems.Add("remoteAddrs", "%q: %v", text, err)
+		} else if a.wildcard() || strings.Contains(a.host, " ") {
+			problems.Add("remoteAddrs", "%q must name a manager's host", text)
+		}
+	}
+	s.Role.normal().validate(&problems)
+	s.Availability.normal().validate(&problems)
+	s.endpoints().validate(&problems)
+	return problems.Err()
+}
+
+func (s JoinSpec) endpoints() endpoints {
+	return endpoints{s.AdvertiseAddr, s.ListenAddr, s.DataPathAddr}
+}
+
+// EnsureJoined makes the daemon a member of a swarm. It waits for a join that is already in progress, and
+// cleans up after a join that failed. An address that does not respond takes up to 40 seconds.
 //
-// It never moves a member, and never changes its role: where it can tell that either is wrong, it is
-// [ensure.ErrRefused]. A worker knows neither its swarm's ID nor its tokens, and does not notice that
-// it was removed, so for a worker that takes [JoinSpec.Manager].
+// It never moves a member to another swarm, and never changes a member's role. If it can tell that the swarm or the
+// role is wrong, it returns [ensure.ErrRefused]. A worker knows neither its swarm's ID nor its tokens, and does not
+// notice that it was removed, so checking a worker needs [JoinSpec.Manager].
 func EnsureJoined(ctx context.Context, c *Client, spec JoinSpec, opts *ensure.Options) (MembershipResult, error) {
-	name := c.at(membershipResource)
-	call := joinCall{client: c, spec: spec, log: converge.Logger(name, opts)}
-	report, err := converge.Run(ctx, name, &call, opts)
+	spec.Role, spec.Availability = spec.Role.normal(), spec.Availability.normal()
+	call := joinCall{client: c, spec: spec}
+	report, err := converge.Run(ctx, c.daemonCall(kindMembership), &call, opts)
 	return membershipResult(report, call.local), err
 }
+
+const stepJoin = "SwarmJoin"
 
 // joinLimit is longer than the daemon goes on with a join in the background, which is about 35 s.
 const joinLimit = 45 * time.Second
@@ -60,85 +90,59 @@ const joinLimit = 45 * time.Second
 type joinCall struct {
 	client *Client
 	spec   JoinSpec
-	log    *slog.Logger
 
 	target  joinTarget
 	local   localNode
-	waiting retry.Patience
+	waiting retry.Stopwatch
 
-	sent     bool // by this call
-	underWay bool // by anyone
+	joining bool // this call or another caller has asked the daemon to join
 }
 
-func (j *joinCall) endpoints() endpoints {
-	return endpoints{j.spec.AdvertiseAddr, j.spec.ListenAddr, j.spec.DataPathAddr}
+func (j *joinCall) Validate(problems *errs.Problems) {
+	j.client.validate(problems, "client")
+	problems.Include("", j.spec.Validate())
 }
 
-func (j *joinCall) Validate(context.Context) error {
-	var faults fault.List
-	j.client.validate(&faults, "the client")
-	if j.spec.Manager != nil {
-		j.spec.Manager.validate(&faults, "Manager")
-	} else if len(j.spec.RemoteAddrs) == 0 || trimmed(j.spec.Token) == "" {
-		faults.Addf("give RemoteAddrs and Token, or Manager")
-	}
-	if token := trimmed(j.spec.Token); token != "" {
-		validateToken(&faults, token)
-	}
-	for _, text := range j.spec.RemoteAddrs {
-		if a, err := parseAddress(text); err != nil {
-			faults.Addf("RemoteAddrs %q: %v", text, err)
-		} else if a.wildcard() || strings.Contains(a.host, " ") {
-			faults.Addf("RemoteAddrs %q must name a manager's host", text)
-		}
-	}
-	j.spec.Role, j.spec.Availability = j.spec.Role.normal(), j.spec.Availability.normal()
-	j.spec.Role.validate(&faults)
-	j.spec.Availability.validate(&faults)
-	j.endpoints().validate(&faults)
-	return faults.Err(ensure.ErrInvalid)
-}
-
-func (j *joinCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
-	if err := j.look(ctx, j.spec.Role == RoleManager); err != nil {
+func (j *joinCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
+	if err := j.readState(ctx, j.spec.Role == RoleManager); err != nil {
 		return plan, err
 	}
 	// Once it has an ID, a daemon that is joining looks like a member that cannot reach its managers.
-	j.underWay = j.underWay || j.sent || j.local.state == pending && j.local.NodeID == ""
-	if j.local.state == pending && j.underWay && j.waiting.Lasts(joinLimit) {
-		return plan, retry.Pending("a join is under way")
+	j.joining = j.joining || j.local.state == pending && j.local.NodeID == ""
+	if j.local.state == pending && j.joining && j.waiting.Under(joinLimit) {
+		return converge.Undecided("a join is under way"), nil
 	}
 	if j.local.role() == "" && j.local.state != inactive && !j.local.joinFailed() {
 		return plan, j.local.refusal()
 	}
 
 	j.target, err = findJoinTarget(ctx, j.spec)
-	if err := plan.Note(err); err != nil {
+	if err := plan.NoteMissing(err); err != nil {
 		return plan, err
 	}
 	if j.local.role() != "" {
 		if plan.Missing != nil {
-			return converge.Plan{}, anotherSwarm("Manager is in none")
+			return converge.Plan{}, anotherSwarm("the daemon of Manager is in no swarm")
 		}
-		plan.Warnings, err = j.checkMember(ctx)
+		plan.Warnings, err = j.checkMember(ctx, past)
 		return plan, err
 	}
 	if j.target.outdatedToken {
-		return plan, fault.New(ensure.ErrRefused, "Token is not one of the swarm of Manager; leave it empty to use the current one")
+		return plan, errs.Refused("token: is not a current token of the swarm of Manager; leave it empty to use the current token")
 	}
 
 	if j.local.state == failed {
 		plan.Steps = append(plan.Steps, converge.Step{
 			Name: "SwarmLeave", Action: ensure.Updated, Changes: []ensure.Change{stateChange(failed, inactive)},
-			Write: func(ctx context.Context) error { return j.client.api.Leave(ctx, false) },
+			Write: func(ctx context.Context) converge.Outcome { return j.client.api.Leave(ctx, false) },
 		})
 	}
-	plan.Steps = append(plan.Steps, j.joinStep())
+	plan.Steps, plan.Predict = append(plan.Steps, j.joinStep()), j.predict
 	return plan, nil
 }
 
-// look reads the daemon. One that may be a manager is not taken at its word that it is a worker.
-func (j *joinCall) look(ctx context.Context, mayBeManager bool) (err error) {
+// readState reads the daemon's state. A manager that is starting calls itself a worker, so mayBeManager checks further.
+func (j *joinCall) readState(ctx context.Context, mayBeManager bool) (err error) {
 	if mayBeManager {
 		j.local, err = j.client.confirmedLocal(ctx)
 	} else {
@@ -152,48 +156,49 @@ func (j *joinCall) joinStep() converge.Step {
 	if j.spec.Manager != nil && j.target.role != "" {
 		becomes = state(j.target.role)
 	}
-	given := j.endpoints().changes(map[string]string{"availability": string(j.spec.Availability)})
+	settings := j.spec.endpoints().changes(map[string]string{"availability": string(j.spec.Availability)})
 	step := converge.Step{
-		Name: "SwarmJoin", Action: ensure.Created, Write: j.join,
-		Changes: append([]ensure.Change{stateChange(inactive, becomes)}, given...),
+		Name: stepJoin, Action: ensure.Created, Withheld: assigned(j.target.token), Write: j.join,
+		Changes: append([]ensure.Change{stateChange(inactive, becomes)}, settings...),
 	}
-	at := j.endpoints().forDaemon()
+	at := j.spec.endpoints().forDaemon()
 	if _, isIP := addressOf(at.advertise).ip(); !isIP && at.advertise != "" && addressOf(at.advertise).host != at.dataPath {
-		step.Warnings = []string{"if the host has no interface " + addressOf(at.advertise).host + ", the daemon ignores AdvertiseAddr; an IP address is sure"}
+		step.Warnings = []string{"if the host has no interface " + addressOf(at.advertise).host + ", the daemon ignores AdvertiseAddr; give an IP address to be sure"}
 	}
 	return step
 }
 
-// errNotThere marks the failure of one address, after which another may do.
-var errNotThere = errors.New("could not join through")
+// errAddressFailed marks the failure of one address, after which the next address is tried.
+var errAddressFailed = errors.New("could not join through")
 
 // join tries each address, since the daemon takes a list but tries only its first.
-func (j *joinCall) join(ctx context.Context) error {
+func (j *joinCall) join(ctx context.Context) converge.Outcome {
 	var failures error
 	for _, addr := range j.target.addrs {
-		err := j.joinThrough(ctx, addr)
-		if !errors.Is(err, errNotThere) {
-			return err
+		outcome := j.joinThrough(ctx, addr)
+		err := outcome.Err
+		if !errors.Is(err, errAddressFailed) {
+			return outcome
 		}
-		j.log.InfoContext(ctx, "join failed", "cause", err.Error())
+		converge.Logger(ctx).InfoContext(ctx, "join failed", "cause", err.Error())
 		if failures == nil {
 			failures = err
 		} else {
 			failures = fmt.Errorf("%w; %w", failures, err)
 		}
 		if ctx.Err() != nil {
-			return fmt.Errorf("%w; last seen: %w", ctx.Err(), failures)
+			return converge.Failed(fmt.Errorf("%w; last seen: %w", ctx.Err(), failures))
 		}
 	}
-	if dockerapi.Says(failures, "does not match fingerprint") {
-		return fault.New(ensure.ErrRefused, "Token is of another swarm, or from before a CA rotation: %w", failures)
+	if dockerapi.MessageContains(failures, "does not match fingerprint") {
+		return converge.Failed(errs.Refused("token: belongs to another swarm, or is from before a CA rotation: %w", failures))
 	}
-	return failures
+	return converge.Failed(failures)
 }
 
-func (j *joinCall) joinThrough(ctx context.Context, addr address) error {
-	at := j.endpoints().forDaemon()
-	j.sent = true
+func (j *joinCall) joinThrough(ctx context.Context, addr address) converge.Outcome {
+	at := j.spec.endpoints().forDaemon()
+	j.joining = true
 	err := j.client.api.Join(ctx, engine.JoinRequest{
 		RemoteAddrs:   []string{addr.String()},
 		JoinToken:     j.target.token,
@@ -203,57 +208,58 @@ func (j *joinCall) joinThrough(ctx context.Context, addr address) error {
 		Availability:  engine.NodeAvailability(j.spec.Availability),
 	})
 	if err == nil {
-		return nil
+		return converge.Done()
 	}
-	switch err = fault.Redact(err, []string{j.target.token}); {
-	case dockerapi.Says(err, "Timeout was reached"):
+	switch err = errs.Redact(err, []string{j.target.token}); {
+	case dockerapi.MessageContains(err, "Timeout was reached"):
 		return j.awaitJoin(ctx, addr)
-	case dockerapi.Says(err, "valid join token is necessary"):
-		return fault.New(ensure.ErrRefused, "the swarm does not accept Token, which may have been rotated: %w", err)
+	case dockerapi.MessageContains(err, "valid join token is necessary"):
+		return converge.Failed(errs.Refused("token: the swarm does not accept it; it may have been rotated: %w", err))
 	case dockerapi.Status(err) >= http.StatusInternalServerError &&
-		dockerapi.Says(err, "rpc error:", "does not match fingerprint", "could not find local IP address"):
-		return fmt.Errorf("%w %s: %w", errNotThere, addr, err)
+		dockerapi.MessageContains(err, "rpc error:", "does not match fingerprint", "could not find local IP address"):
+		return converge.Failed(fmt.Errorf("%w %s: %w", errAddressFailed, addr, err))
 	default:
-		return dockerapi.WriteFailure(err)
+		return dockerapi.WriteOutcome(err)
 	}
 }
 
-// awaitJoin follows a join that goes on in the background, and clears it away if it fails.
-func (j *joinCall) awaitJoin(ctx context.Context, addr address) error {
-	var waiting retry.Patience
-	err := retry.Do(ctx, j.log, func() (err error) {
-		if j.local, err = j.client.local(ctx); err == nil && j.local.state == pending && waiting.Lasts(joinLimit) {
-			return retry.Pending("%s has not answered yet", addr)
+// awaitJoin follows a join that goes on in the background, and cleans up if it fails.
+func (j *joinCall) awaitJoin(ctx context.Context, addr address) converge.Outcome {
+	var waiting retry.Stopwatch
+	err := converge.Poll(ctx, func() converge.Outcome {
+		var err error
+		if j.local, err = j.client.local(ctx); err == nil && j.local.state == pending && waiting.Under(joinLimit) {
+			return converge.Waiting("%s has not answered yet", addr)
 		}
-		return err
+		return converge.Failed(err)
 	})
 	switch {
 	case err != nil:
 		return converge.Unclear(err)
 	case j.local.role() != "":
-		return nil
+		return converge.Done()
 	case j.local.state == pending:
 		j.waiting = waiting
 		return converge.Unclear(j.local.refusal())
 	case j.local.state == failed:
-		if err := j.client.api.Leave(ctx, false); err != nil {
-			return err
+		if outcome := j.client.api.Leave(ctx, false); !outcome.Succeeded() {
+			return outcome
 		}
 	}
-	return fmt.Errorf("%w %s: %s", errNotThere, addr, cmp.Or(j.local.Error, "it did not answer"))
+	return converge.Failed(fmt.Errorf("%w %s: %s", errAddressFailed, addr, cmp.Or(j.local.Error, "it did not answer")))
 }
 
-// Settle learns the new member's ID and role.
-func (j *joinCall) Settle(ctx context.Context) error {
-	if !j.sent {
-		return nil
+// Settle reads the new member's ID and role.
+func (j *joinCall) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if !past.Sent(stepJoin) {
+		return converge.Done()
 	}
-	switch err := j.look(ctx, j.target.role != RoleWorker); {
+	switch err := j.readState(ctx, j.target.role != RoleWorker); {
 	case err != nil:
-		return err
+		return converge.Failed(err)
 	case j.local.role() == "", j.local.state == changing:
-		return j.local.refusal()
+		return converge.Failed(j.local.refusal())
 	default:
-		return j.checkRole(j.target.role)
+		return converge.Failed(j.checkRole(j.target.role))
 	}
 }

@@ -3,14 +3,15 @@ package swarm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -18,7 +19,7 @@ import (
 type joinTarget struct {
 	addrs []address
 	token string
-	role  Role // empty if it cannot be told
+	role  Role // empty if it is unknown
 
 	// These need JoinSpec.Manager.
 	nodes         []dockerapi.Node
@@ -42,7 +43,7 @@ func findJoinTarget(ctx context.Context, spec JoinSpec) (joinTarget, error) {
 		target.nodes, err = listNodes(ctx, spec.Manager)
 	}
 	if err != nil {
-		return target, fmt.Errorf("%s: %w", spec.Manager.at("Manager"), asPrerequisite(err))
+		return target, fmt.Errorf("manager at %s: %w", spec.Manager.address(), spec.Manager.asPrerequisite(err))
 	}
 	if len(target.addrs) == 0 {
 		target.addrs = reachableManagers(target.nodes)
@@ -56,7 +57,7 @@ func findJoinTarget(ctx context.Context, spec JoinSpec) (joinTarget, error) {
 	case granted == "":
 		target.outdatedToken = true
 	case spec.Role != "" && spec.Role != granted:
-		return target, fault.New(ensure.ErrInvalid, "Role is %s, but Token is the %s token", spec.Role, granted)
+		return target, errs.Invalid("role", "is %s, but Token is the %s token", spec.Role, granted)
 	default:
 		target.role = granted
 	}
@@ -90,7 +91,7 @@ func reachableManagers(nodes []dockerapi.Node) []address {
 func (t joinTarget) hasAddr(addr address) bool { return slices.Contains(t.addrs, addr) }
 
 // checkMember refuses a member of the wrong swarm or role, and warns of what it cannot be sure of.
-func (j *joinCall) checkMember(ctx context.Context) (warnings []string, err error) {
+func (j *joinCall) checkMember(ctx context.Context, past converge.History) (warnings []string, err error) {
 	role := j.target.role
 	switch {
 	case j.local.state == changing:
@@ -102,18 +103,18 @@ func (j *joinCall) checkMember(ctx context.Context) (warnings []string, err erro
 		granted, warnings, err = j.checkOwnSwarm(ctx)
 		role = cmp.Or(role, granted)
 	case j.local.state == leaderless:
-		warnings = []string{"it cannot be checked which swarm this is: " + j.local.advice()}
+		warnings = []string{"the daemon's swarm cannot be checked: " + j.local.advice()}
 	case !slices.ContainsFunc(j.local.RemoteManagers, func(p engine.Peer) bool { return j.target.hasAddr(addressOf(p.Addr)) }):
 		warnings = []string{"none of this worker's managers has an address in RemoteAddrs, so it may be in another swarm; give Manager to be sure"}
 	}
 	// After our own join, Settle checks the role, so that the report holds the join either way.
-	if err != nil || j.spec.AnyRole || j.sent {
+	if err != nil || j.spec.AnyRole || past.Sent(stepJoin) {
 		return warnings, err
 	}
 	return warnings, j.checkRole(role)
 }
 
-const outdatedToken = "Token is no longer one of the swarm's, so it could not be used to join again"
+const outdatedToken = "token: is no longer one of the swarm's tokens, so it could not be used to join again"
 
 func (j *joinCall) checkWithManager() ([]string, error) {
 	switch {
@@ -129,6 +130,9 @@ func (j *joinCall) checkWithManager() ([]string, error) {
 // checkOwnSwarm compares the spec with the swarm that the daemon itself manages.
 func (j *joinCall) checkOwnSwarm(ctx context.Context) (granted Role, warnings []string, err error) {
 	live, err := inspectSwarm(ctx, j.client)
+	if errors.Is(err, errUnknownSwarm) {
+		return "", nil, nil
+	}
 	if err != nil {
 		return "", nil, err
 	}
@@ -137,7 +141,7 @@ func (j *joinCall) checkOwnSwarm(ctx context.Context) (granted Role, warnings []
 	}
 	nodes, err := listNodes(ctx, j.client)
 	if len(j.target.addrs) > 1 {
-		// A list of all the wanted managers has this one too, whatever swarm it is in.
+		// A list of all the wanted managers includes this daemon, whatever swarm the daemon is in.
 		nodes = slices.DeleteFunc(nodes, func(n dockerapi.Node) bool { return n.ID == j.local.NodeID })
 	}
 	switch {
@@ -146,9 +150,9 @@ func (j *joinCall) checkOwnSwarm(ctx context.Context) (granted Role, warnings []
 	case slices.ContainsFunc(reachableManagers(nodes), j.target.hasAddr):
 		return "", []string{outdatedToken}, nil
 	case tokenNamesCA(j.target.token, live.TLSInfo.TrustRoot):
-		return "", []string{"Token has been rotated, or is of another swarm with the same CA; give Manager to be sure"}, nil
+		return "", []string{"token: has been rotated, or belongs to another swarm with the same CA; give Manager to be sure"}, nil
 	default:
-		return "", nil, anotherSwarm("Token is for another CA, and none of its fellow managers has an address in RemoteAddrs")
+		return "", nil, anotherSwarm("Token is for another CA, and none of the swarm's other managers has an address in RemoteAddrs")
 	}
 }
 
@@ -157,13 +161,13 @@ func (j *joinCall) checkRole(want Role) error {
 	if want == "" || has == want {
 		return nil
 	}
-	if listed := named(j.target.nodes, j.local.NodeID); len(listed) == 1 && Role(listed[0].Spec.Role) == want {
-		return retry.Because(retry.Passing, fault.New(ensure.ErrRefused,
+	if listed := findNodes(j.target.nodes, j.local.NodeID); len(listed) == 1 && Role(listed[0].Spec.Role) == want {
+		return retry.Because(retry.Transitioning, errs.Refused(
 			"the swarm has made the daemon a %s, but it still acts as a %s; wait, or restore its network", want, has))
 	}
-	return fault.New(ensure.ErrRefused, "the daemon is a %s, not a %s; change its role with EnsureNode, or set AnyRole", has, want)
+	return errs.Refused("the daemon is a %s, not a %s; change its role with EnsureNode, or set AnyRole", has, want)
 }
 
 func anotherSwarm(evidence string) error {
-	return fault.New(ensure.ErrRefused, "the daemon is in another swarm (%s); take it out with EnsureLeft first", evidence)
+	return errs.Refused("the daemon is in another swarm (%s); take it out with EnsureLeft first", evidence)
 }

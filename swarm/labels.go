@@ -7,7 +7,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // labelEdit is a spec's Labels, RemoveLabels and ReplaceLabels.
@@ -17,15 +17,17 @@ type labelEdit struct {
 	replace bool
 }
 
-func (e labelEdit) validate(faults *fault.List) { e.validateAs(faults, "Labels") }
+func (e labelEdit) validate(problems *errs.Problems) {
+	e.validateAs(problems, "labels", "RemoveLabels")
+}
 
-func (e labelEdit) validateAs(faults *fault.List, field string) {
+func (e labelEdit) validateAs(problems *errs.Problems, field, removeField string) {
 	for _, key := range slices.Sorted(maps.Keys(e.set)) {
 		switch {
 		case !utf8.ValidString(key) || !utf8.ValidString(e.set[key]):
-			faults.Addf("%s[%q] is not valid UTF-8, so it would be stored altered", field, key)
+			problems.Add(field+"["+key+"]", "is not valid UTF-8, so it would be stored altered")
 		case slices.Contains(e.remove, key):
-			faults.Addf("%q is in both %s and Remove%[2]s", key, field)
+			problems.Add(field+"["+key+"]", "is both set and named in %s", removeField)
 		}
 	}
 }

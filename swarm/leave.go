@@ -7,10 +7,10 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -22,53 +22,60 @@ type LeaveSpec struct {
 	// their quorum, also when several leave at once.
 	Force bool
 
-	// EraseSwarm, beside Force, lets the last manager leave, which erases the swarm with its
+	// EraseSwarm, together with Force, lets the last manager leave, which erases the swarm with its
 	// services, secrets and configs.
 	EraseSwarm bool
 
-	// BreakQuorum, beside Force, lets a manager leave without that, although the rest may then have no quorum.
+	// BreakQuorum, together with Force, lets a manager leave without being demoted first, even if the other
+	// managers then have no quorum.
 	BreakQuorum bool
 }
 
-// EnsureLeft takes the daemon out of its swarm, which stops its tasks. The managers are not told:
-// they list the node until [RemoveNode].
+// Validate returns the [ensure.InvalidError] that [EnsureLeft] would return for s, or nil. It sends no request.
+func (s LeaveSpec) Validate() error {
+	var problems errs.Problems
+	if (s.EraseSwarm || s.BreakQuorum) && !s.Force {
+		problems.Add("force", "must be set too if EraseSwarm or BreakQuorum is set")
+	}
+	return problems.Err()
+}
+
+// EnsureLeft takes the daemon out of its swarm, which stops its tasks. The managers are not told,
+// so they list the node until [RemoveNode] removes it.
 //
-// A manager that lacks a consent is [ensure.ErrRefused]. One that is locked, has no quorum or cannot
-// start needs all three, since what would be lost cannot be read.
+// For a manager it returns [ensure.ErrRefused] unless the spec has the consents that [LeaveSpec] describes. A manager
+// that is locked, has no quorum or cannot start needs all three consents, since the swarm cannot be read to see what would be lost.
 func EnsureLeft(ctx context.Context, c *Client, spec LeaveSpec, opts *ensure.Options) (MembershipResult, error) {
 	call := leaveCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, c.at(membershipResource), &call, opts)
+	report, err := converge.Run(ctx, c.daemonCall(kindMembership), &call, opts)
 	return membershipResult(report, call.identified), err
 }
 
 // demotionLag is how long a demoted daemon may go on acting as a manager, and then how long it may
-// look like one without quorum. Docker allows its manager 8 seconds to stop.
+// look like a manager without quorum. Docker allows its manager 8 seconds to stop.
 const demotionLag = 15 * time.Second
+
+const stepDemote = "NodeUpdate"
 
 type leaveCall struct {
 	client *Client
 	spec   LeaveSpec
 
-	demoted            bool      // by this call
 	member             localNode // as last seen in a swarm
 	identified         localNode // as last seen with an ID, which it lacks while it starts
-	demoting, stopping retry.Patience
+	demoting, stopping retry.Stopwatch
 }
 
-func (l *leaveCall) Validate(context.Context) error {
-	var faults fault.List
-	l.client.validate(&faults, "the client")
-	if (l.spec.EraseSwarm || l.spec.BreakQuorum) && !l.spec.Force {
-		faults.Addf("EraseSwarm and BreakQuorum need Force too")
-	}
-	return faults.Err(ensure.ErrInvalid)
+func (l *leaveCall) Validate(problems *errs.Problems) {
+	l.client.validate(problems, "client")
+	problems.Include("", l.spec.Validate())
 }
 
-func (l *leaveCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (l *leaveCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	local, err := l.client.confirmedLocal(ctx)
 	if err != nil {
-		l.demoting.Renew()
-		l.stopping.Renew()
+		l.demoting.Restart()
+		l.stopping.Restart()
 		return converge.Plan{}, err
 	}
 	if local.state == inactive {
@@ -78,91 +85,91 @@ func (l *leaveCall) Plan(ctx context.Context) (converge.Plan, error) {
 		l.identified = local
 	}
 
-	var steps []converge.Step
 	switch {
 	case local.state == manager:
-		steps, err = l.planManager(ctx)
-	case local.starting() && l.stopping.Lasts(demotionLag):
-		err = retry.Pending("the daemon is starting, and may yet turn out to be a manager")
+		return l.planManager(ctx, past)
+	case local.starting() && l.stopping.Under(demotionLag):
+		return converge.Undecided("the daemon is starting, and may yet turn out to be a manager"), nil
 	case local.mayHoldSwarm():
-		steps, err = l.planUnreadable()
+		return l.planUnreadable(past)
 	default:
-		// Force skips every check of the daemon's, so it is sent only where ours are made, or are not wanted.
-		steps = l.leaving(local.state, l.spec.EraseSwarm && l.spec.BreakQuorum)
+		// Docker's force flag skips all of the daemon's checks, so it is sent only after our own checks, or with every consent.
+		return l.planLeave(local.state, l.spec.EraseSwarm && l.spec.BreakQuorum), nil
 	}
-	return converge.Plan{Steps: steps}, err
 }
 
-func (l *leaveCall) leaving(from state, force bool, warnings ...string) []converge.Step {
-	return []converge.Step{{
+func (l *leaveCall) planLeave(from state, force bool, warnings ...string) converge.Plan {
+	return converge.Plan{Predict: l.predict, Steps: []converge.Step{{
 		Name: "SwarmLeave", Action: ensure.Removed, Changes: []ensure.Change{stateChange(from, inactive)}, Warnings: warnings,
-		Write: func(ctx context.Context) error {
-			if from != l.member.state {
-				return errBeingDemoted()
-			}
-			return l.client.api.Leave(ctx, force)
-		},
-	}}
+		Write: func(ctx context.Context) converge.Outcome { return l.client.api.Leave(ctx, force) },
+	}}}
 }
 
-func errBeingDemoted() error { return retry.Pending("the daemon is being demoted") }
+const beingDemoted = "the daemon is being demoted"
 
-func (l *leaveCall) planManager(ctx context.Context) ([]converge.Step, error) {
+func (l *leaveCall) planManager(ctx context.Context, past converge.History) (plan converge.Plan, _ error) {
 	nodes, err := listNodes(ctx, l.client)
-	self := named(nodes, l.member.NodeID)
+	self := findNodes(nodes, l.member.NodeID)
 	switch {
 	case refusedAs(err, leaderless):
-		return l.planUnreadable()
+		return l.planUnreadable(past)
 	case refusedAs(err, worker, inactive, pending, changing):
-		return nil, retry.Because(retry.Conflict, err)
+		return plan, retry.Because(retry.Conflict, err)
 	case err != nil:
-		return nil, err
+		return plan, err
 	case len(self) == 0:
-		return nil, dockerapi.Incomplete()
-	case self[0].Spec.Role == engine.NodeRoleWorker && (l.demoted || l.demoting.Lasts(demotionLag)):
-		return nil, errBeingDemoted()
+		return plan, dockerapi.Incomplete()
+	case self[0].Spec.Role == engine.NodeRoleWorker && (past.Sent(stepDemote) || l.demoting.Under(demotionLag)):
+		return converge.Undecided(beingDemoted), nil
 	}
 
 	switch rest := managersBesides(nodes, l.member.NodeID); {
 	case rest.total == 0 && !l.spec.EraseSwarm:
-		return nil, fault.New(ensure.ErrRefused, "the daemon is the last manager, so leaving erases the swarm; set Force and EraseSwarm")
+		return plan, errs.Refused("the daemon is the last manager, so leaving erases the swarm; set Force and EraseSwarm")
 	case rest.total == 0:
-		steps := l.leaving(manager, true, "the swarm is erased, with its services, secrets and configs")
-		steps[0].Changes = append(steps[0].Changes, ensure.Change{Path: "cluster", Action: ensure.Removed, Before: ptr.Value(l.member.Cluster).ID})
-		return steps, nil
+		plan = l.planLeave(manager, true, "the swarm is erased, with its services, secrets and configs")
+		erased := ensure.Change{Path: "cluster", Action: ensure.Removed, Before: assigned(ptr.Value(l.member.Cluster).ID)}
+		plan.Steps[0].Changes = append(plan.Steps[0].Changes, erased)
+		return plan, nil
 	case l.spec.BreakQuorum && rest.quorumOf(rest.total+1):
-		return l.leaving(manager, true, "the other managers count this one toward their quorum until RemoveNode demotes and removes it"), nil
+		return l.planLeave(manager, true, "the other managers count this manager toward their quorum until RemoveNode demotes and removes it"), nil
 	case l.spec.BreakQuorum:
-		return l.leaving(manager, true, "the other managers lose their quorum; ForceNewCluster recovers it"), nil
+		return l.planLeave(manager, true, "the other managers lose their quorum; ForceNewCluster recovers it"), nil
 	case !rest.quorumOf(rest.total + 1):
-		return nil, fault.New(ensure.ErrRefused, "without the daemon, %d of %d managers are reachable, which is no quorum; "+
+		return plan, errs.Refused("without the daemon, %d of %d managers are reachable, which is no quorum; "+
 			"demote it with EnsureNode first, or set Force and BreakQuorum", rest.reachable, rest.total+1)
 	case !l.spec.Force:
-		return nil, fault.New(ensure.ErrRefused, "the daemon is a manager; demote it with EnsureNode first, or set Force")
+		return plan, errs.Refused("the daemon is a manager; demote it with EnsureNode first, or set Force")
 	default:
-		return append([]converge.Step{l.demotion(self[0])}, l.leaving(worker, false)...), nil
+		return l.planDemotion(self[0]), nil
 	}
 }
 
-func (l *leaveCall) demotion(self dockerapi.Node) converge.Step {
+func (l *leaveCall) planDemotion(self dockerapi.Node) converge.Plan {
 	next, _ := compareNode(self.Spec, NodeSpec{Role: RoleWorker})
-	return converge.Step{
-		Name: "NodeUpdate", Action: ensure.Updated, Changes: []ensure.Change{stateChange(manager, worker)}, Versioned: true,
-		Write: func(ctx context.Context) error {
-			l.demoted = true
-			return l.client.api.UpdateNode(ctx, self, next)
+	return converge.Plan{
+		Steps: []converge.Step{{
+			Name: stepDemote, Action: ensure.Updated, Changes: []ensure.Change{stateChange(manager, worker)}, Versioned: true,
+			Confirm: func() bool { return l.identified.NodeID == self.ID },
+			Write:   func(ctx context.Context) converge.Outcome { return l.client.api.UpdateNode(ctx, self, next) },
+		}},
+		Wait:  converge.Status(beingDemoted),
+		Later: l.planLeave(worker, false).Steps,
+		Predict: func(ctx context.Context) {
+			predictRole(ctx, l.client, self.ID, RoleWorker)
+			l.predict(ctx)
 		},
 	}
 }
 
-func (l *leaveCall) planUnreadable() ([]converge.Step, error) {
+func (l *leaveCall) planUnreadable(past converge.History) (converge.Plan, error) {
 	const risk = "the swarm cannot be read, so leaving may erase it or cost it its quorum"
-	switch {
+	switch state := l.member.state; {
 	case l.spec.EraseSwarm && l.spec.BreakQuorum:
-		return l.leaving(l.member.state, true, risk), nil
-	case (l.member.state == manager || l.member.state == leaderless || l.member.state == changing) && (l.demoted || l.stopping.Lasts(demotionLag)):
-		return nil, retry.Pending("the swarm cannot be read through the daemon")
+		return l.planLeave(state, true, risk), nil
+	case (state == manager || state == leaderless || state == changing) && (past.Sent(stepDemote) || l.stopping.Under(demotionLag)):
+		return converge.Undecided("the swarm cannot be read through the daemon"), nil
 	default:
-		return nil, fault.New(ensure.ErrRefused, "%s; to leave all the same, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())
+		return converge.Plan{}, errs.Refused("%s; to leave anyway, set Force, EraseSwarm and BreakQuorum (%s)", risk, l.member.advice())
 	}
 }

@@ -9,13 +9,12 @@ import (
 
 	engine "github.com/docker/docker/api/types/swarm"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// state is a daemon's standing toward a swarm, as reports spell it.
+// state is a daemon's swarm state, as reports spell it.
 type state string
 
 const (
@@ -29,10 +28,10 @@ const (
 	locked     state = "locked"
 )
 
-// localNode is what a daemon says of itself. It answers in every state, but may call itself a worker
-// or pending while it is changing: only a read that needs a manager tells those apart.
+// localNode is a daemon's own account of its state. The daemon responds in every state, but may call itself a worker
+// or pending while its manager starts or stops. Only a read that needs a manager shows the difference.
 type localNode struct {
-	engine.Info
+	dockerapi.Info
 	state state
 }
 
@@ -47,8 +46,11 @@ func (c *Client) local(ctx context.Context) (localNode, error) {
 }
 
 func (c *Client) readLocal(ctx context.Context) (localNode, error) {
+	if daemon, ok := c.plannedDaemon(ctx); ok {
+		return withPlannedRole(ctx, daemon.local), nil
+	}
 	info, err := c.api.Info(ctx)
-	return localNode{Info: info, state: stateOf(info)}, err
+	return withPlannedRole(ctx, localNode{Info: info, state: stateOf(info.Info)}), err
 }
 
 // confirmedLocal is local, with the further reads that it takes to be sure that no manager is starting.
@@ -69,14 +71,14 @@ func (c *Client) confirmedLocal(ctx context.Context) (localNode, error) {
 
 func stateOf(info engine.Info) state {
 	switch {
-	case info.ControlAvailable && info.NodeID != "" && inTransit(info.Error):
+	case info.ControlAvailable && info.NodeID != "" && isTransient(info.Error):
 		return changing
 	// A manager that starts without quorum calls itself pending.
 	case info.ControlAvailable && info.Error != "":
 		return leaderless
 	case info.ControlAvailable:
 		return manager
-	// One that has been stopped can look like a worker, but for its lack of an ID.
+	// A manager that has been stopped looks like a worker, except that it has no ID.
 	case info.LocalNodeState == engine.LocalNodeStateActive && info.NodeID == "":
 		return leaderless
 	case info.LocalNodeState == engine.LocalNodeStateActive:
@@ -86,10 +88,10 @@ func stateOf(info engine.Info) state {
 	}
 }
 
-// inTransit tells a manager's passing troubles from a lack of quorum: it has yet to create its
+// isTransient tells a manager's temporary errors from a lack of quorum: the manager has yet to create its
 // swarm, or a connection to itself or to the leader has closed.
-func inTransit(trouble string) bool {
-	return dockerapi.Says(errors.New(trouble), "not part of a swarm", "code = Unavailable", "code = Canceled")
+func isTransient(message string) bool {
+	return dockerapi.MessageContains(errors.New(message), "not part of a swarm", "code = Unavailable", "code = Canceled")
 }
 
 func (l localNode) mayBeChanging() bool { return l.state == worker || l.state == pending }
@@ -141,7 +143,7 @@ func (l localNode) mayHoldSwarm() bool {
 	}
 }
 
-// advice says why the daemon cannot act as a manager, and the way out.
+// advice says why the daemon cannot act as a manager, and what to do about it.
 func (l localNode) advice() string {
 	switch {
 	case l.state == inactive:
@@ -159,17 +161,17 @@ func (l localNode) advice() string {
 	case l.state == leaderless:
 		return fmt.Sprintf("the swarm has no quorum (%s); bring back more than half of its managers, or recover with ForceNewCluster", l.Error)
 	default:
-		return fmt.Sprintf("the daemon is in the %s state (%s); mend the cause and restart it, or take it out with EnsureLeft", l.state, l.Error)
+		return fmt.Sprintf("the daemon is in the %s state (%s); fix the cause and restart it, or take it out with EnsureLeft", l.state, l.Error)
 	}
 }
 
 // refusal is the error for a call that the daemon's state rules out.
 func (l localNode) refusal() error {
-	switch err := fault.New(ensure.ErrRefused, "%w", &stateError{l}); {
+	switch err := errs.Refused("%w", &stateError{l}); {
 	case l.state == changing, l.starting():
-		return retry.Because(retry.Passing, err)
+		return retry.Because(retry.Transitioning, err)
 	case l.state == pending, l.state == leaderless && l.NodeID == "":
-		return retry.Because(retry.Fresh, err) // it may be just starting, or leaving
+		return retry.Because(retry.NotYetVisible, err) // it may be just starting, or leaving
 	default:
 		return err
 	}
@@ -185,28 +187,28 @@ func refusedAs(err error, states ...state) bool {
 	return ok && slices.Contains(states, refusal.local.state)
 }
 
-// awaitManager is for a wait that is under way. It turns the refusal of a manager that is restarting,
-// locked after a restart or without a leader into one more reason to wait.
+// awaitManager takes the error of a read during a wait. It makes the engine keep retrying while the manager is
+// restarting, is locked after a restart, or has no leader.
 func awaitManager(err error) error {
 	if refusal, ok := errors.AsType[*stateError](err); ok && refusedAs(err, leaderless, pending, changing, locked, failed) {
-		return retry.Pending("the manager is not back yet: %s", refusal.local.advice())
+		return retry.Because(retry.Restarting, errors.New("the manager is not back yet: "+refusal.local.advice()))
 	}
 	return err
 }
 
-// resumeWait takes the error of a read during a wait that patience bounds. If that wait has begun, it goes
-// on once the manager is back, with its time renewed: a manager that was away has seen nothing happen.
-func resumeWait(patience *retry.Patience, err error) error {
-	if err == nil || !patience.Renew() {
+// resumeWait takes the error of a read during a wait that stopwatch limits. If the wait has begun, it starts over
+// once the manager is back, because a manager makes no progress while it is down.
+func resumeWait(stopwatch *retry.Stopwatch, err error) error {
+	if err == nil || !stopwatch.Restart() {
 		return err
 	}
 	return awaitManager(err)
 }
 
 // asPrerequisite turns the refusal of a daemon that is in no swarm into a missing prerequisite.
-func asPrerequisite(err error) error {
+func (c *Client) asPrerequisite(err error) error {
 	if refusedAs(err, inactive) {
-		return fault.New(ensure.ErrNotFound, "%s", localNode{state: inactive}.advice())
+		return errs.NotFound(kindCluster, c.address(), "%s", localNode{state: inactive}.advice())
 	}
 	return err
 }

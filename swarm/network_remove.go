@@ -9,10 +9,10 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -24,58 +24,65 @@ type NetworkRemoval struct {
 	Name string
 }
 
-// RemoveNetwork deletes a network of the swarm, never a daemon's local one. While a service or a container
-// uses it, it is [ensure.ErrRefused], naming them. One that is missing is [ensure.Unchanged].
+// Validate returns the [ensure.InvalidError] that [RemoveNetwork] would return for s, or nil. It sends no request.
+func (s NetworkRemoval) Validate() error {
+	var problems errs.Problems
+	validateBlobName(&problems, "name", s.Name, maxBlobName)
+	validateNetworkName(&problems, s.Name)
+	return problems.Err()
+}
+
+// RemoveNetwork deletes a network of the swarm, never a daemon's local network. While services or containers use the
+// network, it returns [ensure.ErrRefused] and names them. If the network does not exist, the result is [ensure.Unchanged].
 //
-// It waits up to a minute for the tasks of a service that has just been removed, and then for the network to go.
+// It waits up to a minute for the tasks of a service that has just been removed to stop, and then until the network is gone.
 func RemoveNetwork(ctx context.Context, c *Client, removal NetworkRemoval, opts *ensure.Options) (NetworkResult, error) {
-	call := networkRemovalCall{client: c, name: removal.Name}
-	report, err := converge.Run(ctx, networkResource(removal.Name), &call, opts)
-	return networkResult(report, call.doomed), err
+	call := networkRemovalCall{client: c, removal: removal}
+	report, err := converge.Run(ctx, converge.Call{Kind: kindNetwork, Name: removal.Name}, &call, opts)
+	return networkResult(report, call.target), err
 }
 
 type networkRemovalCall struct {
-	client *Client
-	name   string
+	client  *Client
+	removal NetworkRemoval
 
-	doomed   *network.Inspect
-	stopping retry.Patience
+	target   *network.Inspect
+	stopping retry.Stopwatch
 }
 
-func (r *networkRemovalCall) Validate(context.Context) error {
-	var faults fault.List
-	r.client.validate(&faults, "the client")
-	validateBlobName(&faults, "Name", r.name, maxBlobName)
-	validateNetworkName(&faults, r.name)
-	return faults.Err(ensure.ErrInvalid)
+func (r *networkRemovalCall) Validate(problems *errs.Problems) {
+	r.client.validate(problems, "client")
+	problems.Include("", r.removal.Validate())
 }
 
-// find returns nil unless the network is the swarm's, and the one that was first seen.
+// find returns nil unless the network is the swarm's, and has the ID that the first plan saw.
 func (r *networkRemovalCall) find(ctx context.Context) (*network.Inspect, error) {
-	networks, err := listSwarmNetworks(ctx, r.client, r.name)
-	live := findNetwork(networks, r.name)
-	if ptr.Value(live).Scope != swarmScope || r.doomed != nil && live.ID != r.doomed.ID {
+	networks, err := listSwarmNetworks(ctx, r.client, r.removal.Name)
+	live := findNetwork(networks, r.removal.Name)
+	if ptr.Value(live).Scope != swarmScope || r.target != nil && live.ID != r.target.ID {
 		return nil, err
 	}
 	return live, nil
 }
 
-func (r *networkRemovalCall) Plan(ctx context.Context) (plan converge.Plan, _ error) {
+func (r *networkRemovalCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
 	live, err := r.find(ctx)
 	if live == nil {
 		return plan, resumeWait(&r.stopping, err)
 	}
-	r.doomed = live
+	r.target = live
 	if users, err := r.users(ctx); err != nil {
 		return plan, err
 	} else if len(users) > 0 {
 		return plan, errInUse(users)
 	}
-	step := converge.Step{Name: "NetworkDelete", Action: ensure.Removed, Changes: []ensure.Change{{Path: "id", Action: ensure.Removed, Before: live.ID}}, Write: r.delete}
+	step := converge.Step{Name: "NetworkDelete", Action: ensure.Removed, Changes: []ensure.Change{{Path: "id", Action: ensure.Removed, Before: assigned(live.ID)}}, Write: r.delete}
 	if live.Ingress {
 		step.Warnings = []string{"no service can publish an ingress port until the swarm has another routing mesh"}
 	}
-	return converge.Plan{Steps: []converge.Step{step}}, nil
+	plan.Steps = []converge.Step{step}
+	plan.Predict = func(ctx context.Context) { predict[network.Inspect](ctx, r.client, live.Name, nil) }
+	return plan, nil
 }
 
 func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
@@ -83,10 +90,10 @@ func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	joins := func(a engine.NetworkAttachmentConfig) bool { return a.Target == r.doomed.ID }
+	joins := func(a engine.NetworkAttachmentConfig) bool { return a.Target == r.target.ID }
 	users := inUse.usersOf(func(spec engine.ServiceSpec) bool {
 		meshed := slices.ContainsFunc(ptr.Value(spec.EndpointSpec).Ports, func(p engine.PortConfig) bool { return p.PublishMode == engine.PortConfigPublishModeIngress })
-		return slices.ContainsFunc(attachments(spec), joins) || r.doomed.Ingress && meshed
+		return slices.ContainsFunc(attachments(spec), joins) || r.target.Ingress && meshed
 	})
 	// A plain container on an attachable network is a task too, of a runtime that lists leave out.
 	containers, err := listTasks(ctx, r.client, "runtime", string(engine.RuntimeNetworkAttachment))
@@ -98,23 +105,23 @@ func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
 	return users, err
 }
 
-func (r *networkRemovalCall) delete(ctx context.Context) error {
-	err := r.client.api.RemoveNetwork(ctx, r.doomed.ID)
-	if dockerapi.Says(err, "is in use by") && r.stopping.Lasts(time.Minute) {
-		return retry.Pending("its last tasks are stopping")
+func (r *networkRemovalCall) delete(ctx context.Context) converge.Outcome {
+	outcome := r.client.api.RemoveNetwork(ctx, r.target.ID)
+	if dockerapi.MessageContains(outcome.Err, "is in use by") && r.stopping.Under(time.Minute) {
+		return converge.Waiting("the last tasks on the network are stopping")
 	}
-	return err
+	return outcome
 }
 
 // Settle waits for the daemon's own part of the network to go, since until then it is still listed.
-func (r *networkRemovalCall) Settle(ctx context.Context) error {
-	if r.doomed == nil {
-		return nil
+func (r *networkRemovalCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
+	if r.target == nil {
+		return converge.Done()
 	}
-	retry.Answered(ctx)
+	converge.BeginWait(ctx)
 	live, err := r.find(ctx)
 	if live != nil {
-		return retry.Pending("the daemon still lists the network")
+		return converge.Waiting("the daemon still lists the network")
 	}
-	return awaitManager(err)
+	return converge.Failed(awaitManager(err))
 }

@@ -10,25 +10,25 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// NetworkSpec is the wanted state of an overlay network. What is unset is not compared.
+// NetworkSpec is the wanted state of an overlay network. An unset field is not compared.
 type NetworkSpec struct {
 	// Name is required: up to 63 letters, digits, '-' and '_'.
 	Name string
 
-	// Subnets is the whole list. Without it, Docker picks one from the swarm's pool.
+	// Subnets is the whole list. If it is empty, Docker picks a subnet from the swarm's pool.
 	Subnets []Subnet
 
-	// Attachable lets plain containers join, Internal shuts off the outside, Encrypted protects the traffic
-	// between nodes, IPv6 turns that on, and Ingress makes this the swarm's routing mesh.
+	// Attachable lets plain containers join, Internal blocks outside traffic, Encrypted protects the traffic
+	// between nodes, IPv6 enables IPv6, and Ingress makes the network the swarm's routing mesh.
 	Attachable, Internal, Encrypted, IPv6, Ingress *bool
 
-	// Options are the overlay driver's, such as "com.docker.network.driver.mtu". The network may have others.
+	// Options are the overlay driver's, such as "com.docker.network.driver.mtu". The network may have other options too.
 	Options map[string]string
-	// Labels cannot change either. The network may have others.
+	// Labels cannot change after the network is created. The network may have other labels too.
 	Labels map[string]string
 }
 
@@ -39,52 +39,55 @@ type Subnet struct {
 	// CIDR is required, as in "10.1.0.0/24". With API 1.52 (Docker 29), "0.0.0.0/26" asks for any subnet
 	// of that size from the swarm's pool.
 	CIDR string `json:"cidr"`
-	// Gateway defaults to its first address.
+	// Gateway defaults to the subnet's first address.
 	Gateway string `json:"gateway,omitempty"`
-	// IPRange is the part that tasks get addresses from, and defaults to all of it.
+	// IPRange is the part of the subnet that tasks get addresses from. It defaults to the whole subnet.
 	IPRange string `json:"ipRange,omitempty"`
 }
 
 const encryptedOption = "encrypted"
 
-func validateNetworkName(faults *fault.List, name string) {
+func validateNetworkName(problems *errs.Problems, name string) {
 	if slices.Contains([]string{network.NetworkHost, network.NetworkBridge, network.NetworkNone, network.NetworkDefault}, name) {
-		faults.Addf("Name %q is one of Docker's own", name)
+		problems.Add("name", "%q is one of Docker's own networks", name)
 	}
 }
 
-func (s NetworkSpec) validate(faults *fault.List) {
-	validateDNSLabel(faults, s.Name)
-	validateNetworkName(faults, s.Name)
-	labelEdit{set: s.Labels}.validate(faults)
+// Validate returns the [ensure.InvalidError] that [EnsureNetwork] would return for s, or nil. It sends no request.
+func (s NetworkSpec) Validate() error {
+	var problems errs.Problems
+	validateDNSLabel(&problems, s.Name)
+	validateNetworkName(&problems, s.Name)
+	labelEdit{set: s.Labels}.validate(&problems)
 	if value, ok := s.Options[encryptedOption]; ok {
 		if on, _ := strconv.ParseBool(cmp.Or(value, "true")); !on || s.Encrypted != nil && !*s.Encrypted {
-			faults.Addf("the option %q turns encryption on whatever its value; use Encrypted", encryptedOption)
+			problems.Add("options["+encryptedOption+"]", "turns encryption on whatever its value; use Encrypted")
 		}
 	}
 	if ptr.Value(s.Ingress) && ptr.Value(s.Attachable) {
-		faults.Addf("an Ingress network cannot be Attachable")
+		problems.Add("attachable", "an ingress network cannot be attachable")
 	}
 	for i, subnet := range s.Subnets {
-		subnet.validate(faults, s.Subnets[:i])
+		subnet.validate(&problems, s.Subnets[:i])
 	}
+	return problems.Err()
 }
 
-func (s Subnet) validate(faults *fault.List, earlier []Subnet) {
+func (s Subnet) validate(problems *errs.Problems, earlier []Subnet) {
 	prefix, err := netip.ParsePrefix(s.CIDR)
 	gateway, _ := netip.ParseAddr(s.Gateway)
 	part, _ := netip.ParsePrefix(s.IPRange)
-	switch {
+	switch field := "subnets[" + s.CIDR + "]"; {
 	case err != nil || prefix != prefix.Masked():
-		faults.Addf("Subnets %q must be a CIDR prefix with no host bits, such as 10.1.0.0/24", s.CIDR)
+		problems.Add(field+".cidr", "must be a CIDR prefix with no host bits, such as 10.1.0.0/24")
 	case s.fromPool() && s.Gateway+s.IPRange != "":
-		faults.Addf("Subnets[%s] leaves the addresses to Docker, so it takes no Gateway or IPRange", s.CIDR)
+		problems.Add(field, "leaves the addresses to Docker, so it takes no Gateway or IPRange")
 	case s.Gateway != "" && !prefix.Contains(gateway):
-		faults.Addf("Subnets[%s].Gateway %q is not an address in it", s.CIDR, s.Gateway)
+		problems.Add(field+".gateway", "%q is not an address in the subnet", s.Gateway)
 	case s.IPRange != "" && (!prefix.Contains(part.Addr()) || part.Bits() < prefix.Bits()):
-		faults.Addf("Subnets[%s].IPRange %q is not inside the subnet", s.CIDR, s.IPRange)
+		problems.Add(field+".ipRange", "%q is not inside the subnet", s.IPRange)
 	case slices.ContainsFunc(earlier, s.overlaps):
-		faults.Addf("Subnets[%s] overlaps another of the spec's", s.CIDR)
+		problems.Add(field, "overlaps another subnet of the spec")
 	}
 }
 
@@ -104,8 +107,8 @@ func (s Subnet) overlaps(other Subnet) bool {
 // withPicked returns the spec with each subnet that gives only a size replaced by the live subnet that
 // Docker picked for it, if there is one.
 func (s NetworkSpec) withPicked(live []Subnet) NetworkSpec {
-	picked := where(live, func(l Subnet) bool { return !slices.ContainsFunc(s.Subnets, l.overlaps) })
-	s.Subnets = each(s.Subnets, func(wanted Subnet) Subnet {
+	picked := filter(live, func(l Subnet) bool { return !slices.ContainsFunc(s.Subnets, l.overlaps) })
+	s.Subnets = mapSlice(s.Subnets, func(wanted Subnet) Subnet {
 		i := slices.IndexFunc(picked, func(p Subnet) bool {
 			return p.prefix().Bits() == wanted.prefix().Bits() && p.prefix().Addr().Is4() == wanted.prefix().Addr().Is4()
 		})
@@ -132,7 +135,7 @@ func (s NetworkSpec) forDaemon() network.CreateOptions {
 	if ptr.Value(s.Encrypted) {
 		options[encryptedOption] = ""
 	}
-	config := each(s.Subnets, func(s Subnet) network.IPAMConfig {
+	config := mapSlice(s.Subnets, func(s Subnet) network.IPAMConfig {
 		return network.IPAMConfig{Subnet: canonical(s.CIDR), Gateway: canonical(s.Gateway), IPRange: canonical(s.IPRange)}
 	})
 	return network.CreateOptions{

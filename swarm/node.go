@@ -9,26 +9,23 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// EnsureNode sets a node's labels, role and availability, through a manager. A node that has not
-// joined is [ensure.ErrNotFound]. A host name that several nodes have, and a demotion that would cost
-// the swarm its quorum, are [ensure.ErrRefused].
+// EnsureNode sets a node's labels, role and availability, through a manager. It returns [ensure.ErrNotFound] if the
+// node has not joined. It returns [ensure.ErrRefused] if several nodes have the host name, or if a demotion would
+// cost the swarm its quorum.
 //
-// When the spec gives a role, it waits for the swarm to count the node in that role, until the context's
+// When the spec gives a role, it waits until the managers treat the node as having that role, up to the context's
 // deadline or else 10 minutes. The node's own daemon can follow some seconds later. A node that is down
-// becomes a manager only on its return, and the report warns of that.
+// becomes a manager only when it returns, and the report has a warning that says so.
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
+	spec.Role, spec.Availability = spec.Role.normal(), spec.Availability.normal()
 	call := nodeCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, nodeResource(spec.Node), &call, opts)
-	if err == nil && call.promotionDeferred() {
-		report.Warnings = append(report.Warnings, "the node is down, so it becomes a manager only when it returns")
-	}
+	report, err := converge.Run(ctx, converge.Call{Kind: kindNode, Name: spec.Node}, &call, opts)
 	return nodeResult(report, call.node), err
 }
 
@@ -36,52 +33,44 @@ type nodeCall struct {
 	client *Client
 	spec   NodeSpec
 
-	node     dockerapi.Node
-	sent     *engine.NodeSpec
-	outdated bool
+	node      dockerapi.Node
+	requested *engine.NodeSpec // in the latest update request
 }
 
-func (n *nodeCall) Validate(context.Context) error {
-	var faults fault.List
-	n.client.validate(&faults, "the client")
-	validateNodeName(&faults, n.spec.Node)
-	n.spec.Role, n.spec.Availability = n.spec.Role.normal(), n.spec.Availability.normal()
-	n.spec.Role.validate(&faults)
-	n.spec.Availability.validate(&faults)
-	n.spec.labels().validate(&faults)
-	return faults.Err(ensure.ErrInvalid)
+func (n *nodeCall) Validate(problems *errs.Problems) {
+	n.client.validate(problems, "client")
+	problems.Include("", n.spec.Validate())
 }
 
-func (n *nodeCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (n *nodeCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
 	var plan converge.Plan
 	nodes, err := listNodes(ctx, n.client)
 	switch {
 	case n.demotedItself(err):
 		return plan, nil
-	case n.sent != nil && err != nil:
+	case n.requested != nil && err != nil:
 		return plan, awaitManager(err)
 	}
-	if err := plan.Note(asPrerequisite(err)); err != nil {
+	if err := plan.NoteMissing(n.client.asPrerequisite(err)); err != nil {
 		return plan, err
 	}
 
 	name := n.spec.Node
-	if n.sent != nil {
-		name = n.node.ID // not a namesake that has joined since
+	if n.requested != nil {
+		name = n.node.ID // not a node that has joined since with the same host name
 	}
-	switch matches := named(nodes, name); len(matches) {
+	switch matches := findNodes(nodes, name); len(matches) {
 	case 0:
-		if n.sent != nil {
+		if n.requested != nil {
 			return plan, errRemovedMeanwhile()
 		}
 		n.node = dockerapi.Node{}
-		plan.Missing = cmp.Or(plan.Missing, fault.New(ensure.ErrNotFound, "no node has this ID or host name; join it with EnsureJoined"))
+		plan.Missing = cmp.Or(plan.Missing, errs.NotFound(kindNode, name, "no node has this ID or host name; join it with EnsureJoined"))
 	case 1:
 		n.node = matches[0]
 	default:
 		return plan, ambiguous(matches)
 	}
-	n.outdated = false
 
 	next, changes := compareNode(n.node.Spec, n.spec)
 	if n.node.Spec.Role == engine.NodeRoleManager && next.Role == engine.NodeRoleWorker {
@@ -90,10 +79,16 @@ func (n *nodeCall) Plan(ctx context.Context) (converge.Plan, error) {
 		}
 	}
 	if len(changes) > 0 {
-		plan.Steps = []converge.Step{{Name: "NodeUpdate", Action: ensure.Updated, Changes: changes, Write: func(ctx context.Context) error {
-			n.sent, n.outdated = &next, true
-			return n.client.api.UpdateNode(ctx, n.node, next)
-		}}}
+		live := n.node
+		plan.Steps = []converge.Step{{
+			Name: "NodeUpdate", Action: ensure.Updated, Changes: changes, Warnings: n.promotionWarnings(),
+			Confirm: func() bool { return n.node.ID == live.ID },
+			Write: func(ctx context.Context) converge.Outcome {
+				n.requested = &next
+				return n.client.api.UpdateNode(ctx, live, next)
+			},
+		}}
+		plan.Predict = func(ctx context.Context) { predictNode(ctx, n.client, live, next) }
 	}
 	return plan, nil
 }
@@ -112,59 +107,61 @@ func compareNode(live engine.NodeSpec, want NodeSpec) (engine.NodeSpec, []ensure
 }
 
 // Settle reads the node again after a write, and waits until it acts in the wanted role.
-func (n *nodeCall) Settle(ctx context.Context) error {
+func (n *nodeCall) Settle(ctx context.Context, past converge.History) converge.Outcome {
 	if n.spec.Role != "" {
-		retry.Answered(ctx)
+		converge.BeginWait(ctx)
 	}
-	if n.outdated {
+	if past.Outdated() {
 		nodes, err := listNodes(ctx, n.client)
 		if n.demotedItself(err) {
-			return nil
+			return converge.Done()
 		}
 		if err != nil {
-			return awaitManager(err)
+			return converge.Failed(awaitManager(err))
 		}
-		matches := named(nodes, n.node.ID)
+		matches := findNodes(nodes, n.node.ID)
 		if len(matches) == 0 {
-			return errRemovedMeanwhile()
+			return converge.Failed(errRemovedMeanwhile())
 		}
 		n.node = matches[0]
 	}
-	n.outdated = true
 
 	_, undone := compareNode(n.node.Spec, n.spec)
 	switch role := n.spec.Role; {
 	case role != "" && role != Role(n.node.Spec.Role):
-		return fault.New(ensure.ErrConflict, "another writer has made the node a %s again", n.node.Spec.Role)
+		return converge.Failed(errs.Conflict("another writer has made the node a %s again", n.node.Spec.Role))
 	case len(undone) > 0:
-		return errOverwritten(undone)
+		return converge.Failed(errOverwritten(undone))
 	case role == RoleManager && !inRaft(n.node) && !isDown(n.node), role == RoleWorker && inRaft(n.node):
-		return retry.Pending("the node is not yet a %s", role)
+		return converge.Waiting("the node is not yet a %s", role)
 	default:
-		return nil
+		return converge.Done(n.promotionWarnings()...)
 	}
 }
 
-// errOverwritten takes the changes that are due again just after a write.
+// errOverwritten is the error for changes that are needed again right after they were written.
 func errOverwritten(due []ensure.Change) error {
-	return fault.New(ensure.ErrConflict, "another writer has changed %s again", strings.Join(diff.Paths(due), ", "))
+	return errs.Conflict("another writer has changed %s again", strings.Join(diff.Paths(due), ", "))
 }
 
 func errRemovedMeanwhile() error {
-	return fault.New(ensure.ErrConflict, "the node was removed meanwhile")
+	return errs.Conflict("the node was removed meanwhile")
 }
 
 // demotedItself reports whether err shows that our write has made the client's own daemon a worker.
-// If so, it takes the node to be as written, since that daemon can no longer read it.
+// If so, it assumes that the node is as written, since a worker cannot read nodes.
 func (n *nodeCall) demotedItself(err error) bool {
 	refusal, ok := errors.AsType[*stateError](err)
-	if !ok || n.sent == nil || refusal.local.state != worker || refusal.local.NodeID != n.node.ID || n.spec.Role != RoleWorker {
+	if !ok || n.requested == nil || refusal.local.state != worker || refusal.local.NodeID != n.node.ID || n.spec.Role != RoleWorker {
 		return false
 	}
-	n.node.Spec, n.node.ManagerStatus, n.outdated = *n.sent, nil, false
+	n.node.Spec, n.node.ManagerStatus = *n.requested, nil
 	return true
 }
 
-func (n *nodeCall) promotionDeferred() bool {
-	return n.spec.Role == RoleManager && !inRaft(n.node) && isDown(n.node)
+func (n *nodeCall) promotionWarnings() []string {
+	if n.spec.Role == RoleManager && !inRaft(n.node) && isDown(n.node) {
+		return []string{"the node is down, so it becomes a manager only when it returns"}
+	}
+	return nil
 }

@@ -10,7 +10,7 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -20,7 +20,7 @@ type Node struct {
 	ID string `json:"id"`
 	// Hostname need not be unique.
 	Hostname string `json:"hostname"`
-	// Addr is the IP address that the managers see it at.
+	// Addr is the IP address at which the managers see the node.
 	Addr string `json:"addr,omitempty"`
 	// State is "ready", "down", "disconnected" or, just after an election, "unknown".
 	State string `json:"state"`
@@ -34,14 +34,14 @@ type Node struct {
 type NodeResult struct {
 	ensure.Report
 
-	// Node is the node afterwards, or as last read in a dry run, beside an error or before its
-	// removal. It is the zero value if there is none.
+	// Node is the node afterwards, or as last read in a dry run, after an error, or before its
+	// removal. It is the zero value if there is no such node.
 	Node Node `json:"node,omitzero"`
 }
 
 func nodeResult(report ensure.Report, node dockerapi.Node) NodeResult {
 	return NodeResult{Report: report, Node: Node{
-		ID:           node.ID,
+		ID:           assigned(node.ID),
 		Hostname:     node.Description.Hostname,
 		Addr:         nodeAddr(node),
 		State:        string(node.Status.State),
@@ -59,38 +59,34 @@ func nodeAddr(node dockerapi.Node) string {
 	return node.Status.Addr
 }
 
-func nodeResource(name string) string { return strings.TrimSpace("swarm node " + name) }
+const kindNode = "swarm node"
 
-// listNodes returns every node, oldest first.
-func listNodes(ctx context.Context, c *Client) ([]dockerapi.Node, error) {
-	nodes, err := c.api.Nodes(ctx)
-	slices.SortFunc(nodes, func(a, b dockerapi.Node) int {
-		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
-	})
-	return nodes, c.explain(ctx, err)
+// nodeLabel names a node in a message. A node whose join is only planned has no ID yet.
+func nodeLabel(node dockerapi.Node) string {
+	return cmp.Or(assigned(node.ID), node.Description.Hostname)
 }
 
-// named returns the node with that ID, or else those with that host name. The daemon's own lookup
+// findNodes returns the node with that ID, or else the nodes with that host name. The daemon's own lookup
 // would go on to match a prefix of any ID.
-func named(nodes []dockerapi.Node, name string) []dockerapi.Node {
+func findNodes(nodes []dockerapi.Node, name string) []dockerapi.Node {
 	if i := slices.IndexFunc(nodes, func(n dockerapi.Node) bool { return n.ID == name }); i >= 0 {
 		return []dockerapi.Node{nodes[i]}
 	}
 	return slices.DeleteFunc(slices.Clone(nodes), func(n dockerapi.Node) bool { return n.Description.Hostname != name })
 }
 
-func ambiguous(namesakes []dockerapi.Node) error {
+func ambiguous(matches []dockerapi.Node) error {
 	var entries []string
-	for _, node := range namesakes {
-		entries = append(entries, fmt.Sprintf("%s is %s", node.ID, node.Status.State))
+	for _, node := range matches {
+		entries = append(entries, fmt.Sprintf("%s is %s", nodeLabel(node), node.Status.State))
 	}
-	return fault.New(ensure.ErrRefused, "%d nodes have this host name (%s); give an ID, or clear those that are down with RemoveNode and AllDown",
-		len(namesakes), strings.Join(entries, ", "))
+	return errs.Refused("%d nodes have this host name (%s); give an ID, or remove the entries that are down with RemoveNode and AllDown",
+		len(matches), strings.Join(entries, ", "))
 }
 
-func validateNodeName(faults *fault.List, name string) {
+func validateNodeName(problems *errs.Problems, name string) {
 	if strings.TrimSpace(name) != name || name == "" {
-		faults.Addf("Node %q must be a full ID or an exact host name", name)
+		problems.Add("node", "%q must be a full ID or an exact host name", name)
 	}
 }
 
@@ -102,7 +98,7 @@ func downNodes(ctx context.Context, c *Client) ([]string, error) {
 	var down []string
 	for _, node := range nodes {
 		if isDown(node) {
-			down = append(down, node.Description.Hostname+" "+node.ID)
+			down = append(down, strings.TrimSpace(node.Description.Hostname+" "+assigned(node.ID)))
 		}
 	}
 	return down, err

@@ -3,10 +3,10 @@ package swarm
 import (
 	"strings"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
-// Role is a node's part in a swarm.
+// Role says whether a node is a worker or a manager.
 type Role string
 
 // The roles.
@@ -15,12 +15,12 @@ const (
 	RoleManager Role = "manager"
 )
 
-// normal allows for any case, as Docker does.
+// normal returns the value in lower case, since Docker accepts any case.
 func (r Role) normal() Role { return Role(strings.ToLower(string(r))) }
 
-func (r Role) validate(faults *fault.List) {
+func (r Role) validate(problems *errs.Problems) {
 	if r != "" && r != RoleWorker && r != RoleManager {
-		faults.Addf("Role %q must be %q or %q", r, RoleWorker, RoleManager)
+		problems.Add("role", "%q must be %q or %q", r, RoleWorker, RoleManager)
 	}
 }
 
@@ -34,16 +34,16 @@ const (
 	AvailabilityDrain  Availability = "drain"  // gives up its tasks
 )
 
-// normal allows for any case, as Docker does.
+// normal returns the value in lower case, since Docker accepts any case.
 func (a Availability) normal() Availability { return Availability(strings.ToLower(string(a))) }
 
-func (a Availability) validate(faults *fault.List) {
+func (a Availability) validate(problems *errs.Problems) {
 	if a != "" && a != AvailabilityActive && a != AvailabilityPause && a != AvailabilityDrain {
-		faults.Addf("Availability %q must be %q, %q or %q", a, AvailabilityActive, AvailabilityPause, AvailabilityDrain)
+		problems.Add("availability", "%q must be %q, %q or %q", a, AvailabilityActive, AvailabilityPause, AvailabilityDrain)
 	}
 }
 
-// NodeSpec is the wanted state of a node that has joined. What is unset is left alone.
+// NodeSpec is the wanted state of a node that has joined. An unset field is left alone.
 type NodeSpec struct {
 	// Node is a full ID or an exact host name. It is required.
 	Node string
@@ -53,12 +53,22 @@ type NodeSpec struct {
 	// Availability takes effect at once; tasks move afterwards.
 	Availability Availability
 
-	// Labels are merged with those that the node has.
+	// Labels are merged with the node's existing labels.
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
 	// ReplaceLabels deletes every label that is not in Labels.
 	ReplaceLabels bool
+}
+
+// Validate returns the [ensure.InvalidError] that [EnsureNode] would return for s, or nil. It sends no request.
+func (s NodeSpec) Validate() error {
+	var problems errs.Problems
+	validateNodeName(&problems, s.Node)
+	s.Role.normal().validate(&problems)
+	s.Availability.normal().validate(&problems)
+	s.labels().validate(&problems)
+	return problems.Err()
 }
 
 func (s NodeSpec) labels() labelEdit { return labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels} }

@@ -25,7 +25,7 @@ func pemBlocks(text, suffix string) []*pem.Block {
 	return blocks
 }
 
-// parseCertificate reads exactly one certificate. Its errors follow the name of a field.
+// parseCertificate reads exactly one certificate. Its errors are worded to follow the path of a field.
 func parseCertificate(text string) (*x509.Certificate, error) {
 	blocks := pemBlocks(text, "CERTIFICATE")
 	switch {
@@ -41,7 +41,7 @@ func parseCertificate(text string) (*x509.Certificate, error) {
 	return certificate, nil
 }
 
-// parseKey returns exactly one private key, as clean PEM. Its errors follow the name of a field.
+// parseKey returns exactly one private key, as clean PEM. Its errors are worded to follow the path of a field.
 func parseKey(text string) (string, error) {
 	blocks := pemBlocks(text, "PRIVATE KEY")
 	switch {

@@ -3,8 +3,7 @@ package swarm
 import (
 	engine "github.com/docker/docker/api/types/swarm"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -15,7 +14,7 @@ func reachable(node dockerapi.Node) bool {
 	return inRaft(node) && node.ManagerStatus.Reachability == engine.ReachabilityReachable
 }
 
-// actingManager is false for one that ForceNewCluster has dropped, or whose role is changing.
+// actingManager is false for a manager that ForceNewCluster has dropped, or whose role is changing.
 func actingManager(node dockerapi.Node) bool {
 	return inRaft(node) && node.Spec.Role == engine.NodeRoleManager
 }
@@ -44,13 +43,13 @@ func (m managers) quorumOf(members int) bool { return m.reachable > members/2 }
 func checkDemotion(nodes []dockerapi.Node, node dockerapi.Node) error {
 	switch rest := managersBesides(nodes, node.ID); {
 	case !inRaft(node):
-		return fault.New(ensure.ErrRefused,
-			"it is listed as a manager but does not act as one, and Docker cannot demote it so; wait until it does, or remove it with RemoveNode")
+		return errs.Refused(
+			"the node is listed as a manager but does not act as one, so Docker cannot demote it; wait until it does, or remove it with RemoveNode")
 	case rest.total == 0:
-		return fault.New(ensure.ErrRefused, "it is the last manager; promote another node first")
+		return errs.Refused("the node is the last manager; promote another node first")
 	case !rest.quorumOf(rest.total):
-		return fault.New(ensure.ErrRefused, "demoting it would leave %d of %d managers reachable, which is no quorum; "+
-			"bring back or demote the unreachable ones first", rest.reachable, rest.total)
+		return errs.Refused("demoting the node would leave %d of %d managers reachable, which is no quorum; "+
+			"bring back or demote the unreachable managers first", rest.reachable, rest.total)
 	default:
 		return nil
 	}

@@ -33,7 +33,7 @@ func TestRestartUnderAutolock(t *testing.T) {
 		cluster := lock(h)
 		_, err := swarm.EnsureUnlocked(t.Context(), h.client, swarm.UnlockSpec{Key: anyUnlockKey}, nil)
 		require.ErrorIs(t, err, ensure.ErrRefused)
-		require.ErrorContains(t, err, "Key does not unlock")
+		require.ErrorContains(t, err, "key: does not unlock")
 
 		result := twice(h, swarm.EnsureUnlocked, swarm.UnlockSpec{Key: ensure.NewSecret(cluster.UnlockKey.Reveal() + "\n")}, ensure.Updated)
 		assert.Equal(t, swarm.RoleManager, result.Role)

@@ -2,14 +2,12 @@ package swarm
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // RotateSpec says which secrets to replace.
@@ -19,15 +17,24 @@ type RotateSpec struct {
 	// WorkerToken and ManagerToken replace a join token. Nodes that have joined stay.
 	WorkerToken, ManagerToken bool
 
-	// UnlockKey replaces the unlock key. A manager that is away meanwhile still needs the old one.
+	// UnlockKey replaces the unlock key. A manager that is down during the rotation still needs the old key.
 	UnlockKey bool
 }
 
-// Rotate replaces join tokens or the unlock key, and returns the new ones. It acts on every call.
-// Rotating the unlock key while autolock is off is [ensure.ErrRefused].
+// Validate returns the [ensure.InvalidError] that [Rotate] would return for s, or nil. It sends no request.
+func (s RotateSpec) Validate() error {
+	var problems errs.Problems
+	if !s.WorkerToken && !s.ManagerToken && !s.UnlockKey {
+		problems.Add("", "set at least one of WorkerToken, ManagerToken and UnlockKey")
+	}
+	return problems.Err()
+}
+
+// Rotate replaces join tokens or the unlock key, and returns the new values. It acts on every call.
+// Rotating the unlock key while autolock is off returns [ensure.ErrRefused].
 func Rotate(ctx context.Context, c *Client, spec RotateSpec, opts *ensure.Options) (ClusterResult, error) {
 	call := rotateCall{clusterView: clusterView{client: c}, spec: spec}
-	report, err := converge.Run(ctx, c.at(clusterResource), &call, opts)
+	report, err := converge.Run(ctx, c.daemonCall(kindCluster), &call, opts)
 	return ClusterResult{Report: report, Cluster: call.cluster()}, err
 }
 
@@ -35,62 +42,51 @@ type rotateCall struct {
 	clusterView
 	spec RotateSpec
 
-	beforeDoubt map[string]string // the secrets before a write that got no clear reply
+	before map[string]string // the secrets before the latest write with an unclear outcome
 }
 
-func (r *rotateCall) Validate(context.Context) error {
-	var faults fault.List
-	r.client.validate(&faults, "the client")
-	if !r.spec.WorkerToken && !r.spec.ManagerToken && !r.spec.UnlockKey {
-		faults.Addf("set at least one of WorkerToken, ManagerToken and UnlockKey")
-	}
-	return faults.Err(ensure.ErrInvalid)
+func (r *rotateCall) Validate(problems *errs.Problems) {
+	r.client.validate(problems, "client")
+	problems.Include("", r.spec.Validate())
 }
 
-func (r *rotateCall) Plan(ctx context.Context) (converge.Plan, error) {
-	var plan converge.Plan
+func (r *rotateCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
 	if err := r.read(ctx); err != nil {
 		return plan, err
 	}
 	if r.spec.UnlockKey && !r.live.Spec.EncryptionConfig.AutoLockManagers {
-		return plan, fault.New(ensure.ErrRefused, "there is no unlock key, as autolock is off; set AutolockManagers with EnsureCluster")
+		return plan, errs.Refused("unlockKey: there is no unlock key, as autolock is off; set AutolockManagers with EnsureCluster")
 	}
 
-	step, replaced := converge.Step{Name: "SwarmUpdate", Action: ensure.Updated, Write: r.rotate}, r.beforeDoubt != nil
-	secrets := r.secrets()
-	for _, path := range slices.Sorted(maps.Keys(secrets)) {
-		step.Changes = append(step.Changes, secretChange(path, ensure.Updated))
-		replaced = replaced && secrets[path] != r.beforeDoubt[path]
+	changes := r.changes()
+	secrets, replaced := r.credentialsIn(changes), past.Unclear()
+	for path, value := range secrets {
+		replaced = replaced && value != r.before[path]
 	}
 	if !replaced {
-		plan.Steps = []converge.Step{step}
+		plan.Steps = []converge.Step{{
+			Name: "SwarmUpdate", Action: ensure.Updated, Changes: changes, Withheld: secrets, Confirm: r.isSameSwarm(),
+			Write: func(ctx context.Context) converge.Outcome {
+				outcome := r.update(ctx, r.live.Spec, engine.UpdateFlags{
+					RotateWorkerToken: r.spec.WorkerToken, RotateManagerToken: r.spec.ManagerToken, RotateManagerUnlockKey: r.spec.UnlockKey,
+				})
+				if outcome.Unclear {
+					r.before = secrets
+				}
+				return outcome
+			},
+		}}
+		plan.Predict = func(ctx context.Context) { r.predictUpdate(ctx, clusterUpdate{spec: r.live.Spec, changes: changes}) }
 	}
-	return plan, r.noteStalledRotation(ctx, &plan)
+	err = r.noteStalledRotation(ctx, &plan)
+	return plan, err
 }
 
-// secrets returns the live value of each secret to replace, by its path.
-func (r *rotateCall) secrets() map[string]string {
-	secrets := map[string]string{}
-	if r.spec.WorkerToken {
-		secrets["workerToken"] = r.live.JoinTokens.Worker
+func (r *rotateCall) changes() (changes []ensure.Change) {
+	for path, wanted := range inKeyOrder(map[string]bool{"workerToken": r.spec.WorkerToken, "managerToken": r.spec.ManagerToken, "unlockKey": r.spec.UnlockKey}) {
+		if wanted {
+			changes = append(changes, secretChange(path, ensure.Updated))
+		}
 	}
-	if r.spec.ManagerToken {
-		secrets["managerToken"] = r.live.JoinTokens.Manager
-	}
-	if r.spec.UnlockKey {
-		secrets["unlockKey"] = r.unlockKey.Reveal()
-	}
-	return secrets
-}
-
-func (r *rotateCall) rotate(ctx context.Context) error {
-	err := r.update(ctx, r.live.Spec, engine.UpdateFlags{
-		RotateWorkerToken:      r.spec.WorkerToken,
-		RotateManagerToken:     r.spec.ManagerToken,
-		RotateManagerUnlockKey: r.spec.UnlockKey,
-	})
-	if converge.IsUnclear(err) {
-		r.beforeDoubt = r.secrets()
-	}
-	return err
+	return changes
 }

@@ -17,20 +17,20 @@ type SecretSpec struct {
 
 	// Data is under 500 KiB, and is stored exactly as it is given. It is required, unless Driver is set.
 	Data ensure.Secret
-	// Driver is a plugin that supplies the data instead.
+	// Driver is a plugin that supplies the data, in place of Data.
 	Driver string
 	// TemplateDriver, which is "golang", expands the data for each task.
 	TemplateDriver string
 
-	// Versioned gives each content a name of its own, "Name-v1", "Name-v2" and so on, which the result has.
-	// A service rolls over when it is given the new one.
+	// Versioned gives each content a name of its own, "Name-v1", "Name-v2" and so on, which is returned in
+	// [SecretResult.Name]. Giving a service the new name rolls it over to the new data.
 	Versioned bool
 
-	// AcceptUnknown lets a secret that this library did not create pass, with a warning, although its
+	// AcceptUnknown accepts, with a warning, an existing secret that this library did not create, although its
 	// content cannot be known.
 	AcceptUnknown bool
 
-	// Labels are merged with those that the secret has. Keys that begin with "ensure." are reserved.
+	// Labels are merged with the secret's existing labels. Keys that begin with "ensure." are reserved.
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
@@ -38,52 +38,68 @@ type SecretSpec struct {
 	ReplaceLabels bool
 }
 
-// SecretRemoval names a secret to delete, or one whose old versions to prune.
+// Validate returns the [ensure.InvalidError] that [EnsureSecret] would return for s, or nil. It sends no request.
+func (s SecretSpec) Validate() error { return secretKind.validate(s.blobSpec()) }
+
+func (s SecretSpec) blobSpec() blobSpec {
+	return blobSpec{
+		blob:      blob{name: s.Name, data: []byte(s.Data.Reveal()), driver: s.Driver, templating: s.TemplateDriver},
+		versioned: s.Versioned, acceptUnknown: s.AcceptUnknown, edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels},
+	}
+}
+
+// SecretRemoval names a secret to delete, or a secret whose old versions to delete.
 type SecretRemoval struct {
 	_ [0]func()
 
 	// Name is required.
 	Name string
 
-	// UnusedVersions deletes instead those versions of Name that no service uses.
+	// UnusedVersions deletes the versions of Name that no service uses, instead of Name itself.
 	UnusedVersions bool
-	// Keep is the present version. It and all later ones are spared, even before any service has them.
+	// Keep is the name of the current version. With UnusedVersions, that version and all newer versions stay,
+	// even if no service uses them yet.
 	Keep string
+}
+
+// Validate returns the [ensure.InvalidError] that [RemoveSecret] would return for s, or nil. It sends no request.
+func (s SecretRemoval) Validate() error {
+	return blobRemoval{s.Name, s.UnusedVersions, s.Keep}.Validate()
 }
 
 // SecretResult is the outcome of a call on a secret.
 type SecretResult struct {
 	ensure.Report
 
-	// Name is the one to give a service. With versions it is that of the content's, in a dry run too.
+	// Name is the name to give a service, in a dry run too. With Versioned, it is the version that holds
+	// this data, such as db-v2.
 	Name string `json:"name,omitempty"`
 	// ID is empty if there is no such secret.
 	ID string `json:"id,omitempty"`
 }
 
-// EnsureSecret creates a secret, or updates its labels. Its data cannot change, so other data under one name
-// is [ensure.ErrImmutable]; [SecretSpec.Versioned] is the way to rotate it.
+// EnsureSecret creates a secret, or updates its labels. Its data cannot change, so different data under an existing name
+// returns [ensure.ErrImmutable]; [SecretSpec.Versioned] is the way to rotate it.
 //
-// Docker never shows a secret's data. It is recognised by a label with a salted, slow fingerprint, which takes
-// about a tenth of a second to check. Without that label the content cannot be known, which is [ensure.ErrRefused].
+// Docker never shows a secret's data. So EnsureSecret stores a salted, slow fingerprint of the data in a label, which
+// takes about a tenth of a second to check. For an existing secret without that label, it returns [ensure.ErrRefused].
 func EnsureSecret(ctx context.Context, c *Client, spec SecretSpec, opts *ensure.Options) (SecretResult, error) {
-	report, found, err := secretKind.ensure(ctx, c, blobSpec{
-		blob:      blob{name: spec.Name, data: []byte(spec.Data.Reveal()), driver: spec.Driver, templating: spec.TemplateDriver},
-		versioned: spec.Versioned, acceptUnknown: spec.AcceptUnknown, edit: labelEdit{spec.Labels, spec.RemoveLabels, spec.ReplaceLabels},
-	}, opts)
-	return SecretResult{Report: report, Name: found.name, ID: found.id}, err
+	report, found, err := secretKind.ensure(ctx, c, spec.blobSpec(), opts)
+	return SecretResult{Report: report, Name: found.name, ID: assigned(found.id)}, err
 }
 
-// RemoveSecret deletes a secret, or its unused versions. One that a service or its tasks use, or that
-// an unfinished update would roll back to, is [ensure.ErrRefused], naming the services. One that is missing is [ensure.Unchanged].
+// RemoveSecret deletes a secret, or its unused versions. If the secret does not exist, the result is [ensure.Unchanged].
+//
+// It returns [ensure.ErrRefused], naming the services, if a service or its tasks use the secret, or if an unfinished
+// update could roll back to a spec that uses it.
 func RemoveSecret(ctx context.Context, c *Client, removal SecretRemoval, opts *ensure.Options) (SecretResult, error) {
 	report, found, err := secretKind.remove(ctx, c, blobRemoval{removal.Name, removal.UnusedVersions, removal.Keep}, opts)
-	return SecretResult{Report: report, Name: found.name, ID: found.id}, err
+	return SecretResult{Report: report, Name: found.name, ID: assigned(found.id)}, err
 }
 
 var secretKind = blobKind{
 	name: "secret", maxSize: 500<<10 - 1, hidden: true, api: dockerapi.Secrets,
 	usedBy: func(c engine.ContainerSpec) []string {
-		return each(c.Secrets, func(ref *engine.SecretReference) string { return ptr.Value(ref).SecretID })
+		return mapSlice(c.Secrets, func(ref *engine.SecretReference) string { return ptr.Value(ref).SecretID })
 	},
 }

@@ -1,7 +1,6 @@
 package swarm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,8 +11,8 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
@@ -24,48 +23,43 @@ type ServiceResult struct {
 
 	// ID identifies the service.
 	ID string `json:"id,omitempty"`
-	// Image is as it is stored, with any digest.
+	// Image is the image as the service stores it, with any digest.
 	Image string `json:"image,omitempty"`
-	// Ports are those that are published, with the ones that Docker has picked so far. A host-mode port
-	// that it picks differs from task to task, and is not shown.
+	// Ports are the published ports, including those that Docker has picked so far. A host-mode port
+	// that Docker picks differs from task to task, and is not shown.
 	Ports []Port `json:"ports,omitempty"`
 
 	// RestartsTasks means that the change replaces every task, resumes a paused update, or runs a job again.
 	RestartsTasks bool `json:"restartsTasks,omitempty"`
 
-	// Since is for [ServiceWait.Since].
+	// Since is the start of a rollback or a paused update from before this call, if the call wrote nothing.
+	// Pass it as [ServiceWait.Since].
 	Since time.Time `json:"since,omitzero"`
 }
 
 func serviceResult(report ensure.Report, service *dockerapi.Service) ServiceResult {
 	live := ptr.Value(service)
 	return ServiceResult{
-		Report: report, ID: live.ID, Image: ptr.Value(live.Spec.TaskTemplate.ContainerSpec).Image, Ports: each(live.Endpoint.Ports, decodePort),
+		Report: report, ID: assigned(live.ID), Image: ptr.Value(live.Spec.TaskTemplate.ContainerSpec).Image, Ports: mapSlice(live.Endpoint.Ports, decodePort),
 	}
 }
 
-func serviceResource(name string) string { return strings.TrimSpace("swarm service " + name) }
+const kindService = "swarm service"
 
-// EnsureService creates a service, or updates those of its settings that the spec gives and that differ.
-// It sends all else back exactly as it is stored, so tasks restart only when they must, and the result says
-// when they do. It does not wait for them; [WaitForService] does.
+// EnsureService creates a service, or updates the settings in which an existing service differs from the spec.
+// It sends all other settings back exactly as they are stored, so tasks restart only when they must, and
+// [ServiceResult.RestartsTasks] says when they do. It does not wait for the tasks; [WaitForService] does.
 //
-// A missing secret, config or network is [ensure.ErrNotFound], a change of mode is [ensure.ErrImmutable],
-// and a field that the daemon is too old for is [ensure.ErrRefused].
+// It returns [ensure.ErrNotFound] for a missing secret, config or network, [ensure.ErrImmutable] for a change
+// of mode, and [ensure.ErrRefused] for a field that the daemon is too old for.
 //
-// When nothing differs it costs one request, plus one if the spec names networks, one more for "host" or
+// When nothing differs it sends one request, plus one if the spec names networks, one more for "host" or
 // "bridge" among them, and one for ResolveImage.
 func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, serviceResource(spec.Name), &call, opts)
-	if err == nil || report.Changed() {
-		report.Warnings = slices.Concat(report.Warnings, call.spec.ineffective(ptr.Value(call.live).Spec), call.notStored)
-	}
+	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: spec.Name}, &call, opts)
 	result := serviceResult(report, call.live)
-	result.RestartsTasks = (call.restarts || call.mayHaveRestarted) && report.Changed()
-	if status := ptr.Value(ptr.Value(call.live).UpdateStatus); !call.sent && (isRollback(status) || isPaused(status)) {
-		result.Since = ptr.Value(status.StartedAt)
-	}
+	result.RestartsTasks, result.Since = (call.restarts || call.mayHaveRestarted) && report.Changed(), call.since
 	return result, err
 }
 
@@ -73,35 +67,38 @@ type serviceCall struct {
 	client *Client
 	spec   ServiceSpec // in normal form once it is validated
 
-	live      *dockerapi.Service
-	networks  networkIndex
-	resolved  bool
-	claim     nameClaim
-	sent      bool
-	restarts  bool
-	notStored []string
+	live     *dockerapi.Service
+	networks networkIndex
+	resolved bool
+	claim    nameClaim
+	since    time.Time
+	restarts bool
 
-	mayHaveRestarted bool // by an update that got no clear reply
+	mayHaveRestarted bool // by an update with an unclear outcome
 }
 
-func (s *serviceCall) Validate(context.Context) error {
-	var faults fault.List
-	s.client.validate(&faults, "the client")
-	s.spec.validate(&faults)
+func (s *serviceCall) Validate(problems *errs.Problems) {
+	s.client.validate(problems, "client")
+	problems.Include("", s.spec.Validate())
 	s.spec = s.spec.normal()
-	return faults.Err(ensure.ErrInvalid)
 }
 
-func (s *serviceCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
+func (s *serviceCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
 	if err := s.read(ctx, &plan); err != nil {
 		return plan, err
 	}
+	s.since = time.Time{}
+	if status := ptr.Value(ptr.Value(s.live).UpdateStatus); !past.Sent() && (isRollback(status) || isPaused(status)) {
+		s.since = ptr.Value(status.StartedAt)
+	}
 	stored := engine.ServiceSpec{Annotations: engine.Annotations{Name: s.spec.Name}, Mode: s.spec.Mode.forDaemon()}
 	switch {
+	case s.spec.Image == "" && plan.Missing != nil:
+		return plan, nil
 	case s.live == nil && s.spec.Image == "":
-		return plan, cmp.Or(plan.Missing, fault.New(ensure.ErrInvalid, "the service does not exist, and Image is required to create it"))
+		return plan, errs.Invalid("image", "is required to create the service, which does not exist")
 	case s.live != nil && s.live.Spec.TaskTemplate.ContainerSpec == nil:
-		return plan, fault.New(ensure.ErrImmutable, "it is a %s service, not one of containers", s.live.Spec.TaskTemplate.Runtime)
+		return plan, errs.Immutable("the existing service has the runtime %s, and runs no containers", s.live.Spec.TaskTemplate.Runtime)
 	case s.live != nil:
 		stored = s.live.Spec
 	}
@@ -114,19 +111,22 @@ func (s *serviceCall) Plan(ctx context.Context) (plan converge.Plan, err error) 
 		update.Patch.MaxConcurrent, update.Patch.TotalCompletions = s.spec.MaxConcurrent, s.spec.TotalCompletions
 	}
 	ids, err := s.findIDs(ctx, update.Patch, plan.Missing != nil)
-	if err := plan.Note(err); err != nil {
+	if err := plan.NoteMissing(err); err != nil {
 		return plan, err
 	}
-	plan.Steps = []converge.Step{s.step(serviceWrite(update.baseline(stored, ids), update.appliedTo(stored, ids), s.spec.RegistryAuth), update.Changes)}
+	step := s.step(serviceWrite(update.baseline(stored, ids), update.appliedTo(stored, ids), s.spec.RegistryAuth), update.Changes)
+	step.Warnings = append(step.Warnings, s.spec.ineffective(stored)...)
+	plan.Steps = []converge.Step{step}
+	plan.Predict = func(ctx context.Context) { predictService(ctx, s.client, s.live, update.asStored(stored, ids)) }
 	return plan, nil
 }
 
 func (s *serviceCall) read(ctx context.Context, plan *converge.Plan) (err error) {
 	s.live, err = findService(ctx, s.client, s.spec.Name)
-	if err := plan.Note(asPrerequisite(err)); err != nil {
+	if err := plan.NoteMissing(s.client.asPrerequisite(err)); err != nil {
 		return err
 	}
-	if err := s.client.needs(ctx, s.spec.newerFeatures()); err != nil {
+	if err := s.client.requireAPI(ctx, s.spec.newerFeatures()); err != nil {
 		return err
 	}
 	if len(s.spec.Networks) > 0 && plan.Missing == nil || s.spec.Networks != nil && s.live != nil && len(attachments(s.live.Spec)) > 0 {
@@ -144,40 +144,40 @@ func (s *serviceCall) resolveImage(ctx context.Context) error {
 	}
 	digest, err := s.client.api.Digest(ctx, s.spec.Image, s.spec.RegistryAuth.header())
 	if err != nil {
-		return fmt.Errorf("asking the registry for %s: %w", s.spec.Image, fault.Redact(err, s.spec.RegistryAuth.secrets()))
+		return fmt.Errorf("asking the registry for %s: %w", s.spec.Image, errs.Redact(err, s.spec.RegistryAuth.secrets()))
 	}
 	s.spec.Image, s.resolved = s.spec.Image+"@"+digest, true
 	return nil
 }
 
-// findIDs looks up only what the patch names. Its ErrNotFound names all that is missing.
+// findIDs looks up only what the patch names. Its error has an ensure.NotFoundError for each that is missing.
 func (s *serviceCall) findIDs(ctx context.Context, patch ServiceSpec, noSwarm bool) (found ids, err error) {
 	if noSwarm {
 		return found, nil
 	}
 	name := func(f File) string { return f.Name }
-	if found.secrets, err = secretKind.ids(ctx, s.client, each(patch.Secrets, name)); err != nil {
+	if found.secrets, err = secretKind.ids(ctx, s.client, mapSlice(patch.Secrets, name)); err != nil {
 		return found, err
 	}
-	if found.configs, err = configKind.ids(ctx, s.client, each(patch.Configs, name)); err != nil {
+	if found.configs, err = configKind.ids(ctx, s.client, mapSlice(patch.Configs, name)); err != nil {
 		return found, err
 	}
 	found.networks = s.networks
 
-	var missing fault.List
-	note := func(kind, maker string, names []string, ids map[string]string) {
-		for _, name := range where(names, func(name string) bool { return ids[name] == "" }) {
-			if versions := where(slices.Sorted(maps.Keys(ids)), func(other string) bool { return blob{name: other}.number(name) > 0 }); len(versions) > 0 {
-				missing.Addf("%s %s; name one of its versions, %q", kind, name, versions)
+	var missing []error
+	note := func(kind, creator string, names []string, ids map[string]string) {
+		for _, name := range filter(names, func(name string) bool { return ids[name] == "" }) {
+			if versions := filter(slices.Sorted(maps.Keys(ids)), func(other string) bool { return blob{name: other}.number(name) > 0 }); len(versions) > 0 {
+				missing = append(missing, errs.NotFound(kind, name, "name one of its versions, %q", versions))
 			} else {
-				missing.Addf("%s %s; create it with %s", kind, name, maker)
+				missing = append(missing, errs.NotFound(kind, name, "create it with %s", creator))
 			}
 		}
 	}
-	note("secret", "EnsureSecret", each(patch.Secrets, name), found.secrets)
-	note("config", "EnsureConfig", each(patch.Configs, name), found.configs)
-	note("network", "EnsureNetwork", each(patch.Networks, func(a Attachment) string { return a.Name }), found.networks)
-	return found, missing.Err(ensure.ErrNotFound)
+	note(secretKind.resourceKind(), "EnsureSecret", mapSlice(patch.Secrets, name), found.secrets)
+	note(configKind.resourceKind(), "EnsureConfig", mapSlice(patch.Configs, name), found.configs)
+	note(kindNetwork, "EnsureNetwork", mapSlice(patch.Networks, func(a Attachment) string { return a.Name }), found.networks)
+	return found, errs.Join(missing...)
 }
 
 func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change) converge.Step {
@@ -185,28 +185,27 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 	if live == nil {
 		return converge.Step{
 			Name: "ServiceCreate", Action: ensure.Created, Changes: slices.Concat(s.spec.creation(), auth.changes(ensure.Created)),
-			Confirm: s.hasHadSpec,
-			Write: func(ctx context.Context) error {
-				s.sent = true
+			Confirm: s.hasHadSpec, Withheld: withheldOf(write),
+			Write: func(ctx context.Context) converge.Outcome {
 				return s.claim.check(s.spec.Name, s.client.api.CreateService(ctx, write))
 			},
 		}
 	}
 	step := converge.Step{
-		Name: "ServiceUpdate", Action: ensure.Updated, Changes: slices.Concat(changes, auth.changes(ensure.Updated)),
+		Name: "ServiceUpdate", Action: ensure.Updated, Changes: slices.Concat(changes, auth.changes(ensure.Updated)), Withheld: withheldOf(write),
 		Confirm: func() bool { return ptr.Value(s.live).ID == live.ID }, // and not a removal by another writer
-		Write: func(ctx context.Context) error {
-			s.sent = true
-			err := s.client.api.UpdateService(ctx, *live, write)
-			s.mayHaveRestarted = s.mayHaveRestarted || s.restarts && converge.IsUnclear(err)
-			return err
+		Write: func(ctx context.Context) converge.Outcome {
+			s.since = time.Time{}
+			outcome := s.client.api.UpdateService(ctx, *live, write)
+			s.mayHaveRestarted = s.mayHaveRestarted || s.restarts && outcome.Unclear
+			return outcome
 		},
 	}
 	s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
 	return step
 }
 
-// hasHadSpec tells a service that this call created from a namesake that another writer created.
+// hasHadSpec tells a service that this call created from a service that another writer created with the same name.
 func (s *serviceCall) hasHadSpec() bool {
 	matches := func(stored *engine.ServiceSpec) bool {
 		if stored == nil {
@@ -218,7 +217,7 @@ func (s *serviceCall) hasHadSpec() bool {
 	return s.live != nil && (matches(&s.live.Spec) || matches(s.live.PreviousSpec))
 }
 
-// effectOnTasks says whether an update replaces tasks, and warns of that.
+// effectOnTasks says whether an update replaces tasks, and returns the warnings about its effect.
 func effectOnTasks(live *dockerapi.Service, next engine.ServiceSpec) (restarts bool, warnings []string) {
 	switch status := ptr.Value(live.UpdateStatus); {
 	case modeOf(next.Mode).job():
@@ -237,29 +236,30 @@ func effectOnTasks(live *dockerapi.Service, next engine.ServiceSpec) (restarts b
 }
 
 // Settle reads the service after a write, and warns of what the daemon has dropped.
-func (s *serviceCall) Settle(ctx context.Context) error {
-	if !s.sent {
-		return nil
+func (s *serviceCall) Settle(ctx context.Context, past converge.History) converge.Outcome {
+	if !past.Sent() {
+		return converge.Done(s.spec.ineffective(ptr.Value(s.live).Spec)...)
 	}
 	live, err := findService(ctx, s.client, s.spec.Name)
 	switch {
 	case err != nil:
-		return awaitManager(err)
+		return converge.Failed(awaitManager(err))
 	case live == nil:
-		return fault.New(ensure.ErrConflict, "the service was removed meanwhile")
+		return converge.Failed(errs.Conflict("the service was removed meanwhile"))
 	}
 	before := s.live
 	s.live = live
 	if isRollback(ptr.Value(live.UpdateStatus)) {
-		return nil // WaitForService tells of that
+		return converge.Done() // WaitForService reports the rollback
 	}
 	update, err := compareService(live.Spec, s.spec, s.networks.names())
-	// After this call's write and no other, the previous spec is the one that the call read.
+	// After this call's write and no other, the previous spec is the spec that the call read.
 	if previous := live.PreviousSpec; len(update.Changes) > 0 && previous != nil && (before == nil || s.hasHadSpec() || !sameJSON(*previous, before.Spec)) {
-		return errOverwritten(update.Changes)
+		return converge.Failed(errOverwritten(update.Changes))
 	}
+	outcome := converge.Failed(err)
 	for _, change := range update.Changes {
-		s.notStored = append(s.notStored, change.Path+" does not read back as it was sent: the daemon has dropped it")
+		outcome.Warnings = append(outcome.Warnings, change.Path+": does not read back as it was sent; the daemon has dropped it")
 	}
-	return err
+	return outcome
 }

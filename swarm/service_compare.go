@@ -11,7 +11,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -61,7 +61,7 @@ type serviceUpdate struct {
 func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames map[string]string) (serviceUpdate, error) {
 	live := decodeService(stored, networkNames)
 	if want.Mode != "" && want.Mode != live.Mode {
-		return serviceUpdate{}, fault.New(ensure.ErrImmutable, "Mode is %q and cannot become %q; remove the service and create it again", live.Mode, want.Mode)
+		return serviceUpdate{}, errs.Immutable("mode: is %q and cannot become %q; remove the service and create it again", live.Mode, want.Mode)
 	}
 	if driver := want.Logging.Driver; driver != "" && driver != live.Logging.Driver && want.Logging.Options == nil {
 		want.Logging.Options = map[string]string{}
@@ -82,10 +82,10 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 		update.containerLabels, update.Changes = labels, append(update.Changes, changes...)
 	}
 
-	var faults fault.List
-	want.validateCounts(&faults, live.Mode)
-	update.Merged.validateEndpoint(&faults)
-	return update, faults.Err(ensure.ErrInvalid)
+	var problems errs.Problems
+	want.validateCounts(&problems, live.Mode)
+	update.Merged.validateEndpoint(&problems)
+	return update, problems.Err()
 }
 
 // ineffective returns a warning for each setting of the spec that the daemon accepts and does not act on.
@@ -93,7 +93,7 @@ func (s ServiceSpec) ineffective(stored engine.ServiceSpec) []string {
 	live := decodeService(stored, nil)
 	_, warnings := withoutDropped(s.Mounts, live.Mounts)
 	if s.Security.SeccompProfile != "" && cmp.Or(s.Security.Seccomp, live.Security.Seccomp) != "custom" {
-		warnings = append(warnings, `Security.SeccompProfile has no effect unless Seccomp is "custom"`)
+		warnings = append(warnings, `security.seccompProfile: has no effect unless Seccomp is "custom"`)
 	}
 	return warnings
 }

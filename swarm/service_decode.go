@@ -21,8 +21,8 @@ func decodeService(stored engine.ServiceSpec, networkNames map[string]string) Se
 	task, endpoint := stored.TaskTemplate, ptr.Value(stored.EndpointSpec)
 	s := decodeContainer(ptr.Value(task.ContainerSpec))
 	s.Logging = Logging{Driver: ptr.Value(task.LogDriver).Name, Options: ptr.Value(task.LogDriver).Options}
-	s.EndpointMode, s.Ports = cmp.Or(string(endpoint.Mode), "vip"), each(endpoint.Ports, decodePort)
-	s.Networks = each(attachments(stored), func(a engine.NetworkAttachmentConfig) Attachment {
+	s.EndpointMode, s.Ports = cmp.Or(string(endpoint.Mode), "vip"), mapSlice(endpoint.Ports, decodePort)
+	s.Networks = mapSlice(attachments(stored), func(a engine.NetworkAttachmentConfig) Attachment {
 		return Attachment{Name: cmp.Or(networkNames[a.Target], a.Target), Aliases: a.Aliases, DriverOptions: a.DriverOpts}
 	})
 
@@ -45,7 +45,7 @@ func decodeService(stored engine.ServiceSpec, networkNames map[string]string) Se
 	return s.normal()
 }
 
-// attachments also finds those that old clients keep outside the task template.
+// attachments returns a spec's networks, including those that old clients keep outside the task template.
 func attachments(stored engine.ServiceSpec) []engine.NetworkAttachmentConfig {
 	if len(stored.TaskTemplate.Networks) > 0 {
 		return stored.TaskTemplate.Networks
@@ -81,10 +81,10 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 		Groups: c.Groups, Init: c.Init, TTY: &c.TTY, OpenStdin: &c.OpenStdin, ReadOnly: &c.ReadOnly,
 		StopGracePeriod: cmp.Or(c.StopGracePeriod, new(10*time.Second)),
 		HealthCheck:     HealthCheck{check.Test, check.Interval, check.Timeout, check.StartPeriod, check.StartInterval, check.Retries},
-		Mounts:          each(c.Mounts, decodeMount),
+		Mounts:          mapSlice(c.Mounts, decodeMount),
 		Hosts:           c.Hosts, DNS: DNS{dns.Nameservers, dns.Search, dns.Options},
 		Security: decodeSecurity(c), Sysctls: c.Sysctls, OOMScoreAdj: new(int(c.OomScoreAdj)),
-		Ulimits: each(c.Ulimits, func(u *container.Ulimit) Ulimit {
+		Ulimits: mapSlice(c.Ulimits, func(u *container.Ulimit) Ulimit {
 			return Ulimit{Name: ptr.Value(u).Name, Soft: ptr.Value(u).Soft, Hard: ptr.Value(u).Hard}
 		}),
 	}
@@ -102,7 +102,7 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 	return s
 }
 
-// isRuntimeConfig is true of a Windows credential spec, which is no file.
+// isRuntimeConfig is true of a Windows credential spec, which is not mounted as a file.
 func isRuntimeConfig(ref *engine.ConfigReference) bool { return ptr.Value(ref).File == nil }
 
 func decodeMount(m mount.Mount) Mount {
@@ -114,7 +114,7 @@ func decodeMount(m mount.Mount) Mount {
 		NoCopy: volume.NoCopy, Subpath: volume.Subpath, VolumeLabels: volume.Labels,
 		Driver: ptr.Value(volume.DriverConfig).Name, DriverOptions: ptr.Value(volume.DriverConfig).Options,
 		TmpfsSize: tmpfs.SizeBytes, TmpfsMode: tmpfs.Mode,
-		TmpfsOptions: each(tmpfs.Options, func(option []string) string { return strings.Join(option, "=") }),
+		TmpfsOptions: mapSlice(tmpfs.Options, func(option []string) string { return strings.Join(option, "=") }),
 	}
 }
 
@@ -135,8 +135,8 @@ func decodePort(p engine.PortConfig) Port {
 func decodePlacement(p engine.Placement) Placement {
 	return Placement{
 		Constraints: p.Constraints, MaxPerNode: new(signed(p.MaxReplicas)),
-		Spread:    each(p.Preferences, func(p engine.PlacementPreference) string { return ptr.Value(p.Spread).SpreadDescriptor }),
-		Platforms: each(p.Platforms, func(p engine.Platform) string { return strings.TrimSuffix(p.OS+"/"+p.Architecture, "/") }),
+		Spread:    mapSlice(p.Preferences, func(p engine.PlacementPreference) string { return ptr.Value(p.Spread).SpreadDescriptor }),
+		Platforms: mapSlice(p.Platforms, func(p engine.Platform) string { return strings.TrimSuffix(p.OS+"/"+p.Architecture, "/") }),
 	}
 }
 
@@ -152,7 +152,7 @@ func decodeResources(r engine.ResourceRequirements) (Limits, Reservations) {
 		Reservations{CPUs: cpusOf(reserved.NanoCPUs), Memory: &reserved.MemoryBytes, Generic: generic}
 }
 
-// decodePolicy allows for an absent block meaning one task at a time, where an empty one means all.
+// decodePolicy allows for an absent block meaning one task at a time, while an empty block means all at once.
 func decodePolicy(stored *engine.UpdateConfig) UpdatePolicy {
 	p := cmp.Or(stored, &engine.UpdateConfig{Parallelism: 1})
 	return UpdatePolicy{

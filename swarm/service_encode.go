@@ -18,7 +18,7 @@ type ids struct{ networks, secrets, configs map[string]string }
 
 // replace writes a field if the patch has it.
 func replace[From, To any](field *To, patch From, convert func(From) To) {
-	if given(patch) {
+	if isSet(patch) {
 		*field = convert(patch)
 	}
 }
@@ -36,21 +36,21 @@ func patched(stored engine.ServiceSpec, p ServiceSpec, ids ids) engine.ServiceSp
 	replace(&stored.UpdateConfig, p.Update, UpdatePolicy.forDaemon)
 	replace(&stored.RollbackConfig, p.Rollback, UpdatePolicy.forDaemon)
 
-	if given(p.Limits) || given(p.Reservations) {
+	if isSet(p.Limits) || isSet(p.Reservations) {
 		task.Resources = new(ptr.Value(task.Resources))
 		replace(&task.Resources.Limits, p.Limits, Limits.forDaemon)
 		replace(&task.Resources.Reservations, p.Reservations, Reservations.forDaemon)
 	}
 	if p.Networks != nil {
 		stored.Networks = nil //nolint:staticcheck // the old place for them
-		task.Networks = each(p.Networks, func(a Attachment) engine.NetworkAttachmentConfig {
+		task.Networks = mapSlice(p.Networks, func(a Attachment) engine.NetworkAttachmentConfig {
 			return engine.NetworkAttachmentConfig{Target: cmp.Or(ids.networks[a.Name], a.Name), Aliases: a.Aliases, DriverOpts: a.DriverOptions}
 		})
 	}
 	if p.Ports != nil || p.EndpointMode != "" {
 		stored.EndpointSpec = new(ptr.Value(stored.EndpointSpec))
 		replace(&stored.EndpointSpec.Mode, engine.ResolutionMode(p.EndpointMode), asIs)
-		replace(&stored.EndpointSpec.Ports, each(p.Ports, Port.forDaemon), asIs)
+		replace(&stored.EndpointSpec.Ports, mapSlice(p.Ports, Port.forDaemon), asIs)
 	}
 	if p.Replicas != nil {
 		stored.Mode.Replicated = &engine.ReplicatedService{Replicas: encodeCount(p.Replicas)}
@@ -82,26 +82,26 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.ReadOnly, p.ReadOnly, ptr.Value)
 	replace(&c.StopGracePeriod, p.StopGracePeriod, asIs)
 	replace(&c.Healthcheck, p.HealthCheck, HealthCheck.forDaemon)
-	replace(&c.Mounts, each(p.Mounts, Mount.forDaemon), asIs)
+	replace(&c.Mounts, mapSlice(p.Mounts, Mount.forDaemon), asIs)
 	replace(&c.Hosts, p.Hosts, asIs)
 	replace(&c.DNSConfig, p.DNS, func(d DNS) *engine.DNSConfig {
 		return &engine.DNSConfig{Nameservers: d.Servers, Search: d.Search, Options: d.Options}
 	})
 	replace(&c.Sysctls, p.Sysctls, asIs)
-	replace(&c.Ulimits, each(p.Ulimits, func(u Ulimit) *container.Ulimit { return &container.Ulimit{Name: u.Name, Soft: u.Soft, Hard: u.Hard} }), asIs)
+	replace(&c.Ulimits, mapSlice(p.Ulimits, func(u Ulimit) *container.Ulimit { return &container.Ulimit{Name: u.Name, Soft: u.Soft, Hard: u.Hard} }), asIs)
 	replace(&c.OomScoreAdj, p.OOMScoreAdj, func(score *int) int64 { return int64(*score) })
-	if given(p.Security) {
+	if isSet(p.Security) {
 		c.CapabilityAdd, c.CapabilityDrop = p.Security.CapAdd, p.Security.CapDrop
 		c.Privileges = p.Security.privileges(ptr.Value(c.Privileges).CredentialSpec)
 	}
 
-	replace(&c.Secrets, each(p.Secrets, func(f File) *engine.SecretReference {
+	replace(&c.Secrets, mapSlice(p.Secrets, func(f File) *engine.SecretReference {
 		file := &engine.SecretReferenceFileTarget{Name: f.Target, UID: f.UID, GID: f.GID, Mode: f.Mode}
 		return &engine.SecretReference{SecretName: f.Name, SecretID: ids.secrets[f.Name], File: file}
 	}), asIs)
 	if p.Configs != nil {
 		runtime := slices.DeleteFunc(slices.Clone(c.Configs), func(ref *engine.ConfigReference) bool { return !isRuntimeConfig(ref) })
-		c.Configs = slices.Concat(runtime, each(p.Configs, func(f File) *engine.ConfigReference {
+		c.Configs = slices.Concat(runtime, mapSlice(p.Configs, func(f File) *engine.ConfigReference {
 			file := &engine.ConfigReferenceFileTarget{Name: f.Target, UID: f.UID, GID: f.GID, Mode: f.Mode}
 			return &engine.ConfigReference{ConfigName: f.Name, ConfigID: ids.configs[f.Name], File: file}
 		}))
@@ -111,7 +111,7 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 
 // encodeEnv keeps a stored name that has no "=". It reads as empty, but it unsets the image's variable.
 func encodeEnv(env map[string]string, stored []string) []string {
-	return each(slices.Sorted(maps.Keys(env)), func(name string) string {
+	return mapSlice(slices.Sorted(maps.Keys(env)), func(name string) string {
 		if env[name] == "" && slices.Contains(stored, name) {
 			return name
 		}
@@ -149,7 +149,7 @@ func (m Mount) forDaemon() mount.Mount {
 			NoCopy: m.NoCopy, Labels: m.VolumeLabels, Subpath: m.Subpath, DriverConfig: ptr.IfSet(mount.Driver{Name: m.Driver, Options: m.DriverOptions}),
 		}),
 		TmpfsOptions: ptr.IfSet(mount.TmpfsOptions{
-			SizeBytes: m.TmpfsSize, Mode: m.TmpfsMode, Options: each(m.TmpfsOptions, func(option string) []string { return strings.SplitN(option, "=", 2) }),
+			SizeBytes: m.TmpfsSize, Mode: m.TmpfsMode, Options: mapSlice(m.TmpfsOptions, func(option string) []string { return strings.SplitN(option, "=", 2) }),
 		}),
 	}
 }
@@ -164,10 +164,10 @@ func (p Port) forDaemon() engine.PortConfig {
 func (p Placement) forDaemon() *engine.Placement {
 	return &engine.Placement{
 		Constraints: p.Constraints, MaxReplicas: *encodeCount(p.MaxPerNode),
-		Preferences: each(p.Spread, func(label string) engine.PlacementPreference {
+		Preferences: mapSlice(p.Spread, func(label string) engine.PlacementPreference {
 			return engine.PlacementPreference{Spread: &engine.SpreadOver{SpreadDescriptor: label}}
 		}),
-		Platforms: each(p.Platforms, func(platform string) engine.Platform {
+		Platforms: mapSlice(p.Platforms, func(platform string) engine.Platform {
 			system, architecture, _ := strings.Cut(platform, "/")
 			return engine.Platform{OS: system, Architecture: architecture}
 		}),
@@ -179,7 +179,7 @@ func (l Limits) forDaemon() *engine.Limit {
 }
 
 func (r Reservations) forDaemon() *engine.Resources {
-	generic := each(slices.Sorted(maps.Keys(r.Generic)), func(kind string) engine.GenericResource {
+	generic := mapSlice(slices.Sorted(maps.Keys(r.Generic)), func(kind string) engine.GenericResource {
 		return engine.GenericResource{DiscreteResourceSpec: &engine.DiscreteGenericResource{Kind: kind, Value: r.Generic[kind]}}
 	})
 	return &engine.Resources{NanoCPUs: nanoCPUs(r.CPUs), MemoryBytes: ptr.Value(r.Memory), GenericResources: generic}

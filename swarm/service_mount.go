@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 func (m Mount) normal() Mount {
@@ -17,27 +17,27 @@ func (m Mount) normal() Mount {
 	return m
 }
 
-func validateMounts(faults *fault.List, mounts []Mount) {
+func validateMounts(problems *errs.Problems, mounts []Mount) {
 	seen := map[string]bool{}
-	for _, m := range each(mounts, Mount.normal) {
-		field := "Mounts[" + m.Target + "]"
-		oneOf(faults, field+".Type", m.Type, "bind", "volume", "tmpfs", "npipe", "cluster")
-		oneOf(faults, field+".Propagation", m.Propagation, "rprivate", "private", "rshared", "shared", "rslave", "slave")
-		validateTemplates(faults, field+".DriverOptions", m.DriverOptions)
-		validateTemplates(faults, field+".VolumeLabels", m.VolumeLabels)
-		validateTemplate(faults, field+".Source", m.Source)
-		validateTemplate(faults, field+".Target", m.Target)
+	for _, m := range mapSlice(mounts, Mount.normal) {
+		field := "mounts[" + m.Target + "]"
+		oneOf(problems, field+".type", m.Type, "bind", "volume", "tmpfs", "npipe", "cluster")
+		oneOf(problems, field+".propagation", m.Propagation, "rprivate", "private", "rshared", "shared", "rslave", "slave")
+		validateTemplates(problems, field+".driverOptions", m.DriverOptions)
+		validateTemplates(problems, field+".volumeLabels", m.VolumeLabels)
+		validateTemplate(problems, field+".source", m.Source)
+		validateTemplate(problems, field+".target", m.Target)
 		switch stored := m.forDaemon(); {
 		case m.Target == "" || m.Type != "npipe" && !mayBeAbsolute(m.Target):
-			faults.Addf("%s needs a Target that is an absolute path", field)
+			problems.Add(field+".target", "must be an absolute path")
 		case seen[resolvePath("/", m.Target)]:
-			faults.Addf("%s is given twice", field)
+			problems.Add(field, "is given twice")
 		case m.Type == "bind" && !mayBeAbsolute(m.Source), m.Type == "volume" && m.sourceIsPath():
-			faults.Addf("%s.Source %q must be an absolute path for a bind, or a name for a volume", field, m.Source)
+			problems.Add(field+".source", "%q must be an absolute path for a bind, or a name for a volume", m.Source)
 		case m.Type == "tmpfs" && m.Source != "":
-			faults.Addf("%s is a tmpfs, which has no Source", field)
+			problems.Add(field+".source", "a tmpfs has no source")
 		case stored.BindOptions != nil && m.Type != "bind", stored.VolumeOptions != nil && m.Type != "volume", stored.TmpfsOptions != nil && m.Type != "tmpfs":
-			faults.Addf("%s has options that are not for a %s", field, m.Type)
+			problems.Add(field, "has options that are not for a %s", m.Type)
 		}
 		seen[resolvePath("/", m.Target)] = true
 	}
@@ -59,7 +59,7 @@ func (m Mount) sourceIsPath() bool {
 // withoutDropped returns the mounts without the bind options that a daemon accepts and never stores, and
 // a warning for each. An option counts as stored once the live mount shows it.
 func withoutDropped(mounts, live []Mount) (stored []Mount, warnings []string) {
-	stored = each(mounts, func(m Mount) Mount {
+	stored = mapSlice(mounts, func(m Mount) Mount {
 		var has Mount
 		if i := slices.IndexFunc(live, func(l Mount) bool { return samePath("/", l.Target, m.Target) }); i >= 0 {
 			has = live[i]
@@ -67,19 +67,19 @@ func withoutDropped(mounts, live []Mount) (stored []Mount, warnings []string) {
 		drop := func(name string, wanted *bool, kept bool) {
 			if *wanted && !kept {
 				*wanted = false
-				warnings = append(warnings, "Mounts["+m.Target+"]."+name+" has no effect: Docker does not store it for a service")
+				warnings = append(warnings, "mounts["+m.Target+"]."+name+": has no effect, because Docker does not store it for a service")
 			}
 		}
-		drop("CreateMountpoint", &m.CreateMountpoint, has.CreateMountpoint)
-		drop("ReadOnlyNonRecursive", &m.ReadOnlyNonRecursive, has.ReadOnlyNonRecursive)
-		drop("ReadOnlyForceRecursive", &m.ReadOnlyForceRecursive, has.ReadOnlyForceRecursive)
+		drop("createMountpoint", &m.CreateMountpoint, has.CreateMountpoint)
+		drop("readOnlyNonRecursive", &m.ReadOnlyNonRecursive, has.ReadOnlyNonRecursive)
+		drop("readOnlyForceRecursive", &m.ReadOnlyForceRecursive, has.ReadOnlyForceRecursive)
 		return m
 	})
 	return stored, warnings
 }
 
-// withLiveTargets returns the spec with each target that names the same path as a live target spelled as
-// the live one is. Docker stores paths as they were typed, and another spelling would restart every task.
+// withLiveTargets returns the spec with each target that names the same path as a live target spelled like
+// that live target. Docker stores paths as they were typed, and another spelling would restart every task.
 func (s ServiceSpec) withLiveTargets(live ServiceSpec) ServiceSpec {
 	ofFile := func(f *File) *string { return &f.Target }
 	s.Secrets = respelled(s.Secrets, live.Secrets, secretsDir, ofFile)
@@ -89,7 +89,7 @@ func (s ServiceSpec) withLiveTargets(live ServiceSpec) ServiceSpec {
 }
 
 func respelled[T any](items, live []T, dir string, target func(*T) *string) []T {
-	return each(items, func(item T) T {
+	return mapSlice(items, func(item T) T {
 		if i := slices.IndexFunc(live, func(l T) bool { return samePath(dir, *target(&l), *target(&item)) }); i >= 0 {
 			*target(&item) = *target(&live[i])
 		}

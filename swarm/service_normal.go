@@ -15,12 +15,12 @@ import (
 // normal returns a copy of the spec in the spelling that a stored service is read in.
 func (s ServiceSpec) normal() ServiceSpec {
 	s.Image, s.Isolation = normalImage(s.Image), strings.ToLower(s.Isolation)
-	s.DNS.Servers = each(s.DNS.Servers, normalIPAddress)
-	s.Mounts, s.Ports = each(s.Mounts, Mount.normal), each(s.Ports, Port.normal)
-	s.Secrets, s.Configs = each(s.Secrets, File.normal), each(s.Configs, File.normal)
-	s.Hosts = each(s.Hosts, func(line string) string { return strings.Join(strings.Fields(line), " ") })
-	s.Placement.Constraints = each(s.Placement.Constraints, func(c string) string { return constraintForm.ReplaceAllString(c, "$1 $2 $3") })
-	s.Security.CapAdd, s.Security.CapDrop = each(s.Security.CapAdd, normalCapability), each(s.Security.CapDrop, normalCapability)
+	s.DNS.Servers = mapSlice(s.DNS.Servers, normalIPAddress)
+	s.Mounts, s.Ports = mapSlice(s.Mounts, Mount.normal), mapSlice(s.Ports, Port.normal)
+	s.Secrets, s.Configs = mapSlice(s.Secrets, File.normal), mapSlice(s.Configs, File.normal)
+	s.Hosts = mapSlice(s.Hosts, func(line string) string { return strings.Join(strings.Fields(line), " ") })
+	s.Placement.Constraints = mapSlice(s.Placement.Constraints, func(c string) string { return constraintForm.ReplaceAllString(c, "$1 $2 $3") })
+	s.Security.CapAdd, s.Security.CapDrop = mapSlice(s.Security.CapAdd, normalCapability), mapSlice(s.Security.CapDrop, normalCapability)
 	for _, cpus := range []**float64{&s.Limits.CPUs, &s.Reservations.CPUs} {
 		if *cpus != nil {
 			*cpus = cpusOf(nanoCPUs(*cpus))

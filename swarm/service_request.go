@@ -2,7 +2,6 @@ package swarm
 
 import (
 	"context"
-	"net/http"
 	"slices"
 
 	"github.com/docker/docker/api/types/registry"
@@ -10,16 +9,9 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
-
-// listServices returns the services whose names begin with any of the prefixes, or all if there are none.
-func listServices(ctx context.Context, c *Client, prefixes ...string) ([]dockerapi.Service, error) {
-	services, err := c.api.Services(ctx, prefixes...)
-	return services, c.explain(ctx, err)
-}
 
 // findService returns nil if there is none. The daemon's own lookup would go on to match a prefix of any ID.
 func findService(ctx context.Context, c *Client, name string) (*dockerapi.Service, error) {
@@ -30,21 +22,13 @@ func findService(ctx context.Context, c *Client, name string) (*dockerapi.Servic
 	return nil, err
 }
 
-func errNoService() error {
-	return fault.New(ensure.ErrNotFound, "there is no such service; create it with EnsureService")
-}
-
-func listTasks(ctx context.Context, c *Client, key, value string) ([]engine.Task, error) {
-	tasks, err := c.api.Tasks(ctx, key, value)
-	if dockerapi.Status(err) == http.StatusNotFound && dockerapi.Says(err, "service "+value+" not found") {
-		return nil, retry.Because(retry.Conflict, err) // another writer has removed it since it was read
-	}
-	return tasks, c.explain(ctx, err)
+func errNoService(name string) error {
+	return errs.NotFound(kindService, name, "there is no such service; create it with EnsureService")
 }
 
 // header is empty if there is no login.
 func (a RegistryAuth) header() string {
-	if !given(a) {
+	if !isSet(a) {
 		return ""
 	}
 	encoded, _ := registry.EncodeAuthConfig(registry.AuthConfig{ // strings always encode
@@ -58,7 +42,7 @@ func (a RegistryAuth) secrets() []string {
 }
 
 func (a RegistryAuth) changes(action ensure.Action) []ensure.Change {
-	if !given(a) {
+	if !isSet(a) {
 		return nil
 	}
 	return []ensure.Change{secretChange("registryAuth", action)}
@@ -66,6 +50,15 @@ func (a RegistryAuth) changes(action ensure.Action) []ensure.Change {
 
 func secretsOf(stored engine.ServiceSpec) []string {
 	return diff.Secrets(serviceRules, decodeService(stored, nil))
+}
+
+// withheldOf returns the values that the changes of a service write do not show.
+func withheldOf(write dockerapi.ServiceWrite) any {
+	hidden := func(stored engine.ServiceSpec) []any {
+		spec := decodeService(stored, nil)
+		return []any{spec.Env, spec.Logging.Options, mapSlice(spec.Mounts, func(m Mount) map[string]string { return m.DriverOptions })}
+	}
+	return []any{hidden(write.Before), hidden(write.Spec), write.Login}
 }
 
 // serviceWrite returns the write that takes a service from one spec to the other.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
@@ -22,11 +22,18 @@ type ServiceRestart struct {
 	RegistryAuth RegistryAuth
 }
 
-// RestartService replaces every task by the service's update policy, or runs a job again, on every call.
+// Validate returns the [ensure.InvalidError] that [RestartService] would return for s, or nil. It sends no request.
+func (s ServiceRestart) Validate() error {
+	var problems errs.Problems
+	validateDNSLabel(&problems, s.Name)
+	return problems.Err()
+}
+
+// RestartService replaces every task, following the service's update policy, or runs a job again, on every call.
 // It changes nothing else, and does not wait; [WaitForService] does.
 func RestartService(ctx context.Context, c *Client, restart ServiceRestart, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceRestartCall{client: c, restart: restart}
-	report, err := converge.Run(ctx, serviceResource(restart.Name), &call, opts)
+	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: restart.Name}, &call, opts)
 	result := serviceResult(report, call.live)
 	result.RestartsTasks = report.Changed()
 	return result, err
@@ -36,40 +43,43 @@ type serviceRestartCall struct {
 	client  *Client
 	restart ServiceRestart
 
-	live    *dockerapi.Service
-	doubted *dockerapi.Service // as it was before a write that got no clear reply
+	live   *dockerapi.Service
+	before *dockerapi.Service // as read before the latest write with an unclear outcome
 }
 
-func (r *serviceRestartCall) Validate(context.Context) error {
-	var faults fault.List
-	r.client.validate(&faults, "the client")
-	validateDNSLabel(&faults, r.restart.Name)
-	return faults.Err(ensure.ErrInvalid)
+func (r *serviceRestartCall) Validate(problems *errs.Problems) {
+	r.client.validate(problems, "client")
+	problems.Include("", r.restart.Validate())
 }
 
-func (r *serviceRestartCall) Plan(ctx context.Context) (plan converge.Plan, err error) {
+func (r *serviceRestartCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
 	if r.live, err = findService(ctx, r.client, r.restart.Name); err == nil && r.live == nil {
-		err = errNoService()
+		err = errNoService(r.restart.Name)
 	}
-	if err := plan.Note(asPrerequisite(err)); err != nil {
+	if err := plan.NoteMissing(r.client.asPrerequisite(err)); err != nil {
 		return plan, err
 	}
 	next := ptr.Value(r.live).Spec
 	counter := next.TaskTemplate.ForceUpdate
-	if r.doubted != nil && r.doubted.ID == ptr.Value(r.live).ID && counter > r.doubted.Spec.TaskTemplate.ForceUpdate {
+	if past.Unclear() && r.before.ID == ptr.Value(r.live).ID && counter > r.before.Spec.TaskTemplate.ForceUpdate {
 		return plan, nil
 	}
 	next.TaskTemplate.ForceUpdate++
 	change := ensure.Change{Path: "forceUpdate", Action: ensure.Updated, Before: fmt.Sprint(counter), After: fmt.Sprint(counter + 1)}
+	write := serviceWrite(ptr.Value(r.live).Spec, next, r.restart.RegistryAuth)
 	plan.Steps = []converge.Step{{
 		Name: "ServiceUpdate", Action: ensure.Updated, Changes: append([]ensure.Change{change}, r.restart.RegistryAuth.changes(ensure.Updated)...),
-		Write: func(ctx context.Context) error {
-			err := r.client.api.UpdateService(ctx, *r.live, serviceWrite(r.live.Spec, next, r.restart.RegistryAuth))
-			if converge.IsUnclear(err) {
-				r.doubted = r.live
+		Withheld: write.Login,
+		Write: func(ctx context.Context) converge.Outcome {
+			outcome := r.client.api.UpdateService(ctx, *r.live, write)
+			if outcome.Unclear {
+				r.before = r.live
 			}
-			return err
+			return outcome
 		},
 	}}
+	if r.live != nil {
+		plan.Predict = func(ctx context.Context) { predictService(ctx, r.client, r.live, next) }
+	}
 	return plan, nil
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/ensure/ensure"
 )
 
-// ServiceSpec is the wanted state of a service. What is unset is left as it is stored, inside its structs
-// too, or in a new service takes Docker's default. A nil list or map is left alone, an empty one clears,
-// and any other is the whole value. Only labels are merged.
+// ServiceSpec is the wanted state of a service. An unset field, also in a nested struct, keeps its stored value,
+// or in a new service takes Docker's default. A nil list or map is left alone, an empty list or map clears the
+// field, and any other replaces the whole value. Only labels are merged.
 type ServiceSpec struct {
 	// Name is required: one DNS label.
 	Name string
 
 	// Image is required to create the service. A tag equals the same tag pinned to a digest.
 	Image string
-	// ResolveImage asks the registry for the tag's digest on every call, and pins the service to that.
+	// ResolveImage asks the registry for the tag's digest on every call, and pins the service to that digest.
 	ResolveImage bool
 	// RegistryAuth is stored for the nodes to pull with. It cannot be read back, so it is sent with
-	// each write but never causes one; [RestartService] replaces it alone.
+	// each write but never causes a write; use [RestartService] to replace only the login.
 	RegistryAuth RegistryAuth
 
 	// Command replaces the image's entry point, and Args follow it.
@@ -28,25 +28,25 @@ type ServiceSpec struct {
 	Env map[string]string
 	// User, WorkingDir, Hostname, StopSignal and Isolation are as for `docker service create`.
 	User, WorkingDir, Hostname, StopSignal, Isolation string
-	// Groups are the user's further groups.
+	// Groups are the user's supplementary groups.
 	Groups []string
 	// Init runs an init process; TTY and OpenStdin give a terminal and input; ReadOnly is for the root file system.
 	Init, TTY, OpenStdin, ReadOnly *bool
 	// StopGracePeriod is the time from StopSignal to a kill. It defaults to 10 seconds.
 	StopGracePeriod *time.Duration
-	// HealthCheck replaces parts of the image's.
+	// HealthCheck overrides parts of the image's health check.
 	HealthCheck HealthCheck
-	// Logging defaults to that of each node's daemon.
+	// Logging defaults to the logging configuration of each node's daemon.
 	Logging Logging
 
 	// Mounts are volumes, directories of the host and tmpfs.
 	Mounts []Mount
-	// Secrets and Configs must exist.
+	// Secrets and Configs are mounted as files. Each secret and config must exist.
 	Secrets, Configs []File
 
-	// Networks must exist.
+	// Networks are the networks that the tasks join. Each network must exist.
 	Networks []Attachment
-	// Ports are those to publish.
+	// Ports are the ports to publish.
 	Ports []Port
 	// EndpointMode is "vip", the default, or "dnsrr", which rules out ingress ports.
 	EndpointMode string
@@ -57,19 +57,19 @@ type ServiceSpec struct {
 
 	// Mode defaults to ModeReplicated, and cannot be changed.
 	Mode Mode
-	// Replicas is the number of tasks in that mode. A new service defaults to 1.
+	// Replicas is the number of tasks in ModeReplicated. A new service defaults to 1.
 	Replicas *int
 	// MaxConcurrent and TotalCompletions are the counts of ModeReplicatedJob.
 	MaxConcurrent, TotalCompletions *int
 	// Placement says which nodes run the tasks.
 	Placement Placement
-	// Limits bound each task.
+	// Limits cap the resources of each task.
 	Limits Limits
 	// Reservations are set aside on a task's node.
 	Reservations Reservations
 	// Restart says when a task that has ended is replaced.
 	Restart RestartPolicy
-	// Update and Rollback say how tasks are replaced in each direction.
+	// Update and Rollback say how tasks are replaced during an update and during a rollback.
 	Update, Rollback UpdatePolicy
 
 	// Security holds capabilities and confinement.
@@ -81,13 +81,13 @@ type ServiceSpec struct {
 	// OOMScoreAdj is from -1000 to 1000, and needs API 1.46.
 	OOMScoreAdj *int
 
-	// Labels are the service's own, and changing them restarts nothing. They are merged with those that it has.
+	// Labels are the service's own, and changing them restarts nothing. They are merged with its existing labels.
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
 	// ReplaceLabels deletes every label that is not in Labels.
 	ReplaceLabels bool
-	// ContainerLabels are merged too.
+	// ContainerLabels are set on each container. They are merged with the existing container labels.
 	ContainerLabels map[string]string
 	// RemoveContainerLabels names container labels to delete.
 	RemoveContainerLabels []string
@@ -112,15 +112,15 @@ type RegistryAuth struct {
 
 	// Username goes with Password.
 	Username string
-	// Password may be an access token. IdentityToken takes the place of both.
+	// Password may be an access token. IdentityToken takes the place of Username and Password.
 	Password, IdentityToken ensure.Secret
 }
 
 // HealthCheck says how to tell that a container works. Zero values are left alone.
 type HealthCheck struct {
-	// Test begins with "CMD" or "CMD-SHELL". Just "NONE" turns the image's check off, and an empty list returns to it.
+	// Test begins with "CMD" or "CMD-SHELL". Just "NONE" turns the image's check off, and an empty list restores the image's check.
 	Test []string
-	// Interval, Timeout, StartPeriod and StartInterval are as in a Dockerfile. The last needs API 1.44.
+	// Interval, Timeout, StartPeriod and StartInterval are as in a Dockerfile. StartInterval needs API 1.44.
 	Interval, Timeout, StartPeriod, StartInterval time.Duration
 	// Retries is how many failures in a row make the container unhealthy.
 	Retries int
@@ -128,7 +128,7 @@ type HealthCheck struct {
 
 // Logging is where a container's output goes.
 type Logging struct {
-	// Driver is, for example, "json-file". A change of it drops the old one's options.
+	// Driver is, for example, "json-file". Changing it drops the old driver's options.
 	Driver string
 	// Options are the driver's, or without a Driver those of each node's default driver. Reports withhold their values.
 	Options map[string]string
@@ -144,7 +144,7 @@ type Mount struct {
 	// ReadOnly forbids writes.
 	ReadOnly bool
 
-	// Propagation is a bind's, and defaults to "rprivate".
+	// Propagation is the propagation mode of a bind mount. It defaults to "rprivate".
 	Propagation string
 	// NonRecursive leaves out the mounts below a bind's Source.
 	NonRecursive bool
@@ -156,26 +156,26 @@ type Mount struct {
 	NoCopy bool
 	// Subpath is the part of the volume to mount, and needs API 1.45.
 	Subpath string
-	// Driver makes the volume on a node that lacks it.
+	// Driver is the volume driver that creates the volume on a node that lacks it.
 	Driver string
-	// DriverOptions and VolumeLabels go with that. Reports withhold the options' values.
+	// DriverOptions and VolumeLabels are used when a node creates the volume. Reports withhold the options' values.
 	DriverOptions, VolumeLabels map[string]string
 
 	// TmpfsSize is in bytes.
 	TmpfsSize int64
-	// TmpfsMode is the permissions of its root.
+	// TmpfsMode is the permissions of the tmpfs's root.
 	TmpfsMode fs.FileMode
 	// TmpfsOptions are flags such as "exec", or "name=value". They need API 1.46.
 	TmpfsOptions []string
 }
 
-// File shows a secret or a config in the container.
+// File mounts a secret or a config in the container.
 type File struct {
 	_ [0]func()
 
-	// Name is the secret's or config's. With versions, it is the name from the result.
+	// Name is the secret's or config's name. With Versioned, use [SecretResult.Name] or [ConfigResult.Name].
 	Name string
-	// Target is the file's path, and defaults to Name. A relative one is under /run/secrets for a secret,
+	// Target is the file's path, and defaults to Name. A relative path is under /run/secrets for a secret,
 	// and under / for a config.
 	Target string
 	// UID and GID are numbers, and default to "0".
@@ -186,9 +186,9 @@ type File struct {
 
 // Attachment connects the tasks to a network.
 type Attachment struct {
-	// Name is the network's.
+	// Name is the network's name.
 	Name string
-	// Aliases are further DNS names for the service there.
+	// Aliases are additional DNS names for the service on that network.
 	Aliases []string
 	// DriverOptions are for the network's driver.
 	DriverOptions map[string]string
@@ -200,13 +200,13 @@ type Port struct {
 
 	// Target is the container's port, and is required.
 	Target int `json:"target"`
-	// Published is the node's. Zero lets Docker pick one.
+	// Published is the node's port. Zero lets Docker pick a port.
 	Published int `json:"published,omitempty"`
 	// Protocol is "tcp", the default, "udp" or "sctp".
 	Protocol string `json:"protocol,omitempty"`
-	// Mode is "ingress", the default, for every node, or "host" for each task's own.
+	// Mode is "ingress", the default, to publish on every node, or "host" to publish on each task's own node.
 	Mode string `json:"mode,omitempty"`
-	// Name is only a note.
+	// Name is a description, and has no effect.
 	Name string `json:"name,omitempty"`
 }
 
@@ -222,13 +222,13 @@ type Placement struct {
 	Constraints []string
 	// Spread names the labels to spread tasks over, in order, as in "node.labels.zone".
 	Spread []string
-	// Platforms are those that may run the image, as in "linux/amd64".
+	// Platforms are the platforms that may run the image, as in "linux/amd64".
 	Platforms []string
-	// MaxPerNode bounds the replicas on one node. Zero is no bound.
+	// MaxPerNode limits the replicas on one node. Zero means no limit.
 	MaxPerNode *int
 }
 
-// Limits bound a task. Zero is no bound.
+// Limits cap the resources of a task. Zero means no limit.
 type Limits struct {
 	_ [0]func()
 
@@ -256,9 +256,9 @@ type RestartPolicy struct {
 	Condition string
 	// Delay defaults to 5 seconds.
 	Delay *time.Duration
-	// MaxAttempts bounds the restarts within Window. Zero is no bound.
+	// MaxAttempts limits the restarts within Window. Zero means no limit.
 	MaxAttempts *int
-	// Window is all time if it is zero.
+	// Window is the period in which MaxAttempts counts restarts. Zero means all time.
 	Window *time.Duration
 }
 
@@ -266,9 +266,9 @@ type RestartPolicy struct {
 type UpdatePolicy struct {
 	_ [0]func()
 
-	// Parallelism is how many at a time, and defaults to 1. Zero is all at once.
+	// Parallelism is how many tasks are replaced at a time, and defaults to 1. Zero is all at once.
 	Parallelism *int
-	// Delay is the pause between those.
+	// Delay is the pause between those groups of tasks.
 	Delay *time.Duration
 	// Order is "stop-first", the default, or "start-first".
 	Order string
@@ -284,7 +284,7 @@ type UpdatePolicy struct {
 type Security struct {
 	// CapAdd and CapDrop are capabilities, with or without "CAP_". They need API 1.41.
 	CapAdd, CapDrop []string
-	// NoNewPrivileges needs API 1.44, as do the next three.
+	// NoNewPrivileges keeps processes from gaining privileges. It needs API 1.44, as do Seccomp, SeccompProfile and AppArmor.
 	NoNewPrivileges *bool
 	// Seccomp is "default", "unconfined", or "custom" with a SeccompProfile of JSON.
 	Seccomp, SeccompProfile string
@@ -292,7 +292,7 @@ type Security struct {
 	AppArmor string
 	// SELinuxDisabled turns labelling off.
 	SELinuxDisabled *bool
-	// These are the parts of the container's SELinux label.
+	// SELinuxUser, SELinuxRole, SELinuxType and SELinuxLevel are the parts of the container's SELinux label.
 	SELinuxUser, SELinuxRole, SELinuxType, SELinuxLevel string
 }
 

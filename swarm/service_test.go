@@ -113,7 +113,8 @@ func TestEveryServiceFieldReadsBackAndChangesAlone(t *testing.T) {
 	everywhere(t, 1, func(t *testing.T, hosts []*host) {
 		h := hosts[0]
 		h.ensureCluster(swarm.ClusterSpec{})
-		refused(h, swarm.EnsureService, everyField(), ensure.ErrNotFound, "secret key; create it with EnsureSecret; config conf; create it with EnsureConfig; network net")
+		refused(h, swarm.EnsureService, everyField(), ensure.ErrNotFound,
+			"secret key; create it with EnsureSecret; not found: swarm config conf; create it with EnsureConfig; not found: swarm network net")
 		plan, _ := swarm.EnsureService(t.Context(), h.client, everyField(), dryRun)
 		h.addPrerequisites()
 		created := twice(h, swarm.EnsureService, everyField(), ensure.Created)
@@ -248,7 +249,7 @@ func TestWhatTheDaemonWouldDropOrQuote(t *testing.T) {
 		hosts[0].fake.SetAPIVersion("1.41")
 		h, spec := hosts[0].readyForTasks(), web()
 		spec.OOMScoreAdj, spec.Security.NoNewPrivileges = new(1), new(true)
-		refused(h, swarm.EnsureService, spec, ensure.ErrRefused, "Security.NoNewPrivileges needs API version 1.44, and the daemon's is 1.41; OOMScoreAdj needs")
+		refused(h, swarm.EnsureService, spec, ensure.ErrRefused, "security.noNewPrivileges: needs API version 1.44, and the daemon's is 1.41; oomScoreAdj: needs")
 
 		spec = web()
 		spec.Env, spec.User = map[string]string{"PASSWORD": "hunter2"}, "dropped"
@@ -256,6 +257,9 @@ func TestWhatTheDaemonWouldDropOrQuote(t *testing.T) {
 		_, err := swarm.EnsureService(t.Context(), h.client, spec, nil)
 		require.ErrorIs(t, err, ensure.ErrInvalid)
 		assert.NotContains(t, err.Error(), "hunter2")
+		var rejection *ensure.InvalidError
+		require.ErrorAs(t, err, &rejection)
+		assert.Contains(t, rejection.Problems[0].Message, "bad template (sensitive)")
 
 		h.on("/create", func(w http.ResponseWriter, r *http.Request) {
 			var sent engine.ServiceSpec
@@ -263,41 +267,41 @@ func TestWhatTheDaemonWouldDropOrQuote(t *testing.T) {
 			sent.TaskTemplate.ContainerSpec.User = ""
 			_, _ = h.raw(r.Method, "/services/create", string(must(json.Marshal(sent)))).Body.WriteTo(w)
 		})
-		assert.Contains(t, once(h, swarm.EnsureService, spec, ensure.Created).Warnings[0], "user does not read back")
+		assert.Contains(t, once(h, swarm.EnsureService, spec, ensure.Created).Warnings[0], "user: does not read back")
 	})
 }
 
 func TestInvalidServiceSpecs(t *testing.T) {
 	type mounts = []swarm.Mount
 	specs := map[string]swarm.ServiceSpec{
-		`Image "Web"`: {Image: "Web"}, "ResolveImage needs": {ResolveImage: true}, `name, "A", that`: {Env: map[string]string{"A=hunter2": ""}},
-		"not valid UTF-8": {Args: []string{"\xff"}}, "HealthCheck.Test[0]": {HealthCheck: swarm.HealthCheck{Test: []string{"curl"}}},
-		"StopGracePeriod 30ns": {StopGracePeriod: new(time.Duration(30))}, "Ulimits[nofile]": {Ulimits: []swarm.Ulimit{{Name: "nofile", Soft: 2, Hard: 1}}},
+		`image: "Web"`: {Image: "Web"}, "resolveImage: needs": {ResolveImage: true}, "env[A]: the name": {Env: map[string]string{"A=hunter2": ""}},
+		"not valid UTF-8": {Args: []string{"\xff"}}, "healthCheck.test[0]": {HealthCheck: swarm.HealthCheck{Test: []string{"curl"}}},
+		"stopGracePeriod: 30ns": {StopGracePeriod: new(time.Duration(30))}, "ulimits[nofile]": {Ulimits: []swarm.Ulimit{{Name: "nofile", Soft: 2, Hard: 1}}},
 		"absolute path": {Mounts: mounts{{Target: "data"}}}, "is given twice": {Mounts: mounts{{Target: "/a"}, {Target: "/a"}}},
-		`Source "./data"`: {Mounts: mounts{{Source: "./data", Target: "/a"}}}, "has no Source": {Mounts: mounts{{Type: "tmpfs", Source: "a", Target: "/a"}}},
+		`source: "./data"`: {Mounts: mounts{{Source: "./data", Target: "/a"}}}, "has no source": {Mounts: mounts{{Type: "tmpfs", Source: "a", Target: "/a"}}},
 		"not for a bind": {Mounts: mounts{{Source: "/a", Target: "/a", NoCopy: true}}}, "must be numbers": {Secrets: []swarm.File{{Name: "a", UID: "www"}}},
-		`Target "a" twice`: {Configs: []swarm.File{{Name: "a"}, {Name: "b", Target: "a"}}}, "Ports[0].Target": {Ports: []swarm.Port{{Published: 80}}},
-		"Published 70000": {Ports: []swarm.Port{{Target: 1, Published: 70000}}}, "80/tcp twice": {Ports: []swarm.Port{{Target: 1, Published: 80}, {Target: 2, Published: 80}}},
-		`Protocol "http"`: {Ports: []swarm.Port{{Target: 1, Protocol: "http"}}}, "Networks[0]": {Networks: []swarm.Attachment{{}}},
-		"as in /etc/hosts": {Hosts: []string{"db:192.0.2.1"}}, "DNS.Servers": {DNS: swarm.DNS{Servers: []string{"dns"}}}, "Replicas -1": {Replicas: new(-1)},
+		"configs[a]: the target is given twice": {Configs: []swarm.File{{Name: "a"}, {Name: "b", Target: "a"}}}, "ports[0/tcp].target": {Ports: []swarm.Port{{Published: 80}}},
+		"published: 70000": {Ports: []swarm.Port{{Target: 1, Published: 70000}}}, "80/tcp twice": {Ports: []swarm.Port{{Target: 1, Published: 80}, {Target: 2, Published: 80}}},
+		`protocol: "http"`: {Ports: []swarm.Port{{Target: 1, Protocol: "http"}}}, "networks[0]": {Networks: []swarm.Attachment{{}}},
+		"as in /etc/hosts": {Hosts: []string{"db:192.0.2.1"}}, "dns.servers": {DNS: swarm.DNS{Servers: []string{"dns"}}}, "replicas: -1": {Replicas: new(-1)},
 		"key == value": {Placement: swarm.Placement{Constraints: []string{"zone=a"}}}, "is in bytes": {Limits: swarm.Limits{Memory: new(int64(512))}},
-		"a job has no": {Mode: swarm.ModeGlobalJob, Update: web().Update}, "do not go with": {Mode: swarm.ModeGlobal, MaxConcurrent: new(1)},
-		"the value may contain only": {Placement: swarm.Placement{Constraints: []string{"node.labels.owner == a@b"}}}, "Limits.CPUs 0.0001": {Limits: swarm.Limits{CPUs: new(0.0001)}},
-		"64-byte hexadecimal": {Image: strings.Repeat("a", 64)}, `Source "a/b"`: {Mounts: mounts{{Source: "a/b", Target: "/a", Driver: "local"}}},
-		"Env[A] is not a valid template": {Env: map[string]string{"A": "{{"}}, "Hostname is not a valid": {Hostname: "{{.Task.Slot}"},
-		"Rollback.FailureAction": {Rollback: swarm.UpdatePolicy{FailureAction: "rollback"}}, "MaxFailureRatio 10": {Update: swarm.UpdatePolicy{MaxFailureRatio: new(10.0)}},
+		"a job has no": {Mode: swarm.ModeGlobalJob, Update: web().Update}, "maxConcurrent: cannot be set": {Mode: swarm.ModeGlobal, MaxConcurrent: new(1)},
+		"the value may contain only": {Placement: swarm.Placement{Constraints: []string{"node.labels.owner == a@b"}}}, "limits.cpus: 0.0001": {Limits: swarm.Limits{CPUs: new(0.0001)}},
+		"64-byte hexadecimal": {Image: strings.Repeat("a", 64)}, `source: "a/b"`: {Mounts: mounts{{Source: "a/b", Target: "/a", Driver: "local"}}},
+		"env[A]: is not a valid template": {Env: map[string]string{"A": "{{"}}, "hostname: is not a valid": {Hostname: "{{.Task.Slot}"},
+		"rollback.failureAction": {Rollback: swarm.UpdatePolicy{FailureAction: "rollback"}}, "maxFailureRatio: 10": {Update: swarm.UpdatePolicy{MaxFailureRatio: new(10.0)}},
 	}
 	for text, spec := range specs {
 		spec.Name = "web"
 		specs[text] = spec
 	}
-	specs[`Name "a.b"`] = swarm.ServiceSpec{Name: "a.b"}
+	specs[`name: "a.b"`] = swarm.ServiceSpec{Name: "a.b"}
 	onFakes(t, 1, func(_ *testing.T, hosts []*host) {
 		h := hosts[0]
 		invalid(h, swarm.EnsureService, specs)
-		invalid(h, swarm.RemoveService, map[string]swarm.ServiceRemoval{`Name ""`: {}})
-		invalid(h, swarm.RestartService, map[string]swarm.ServiceRestart{`Name ""`: {}})
-		invalid(h, swarm.WaitForService, map[string]swarm.ServiceWait{`Name ""`: {}})
-		refused(h.readyForTasks(), swarm.EnsureService, swarm.ServiceSpec{Name: "web"}, ensure.ErrInvalid, "Image is required")
+		invalid(h, swarm.RemoveService, map[string]swarm.ServiceRemoval{`name: ""`: {}})
+		invalid(h, swarm.RestartService, map[string]swarm.ServiceRestart{`name: ""`: {}})
+		invalid(h, swarm.WaitForService, map[string]swarm.ServiceWait{`name: ""`: {}})
+		refused(h.readyForTasks(), swarm.EnsureService, swarm.ServiceSpec{Name: "web"}, ensure.ErrInvalid, "image: is required")
 	})
 }

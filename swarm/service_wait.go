@@ -11,10 +11,10 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -25,90 +25,88 @@ type ServiceWait struct {
 	// Name is required.
 	Name string
 
-	// Since comes from the result of [EnsureService]. A service shows a rollback or a pause until its next update,
-	// so those that started at or before this time are ignored.
+	// Since makes the wait ignore rollbacks and paused updates that started at or before this time, since a service
+	// shows them until its next update. Use [ServiceResult.Since] from [EnsureService].
 	Since time.Time
 
-	// Timeout bounds the wait. Zero means the context's deadline, or else 10 minutes.
+	// Timeout limits the wait. Zero means the context's deadline, or else 10 minutes.
 	Timeout time.Duration
 }
 
-// WaitForService waits until every task runs the service's present spec, and has lasted for the update
-// policy's Monitor; or until a job is complete. A task that exits with code 0 counts as done when Restart.Condition
-// is "on-failure" or "none". It changes nothing, and logs the counts as they change. A dry run looks once, and
-// warns if it would wait. Once it has seen the service, it outlasts a restart of the daemon.
+// Validate returns the [ensure.InvalidError] that [WaitForService] would return for s, or nil. It sends no request.
+func (s ServiceWait) Validate() error {
+	var problems errs.Problems
+	validateDNSLabel(&problems, s.Name)
+	problems.Duration("timeout", s.Timeout)
+	return problems.Err()
+}
+
+// WaitForService waits until every task runs the service's present spec and has lasted for the update
+// policy's Monitor, or until a job is complete. A task that exits with code 0 counts as done when Restart.Condition
+// is "on-failure" or "none". It changes nothing, and reports the task counts to the logger and OnEvent as they change.
+// A dry run polls once, and warns if a real run would wait. Once it has seen the service, it keeps waiting while the daemon restarts.
 //
-// An update that was paused or rolled back, and tasks that Docker has stopped restarting, are
-// [ensure.ErrRolloutFailed], with the tasks' errors. Where it restarts them without end, those come with the timeout.
+// It returns an [ensure.RolloutError] with the tasks' errors if the update was paused or rolled back, or if Docker has
+// stopped restarting the tasks. If Docker restarts them without end, the timeout's error quotes the tasks' errors.
 func WaitForService(ctx context.Context, c *Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
-	ctx, cancel := retry.WithTimeout(ctx, wait.Timeout)
-	defer cancel()
-	call := serviceWaitCall{client: c, wait: wait, dry: opts != nil && opts.DryRun}
-	if !call.dry {
-		ctx = retry.AsWait(ctx)
-	}
-	report, err := converge.Run(ctx, serviceResource(wait.Name), &call, opts)
+	call := serviceWaitCall{client: c, wait: wait}
+	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: wait.Name, Timeout: wait.Timeout}, &call, opts)
 	return serviceResult(report, call.live), err
 }
 
 type serviceWaitCall struct {
 	client *Client
 	wait   ServiceWait
-	dry    bool
 
 	live               *dockerapi.Service
-	starting, stopping retry.Patience
-	interrupted        bool // the daemon has been away, so the tasks may be gone though they still read as running
+	starting, stopping retry.Stopwatch
+	interrupted        bool // the daemon has been unreachable, so the tasks may be gone though they still read as running
 
 	steadySet string // the tasks that steady counts from
-	steady    retry.Patience
+	steady    retry.Stopwatch
 }
 
-func (w *serviceWaitCall) Validate(context.Context) error {
-	var faults fault.List
-	w.client.validate(&faults, "the client")
-	validateDNSLabel(&faults, w.wait.Name)
-	faults.Duration("Timeout", w.wait.Timeout)
-	return faults.Err(ensure.ErrInvalid)
+func (w *serviceWaitCall) Validate(problems *errs.Problems) {
+	w.client.validate(problems, "client")
+	problems.Include("", w.wait.Validate())
 }
 
-func (w *serviceWaitCall) Plan(ctx context.Context) (converge.Plan, error) {
+func (w *serviceWaitCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
 	const restartTime = 2 * time.Second // under socket activation, a request outlives a restart of the daemon
 	start := time.Now()
-	tasks, err := w.look(ctx)
-	if w.live != nil && (dockerapi.Away(err) || !w.interrupted && time.Since(start) > restartTime) {
-		w.interrupted, w.steady = true, retry.Patience{}
-		w.stopping.Renew()
+	tasks, err := w.readTasks(ctx)
+	if w.live != nil && (dockerapi.Unreachable(err) || !w.interrupted && time.Since(start) > restartTime) {
+		w.interrupted, w.steady = true, retry.Stopwatch{}
+		w.stopping.Restart()
 	}
 	if err != nil {
-		var plan converge.Plan
-		err = plan.Note(err)
+		err = plan.NoteMissing(err)
 		return plan, err
 	}
-	lacking, err := w.judge(tasks)
-	if lacking != "" {
-		lacking += tasks.errors()
+	if isServicePlanned(ctx, w.client, w.wait.Name) {
+		return converge.Plan{Wait: converge.Status("the rollout that an earlier call would start")}, nil
 	}
-	if w.dry {
-		return converge.Plan{WaitFor: lacking}, err
+	plan.Wait, err = w.assess(tasks)
+	if reasons := tasks.stopReasons(); plan.Wait.Pending() && len(reasons) > 0 {
+		plan.Wait.Text += "; task errors: " + strings.Join(reasons, " | ")
 	}
-	return converge.Plan{Remaining: func() string { return lacking }}, err
+	return plan, err
 }
 
-func (w *serviceWaitCall) look(ctx context.Context) (taskSet, error) {
+func (w *serviceWaitCall) readTasks(ctx context.Context) (taskSet, error) {
 	live, err := findService(ctx, w.client, w.wait.Name)
 	switch {
 	case err != nil && w.live != nil:
 		return taskSet{}, awaitManager(err)
 	case err != nil:
-		return taskSet{}, asPrerequisite(err)
+		return taskSet{}, w.client.asPrerequisite(err)
 	case w.live != nil && ptr.Value(live).ID != w.live.ID:
-		return taskSet{}, fault.New(ensure.ErrRolloutFailed, "the service was removed")
+		return taskSet{}, &ensure.RolloutError{Reason: "the service was removed"}
 	case live == nil:
-		return taskSet{}, errNoService()
+		return taskSet{}, errNoService(w.wait.Name)
 	}
 	w.live = live
-	retry.Answered(ctx)
+	converge.BeginWait(ctx)
 	tasks, err := listTasks(ctx, w.client, "service", live.ID)
 	return taskSet{live, tasks}, awaitManager(err)
 }
@@ -121,46 +119,46 @@ func isPaused(status engine.UpdateStatus) bool {
 	return status.State == engine.UpdateStatePaused || status.State == engine.UpdateStateRollbackPaused
 }
 
-// judge says what is still lacking. Every update clears the status, so one that is there is the latest one's.
-func (w *serviceWaitCall) judge(tasks taskSet) (lacking string, _ error) {
+// assess returns what is still awaited. Every update clears the update status, so a status belongs to the latest update.
+func (w *serviceWaitCall) assess(tasks taskSet) (none converge.Progress, _ error) {
 	status, spec := ptr.Value(w.live.UpdateStatus), decodeService(w.live.Spec, nil)
 	earlier := !w.wait.Since.IsZero() && !ptr.Value(status.StartedAt).After(w.wait.Since)
 	onlyExited, incomplete := status.State == engine.UpdateStatePaused && tasks.onlyFinishedEarly(spec), tasks.done(spec) != tasks.desired(spec)
 	switch {
 	case onlyExited && incomplete:
-		return "", fault.New(ensure.ErrRolloutFailed, "Docker paused the update because a task exited, with code 0, within Update.Monitor (%s); "+
+		return none, tasks.rolloutError("Docker paused the update because a task exited, with code 0, within Update.Monitor (%s); "+
 			`set Update.FailureAction to "continue", or use a job`, tasks.counts(spec))
 	case isPaused(status) && (!earlier && !onlyExited || incomplete):
-		return "", fault.New(ensure.ErrRolloutFailed, "%s%s; change the spec, or try again with RestartService", cmp.Or(status.Message, string(status.State)), tasks.errors())
+		return none, tasks.rolloutError("%s; change the spec, or try again with RestartService", cmp.Or(status.Message, string(status.State)))
 	case isRollback(status) && !earlier:
-		return "", fault.New(ensure.ErrRolloutFailed, "the update was rolled back (%s)%s", status.Message, tasks.errors())
+		return none, tasks.rolloutError("the update was rolled back (%s)", status.Message)
 	case spec.Mode.job():
-		return w.judgeJob(tasks, spec)
+		return w.assessJob(tasks, spec)
 	case status.State == engine.UpdateStateUpdating, status.State == engine.UpdateStateRollbackStarted:
-		return strings.ReplaceAll(string(status.State), "_", " ") + ": " + tasks.counts(spec), nil
+		return tasks.progress(spec, strings.ReplaceAll(string(status.State), "_", " ")+": %s"), nil
 	default:
-		return w.judgeTasks(tasks, spec)
+		return w.assessTasks(tasks, spec)
 	}
 }
 
-// judgeTasks is for a service that no update is at work on.
-func (w *serviceWaitCall) judgeTasks(tasks taskSet, spec ServiceSpec) (lacking string, _ error) {
+// assessTasks is for a service with no update in progress.
+func (w *serviceWaitCall) assessTasks(tasks taskSet, spec ServiceSpec) (none converge.Progress, _ error) {
 	wanted, running, finished, desired := tasks.wanted(), tasks.running(), tasks.finished(spec), tasks.desired(spec)
 	placed := len(wanted) + len(finished)
 	switch {
 	case placed < desired && spec.Restart.canGiveUp() && len(tasks.stoppedByThemselves()) > 0 && w.unchangedFor(tasks.tasks, defaultMonitor):
-		return "", fault.New(ensure.ErrRolloutFailed, "Docker has stopped restarting its tasks: %s%s", tasks.counts(spec), tasks.errors())
+		return none, tasks.rolloutError("Docker has stopped restarting its tasks: %s", tasks.counts(spec))
 	case tasks.done(spec) != desired || placed != desired:
-		return tasks.counts(spec), nil
+		return tasks.progress(spec, "%s"), nil
 	case desired > 0 && w.updateIsDue():
-		return "the update has yet to start", nil
+		return converge.Progress{Text: "the update has yet to start", Total: desired}, nil
 	// A task on a node that is down never reads as stopped.
-	case desired == 0 && len(where(tasks.tasks, hasEnded)) < len(tasks.tasks) && w.stopping.Lasts(ptr.Value(spec.StopGracePeriod)+defaultMonitor):
-		return "its last tasks are stopping", nil
+	case desired == 0 && len(filter(tasks.tasks, hasEnded)) < len(tasks.tasks) && w.stopping.Under(ptr.Value(spec.StopGracePeriod)+defaultMonitor):
+		return converge.Status("its last tasks are stopping"), nil
 	case spec.Mode == ModeReplicated && desired == 0, w.lasted(running, desired, spec.Update.Monitor):
-		return "", nil
+		return none, nil
 	default:
-		return tasks.counts(spec) + ", and are being watched", nil
+		return tasks.progress(spec, "%s, and are being watched"), nil
 	}
 }
 
@@ -177,32 +175,32 @@ func (w *serviceWaitCall) updateIsDue() bool {
 	const startLag = 2 * time.Second
 	live := w.live
 	return live.UpdateStatus == nil && live.PreviousSpec != nil &&
-		(replacesTasks(*live.PreviousSpec, live.Spec) || movesTasks(*live.PreviousSpec, live.Spec)) && w.starting.Lasts(startLag)
+		(replacesTasks(*live.PreviousSpec, live.Spec) || movesTasks(*live.PreviousSpec, live.Spec)) && w.starting.Under(startLag)
 }
 
-func (w *serviceWaitCall) judgeJob(tasks taskSet, spec ServiceSpec) (lacking string, _ error) {
+func (w *serviceWaitCall) assessJob(tasks taskSet, spec ServiceSpec) (none converge.Progress, _ error) {
 	run := tasks.ofLatestRun()
-	complete := where(run, func(t engine.Task) bool { return t.Status.State == engine.TaskStateComplete })
-	desired := max(len(where(run, func(t engine.Task) bool { return t.DesiredState != engine.TaskStateShutdown })), distinctNodes(run), 1)
+	complete := filter(run, func(t engine.Task) bool { return t.Status.State == engine.TaskStateComplete })
+	desired := max(len(filter(run, func(t engine.Task) bool { return t.DesiredState != engine.TaskStateShutdown })), distinctNodes(run), 1)
 	if spec.TotalCompletions != nil {
 		desired = *spec.TotalCompletions
 	}
 	counts := fmt.Sprintf("%d of %d tasks are complete", len(complete), desired)
 	switch {
 	case len(complete) >= desired:
-		return "", nil
-	case len(run) > 0 && len(where(run, hasEnded)) == len(run) && w.unchangedFor(run, defaultMonitor):
-		return "", fault.New(ensure.ErrRolloutFailed, "the job has given up: %s%s", counts, tasks.errors())
+		return none, nil
+	case len(run) > 0 && len(filter(run, hasEnded)) == len(run) && w.unchangedFor(run, defaultMonitor):
+		return none, tasks.rolloutError("the job has given up: %s", counts)
 	default:
-		return counts, nil
+		return converge.Progress{Text: counts, Done: len(complete), Total: desired}, nil
 	}
 }
 
-// unchangedFor reports whether just these tasks have been seen for that long. It needs no clock but ours.
+// unchangedFor reports whether just these tasks have been seen for that long. It uses only the local clock.
 func (w *serviceWaitCall) unchangedFor(tasks []engine.Task, period time.Duration) bool {
-	set := fmt.Sprint(slices.Sorted(slices.Values(each(tasks, func(t engine.Task) string { return t.ID }))))
+	set := fmt.Sprint(slices.Sorted(slices.Values(mapSlice(tasks, func(t engine.Task) string { return t.ID }))))
 	if set != w.steadySet {
-		w.steadySet, w.steady = set, retry.Patience{}
+		w.steadySet, w.steady = set, retry.Stopwatch{}
 	}
-	return !w.steady.Lasts(period)
+	return !w.steady.Under(period)
 }

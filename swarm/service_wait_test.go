@@ -49,7 +49,7 @@ func TestNewServiceThatNeverRunsTimesOutWithItsErrors(t *testing.T) {
 		once(h, swarm.EnsureService, spec, ensure.Created)
 		_, err := swarm.WaitForService(t.Context(), h.client, wait, nil)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		require.ErrorContains(t, err, "0 of 2 tasks run the present spec; its tasks say: No such image")
+		require.ErrorContains(t, err, "0 of 2 tasks run the present spec; task errors: No such image")
 		plan, err := swarm.WaitForService(t.Context(), h.client, wait, dryRun)
 		require.NoError(t, err)
 		assert.Contains(t, plan.Warnings[0], "would wait")
@@ -63,8 +63,8 @@ func TestModes(t *testing.T) {
 		}
 		h.deploy(swarm.ServiceSpec{Name: "web", Image: image, Mode: swarm.ModeGlobal, Update: web().Update}, ensure.Created)
 		assert.Len(t, h.runningTasks(), 1)
-		refused(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Mode: swarm.ModeReplicated}, ensure.ErrImmutable, "Mode")
-		refused(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Replicas: new(2)}, ensure.ErrInvalid, "does not go with")
+		refused(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Mode: swarm.ModeReplicated}, ensure.ErrImmutable, "mode: ")
+		refused(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Replicas: new(2)}, ensure.ErrInvalid, "cannot be set in mode")
 		refused(h, swarm.RemoveService, swarm.ServiceRemoval{Name: "web"}, ensure.ErrRefused, "set Force")
 		once(h, swarm.RemoveService, swarm.ServiceRemoval{Name: h.web().ID[:8], Force: true}, ensure.Unchanged)
 		remove(true)
@@ -180,5 +180,26 @@ func TestUpdateThatAnExitWithZeroStopsIsAFailure(t *testing.T) {
 			_, _ = io.WriteString(w, strings.Replace(listed, `"State":"completed"`, `"State":"rollback_paused"`, 1))
 		})
 		require.ErrorIs(t, h.await(swarm.ServiceResult{}), ensure.ErrRolloutFailed)
+	})
+}
+
+func TestWaitCountsTasksAndNamesStopReasons(t *testing.T) {
+	t.Parallel()
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h, spec := hosts[0].readyForTasks(), web()
+		require.NoError(t, h.await(once(h, swarm.EnsureService, spec, ensure.Created)))
+		spec.Image = absentImage
+		once(h, swarm.EnsureService, spec, ensure.Updated)
+
+		var counts [][2]int
+		_, err := swarm.WaitForService(t.Context(), h.client, swarm.ServiceWait{Name: "web"}, &ensure.Options{OnEvent: func(event ensure.Event) {
+			if event.Kind == ensure.EventWaiting {
+				counts = append(counts, [2]int{event.Done, event.Total})
+			}
+		}})
+		var failure *ensure.RolloutError
+		require.ErrorAs(t, err, &failure)
+		assert.Equal(t, []string{"No such image: " + absentImage}, failure.StopReasons)
+		assert.Contains(t, counts, [2]int{0, 2})
 	})
 }

@@ -39,7 +39,7 @@ func TestSubnetThatGivesOnlyASizeSettles(t *testing.T) {
 		}
 		assert.Regexp(t, `^10\..*/24$`, twice(h, swarm.EnsureNetwork, subnets("one", "0.0.0.0/24"), ensure.Created).Subnets[0].CIDR)
 		assert.Len(t, twice(h, swarm.EnsureNetwork, subnets("three", "0.0.0.0/25", "10.9.0.0/25", "0.0.0.0/25"), ensure.Created).Subnets, 3)
-		refused(h, swarm.EnsureNetwork, subnets("one", "0.0.0.0/26"), ensure.ErrImmutable, "subnets is")
+		refused(h, swarm.EnsureNetwork, subnets("one", "0.0.0.0/26"), ensure.ErrImmutable, "subnets: is")
 		twice(h, swarm.EnsureNetwork, subnets("mapped", "::ffff:10.8.0.0/120"), ensure.Created)
 
 		if h.fake != nil { // an older daemon would use the addresses from 0.0.0.0
@@ -60,7 +60,7 @@ func TestBindOptionsThatDockerDropsDoNotRunAJobAgain(t *testing.T) {
 		assert.NotContains(t, paths(created.Report), "mounts[/a].createMountpoint")
 		again := once(h, swarm.EnsureService, spec, ensure.Unchanged)
 		require.Len(t, again.Warnings, 3)
-		assert.Equal(t, "Mounts[/a].CreateMountpoint has no effect: Docker does not store it for a service", again.Warnings[0])
+		assert.Equal(t, "mounts[/a].createMountpoint: has no effect, because Docker does not store it for a service", again.Warnings[0])
 		assert.Equal(t, again.Warnings, created.Warnings)
 	})
 }
@@ -114,7 +114,7 @@ func TestWhatDockerTakesIsAccepted(t *testing.T) {
 func TestSeccompProfileThatDockerIgnoresIsAWarning(t *testing.T) {
 	withoutTasks(t, func(t *testing.T, h *host) {
 		spec := swarm.ServiceSpec{Name: "web", Image: image, Replicas: new(0), Security: swarm.Security{SeccompProfile: "{}"}}
-		assert.Equal(t, []string{`Security.SeccompProfile has no effect unless Seccomp is "custom"`}, twice(h, swarm.EnsureService, spec, ensure.Created).Warnings)
+		assert.Equal(t, []string{`security.seccompProfile: has no effect unless Seccomp is "custom"`}, twice(h, swarm.EnsureService, spec, ensure.Created).Warnings)
 		spec.Security.Seccomp = "custom"
 		assert.NotContains(t, twice(h, swarm.EnsureService, spec, ensure.Updated).Diff(), "no effect")
 	})
@@ -126,7 +126,7 @@ func TestTemplateErrorQuotesNoPartOfASecret(t *testing.T) {
 		for _, value := range []string{"x{{hunter2", "x{{hunter2}}", "{{hunt}}"} {
 			_, err := swarm.EnsureService(t.Context(), h.client, swarm.ServiceSpec{Name: "web", Image: image, Env: map[string]string{"PW": value}}, nil)
 			require.ErrorIs(t, err, ensure.ErrInvalid)
-			assert.Regexp(t, `PW\]? is not a valid template`, err.Error())
+			assert.Regexp(t, `PW(\]:)? is not a valid template`, err.Error())
 			assert.NotContains(t, err.Error(), "hunt")
 		}
 		once(h, swarm.EnsureService, swarm.ServiceSpec{Name: "web", Image: image, Replicas: new(0), Env: map[string]string{"PW": `x{{"{{"}}hunter2`}}, ensure.Created)
@@ -164,7 +164,7 @@ func TestTwoSpellingsOfOneTargetAreRefused(t *testing.T) {
 			Name: "web", Mounts: []swarm.Mount{{Source: "a", Target: "/data"}, {Source: "b", Target: "/data/"}},
 			Secrets: []swarm.File{{Name: "pw"}, {Name: "other", Target: "/run/secrets/pw"}},
 		}, nil)
-		requireKind(t, err, ensure.ErrInvalid, "[/data/] is given twice", `"/run/secrets/pw" twice`)
+		requireKind(t, err, ensure.ErrInvalid, "[/data/]: is given twice", "[/run/secrets/pw]: the target is given twice")
 	})
 }
 

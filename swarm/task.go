@@ -6,24 +6,21 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
 
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// taskSet is a service with all of its tasks, past ones included.
+// taskSet is a service with all of its tasks, including those that have ended.
 type taskSet struct {
 	service *dockerapi.Service
 	tasks   []engine.Task
-}
-
-func where[T any](items []T, holds func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !holds(item) })
 }
 
 func hasEnded(task engine.Task) bool {
@@ -35,21 +32,21 @@ func hasEnded(task engine.Task) bool {
 
 // wanted returns the tasks that are meant to run, now or after a restart's delay.
 func (s taskSet) wanted() []engine.Task {
-	return where(s.tasks, func(t engine.Task) bool {
+	return filter(s.tasks, func(t engine.Task) bool {
 		return t.DesiredState == engine.TaskStateRunning || t.DesiredState == engine.TaskStateReady
 	})
 }
 
 func (s taskSet) running() []engine.Task {
 	template := s.service.Spec.TaskTemplate
-	return where(s.wanted(), func(t engine.Task) bool {
+	return filter(s.wanted(), func(t engine.Task) bool {
 		return t.Status.State == engine.TaskStateRunning && sameTemplate(t.Spec, template)
 	})
 }
 
 // stoppedByThemselves returns the tasks of the present spec that ended without being told to.
 func (s taskSet) stoppedByThemselves() []engine.Task {
-	return where(s.tasks, func(t engine.Task) bool {
+	return filter(s.tasks, func(t engine.Task) bool {
 		return slices.Contains([]engine.TaskState{engine.TaskStateFailed, engine.TaskStateRejected, engine.TaskStateComplete}, t.Status.State) &&
 			sameTemplate(t.Spec, s.service.Spec.TaskTemplate)
 	})
@@ -71,7 +68,7 @@ func (s taskSet) finished(spec ServiceSpec) []engine.Task {
 			latest[place] = task
 		}
 	}
-	return where(slices.Collect(maps.Values(latest)), func(t engine.Task) bool {
+	return filter(slices.Collect(maps.Values(latest)), func(t engine.Task) bool {
 		return t.Status.State == engine.TaskStateComplete && t.DesiredState == engine.TaskStateShutdown && sameTemplate(t.Spec, s.service.Spec.TaskTemplate)
 	})
 }
@@ -101,11 +98,20 @@ func (s taskSet) desired(spec ServiceSpec) int {
 	}
 }
 
+// progress counts the tasks that run the present spec. The format has one %s, for the counts.
+func (s taskSet) progress(spec ServiceSpec, format string) converge.Progress {
+	return converge.Progress{Text: fmt.Sprintf(format, s.counts(spec)), Done: s.done(spec), Total: s.desired(spec)}
+}
+
 func (s taskSet) counts(spec ServiceSpec) string {
 	return fmt.Sprintf("%d of %d tasks run the present spec", s.done(spec), s.desired(spec))
 }
 
-// sameTemplate leaves placement aside, which a task can outlive a change of.
+func (s taskSet) rolloutError(format string, args ...any) error {
+	return &ensure.RolloutError{Reason: fmt.Sprintf(format, args...), StopReasons: s.stopReasons()}
+}
+
+// sameTemplate ignores placement, since a task can keep running when that changes.
 func sameTemplate(a, b engine.TaskSpec) bool {
 	a.Placement, b.Placement = nil, nil
 	decode := func(t engine.TaskSpec) ServiceSpec { return decodeService(engine.ServiceSpec{TaskTemplate: t}, nil) }
@@ -114,38 +120,35 @@ func sameTemplate(a, b engine.TaskSpec) bool {
 }
 
 func (s taskSet) ofLatestRun() []engine.Task {
-	return where(s.tasks, func(t engine.Task) bool {
+	return filter(s.tasks, func(t engine.Task) bool {
 		return ptr.Value(t.JobIteration) == ptr.Value(s.service.JobStatus).JobIteration
 	})
 }
 
 func distinctNodes(tasks []engine.Task) int {
-	return len(slices.Compact(slices.Sorted(slices.Values(each(tasks, func(t engine.Task) string { return t.NodeID })))))
+	return len(slices.Compact(slices.Sorted(slices.Values(mapSlice(tasks, func(t engine.Task) string { return t.NodeID })))))
 }
 
-// olderThan reports whether every task has been in its state for that long. It sets our clock against the
-// nodes', so that a service that is long since up needs no watching.
+// olderThan reports whether every task has been in its state for that long. It compares our clock with the
+// nodes' clocks, so that a service that has long been up needs no further polls.
 func olderThan(tasks []engine.Task, period time.Duration) bool {
 	return !slices.ContainsFunc(tasks, func(t engine.Task) bool { return time.Since(t.Status.Timestamp) < period })
 }
 
-// errors returns the latest few errors of the tasks of this update, to follow other text.
-func (s taskSet) errors() string {
+// stopReasons returns the latest few errors of the tasks of this update, without secrets.
+func (s taskSet) stopReasons() []string {
 	const most = 3
 	began := ptr.Value(ptr.Value(s.service.UpdateStatus).StartedAt)
-	troubled := where(s.tasks, func(t engine.Task) bool {
+	failing := filter(s.tasks, func(t engine.Task) bool {
 		return t.Status.Err != "" && !t.CreatedAt.Before(began) && (!began.IsZero() || sameTemplate(t.Spec, s.service.Spec.TaskTemplate))
 	})
-	slices.SortFunc(troubled, func(a, b engine.Task) int { return b.CreatedAt.Compare(a.CreatedAt) })
+	slices.SortFunc(failing, func(a, b engine.Task) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	var texts []string
-	for _, task := range troubled {
+	for _, task := range failing {
 		text := dockerapi.Redact(errors.New(task.Status.Err), secretsOf(engine.ServiceSpec{TaskTemplate: task.Spec})).Error()
 		if len(texts) < most && !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
 	}
-	if len(texts) == 0 {
-		return ""
-	}
-	return "; its tasks say: " + strings.Join(texts, " | ")
+	return texts
 }

@@ -7,8 +7,7 @@ import (
 
 	engine "github.com/docker/docker/api/types/swarm"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
@@ -27,7 +26,7 @@ func readUsage(ctx context.Context, c *Client) (u usage, err error) {
 }
 
 // usersOf names the services that use something: by their spec, by a task that an update has not reached,
-// or by the spec that an unfinished update could roll back to. Docker itself checks only the first.
+// or by the spec that an unfinished update could roll back to. Docker itself checks only the service's spec.
 func (u usage) usersOf(uses func(engine.ServiceSpec) bool) []string {
 	var users []string
 	for _, service := range u.services {
@@ -46,5 +45,5 @@ func (u usage) usersOf(uses func(engine.ServiceSpec) bool) []string {
 }
 
 func errInUse(users []string) error {
-	return fault.New(ensure.ErrRefused, "it is in use by %s; change or remove those first", strings.Join(users, ", "))
+	return errs.Refused("it is in use by %s; change or remove those first", strings.Join(users, ", "))
 }

@@ -86,7 +86,7 @@ func TestSecretIsRotatedByARollingUpdate(t *testing.T) {
 		prune := swarm.SecretRemoval{Name: "password", UnusedVersions: true, Keep: second.Name}
 		once(h, swarm.RemoveSecret, prune, ensure.Unchanged)
 		once(h, swarm.RemoveSecret, swarm.SecretRemoval{Name: "password", UnusedVersions: true, Keep: first.Name}, ensure.Unchanged)
-		refused(h, swarm.RemoveSecret, swarm.SecretRemoval{Name: "password", UnusedVersions: true, Keep: "password-v9"}, ensure.ErrNotFound, "Keep names")
+		refused(h, swarm.RemoveSecret, swarm.SecretRemoval{Name: "password", UnusedVersions: true, Keep: "password-v9"}, ensure.ErrNotFound, "set Keep to")
 		refused(h, swarm.EnsureService, use(swarm.SecretResult{Name: "password"}), ensure.ErrNotFound, `versions, ["password-v1" "password-v2"]`)
 		refused(h, swarm.RemoveSecret, swarm.SecretRemoval{Name: first.Name}, ensure.ErrRefused, "in use by service web")
 
@@ -126,7 +126,7 @@ func TestContentOfSecretsAndConfigs(t *testing.T) {
 		once(h, swarm.EnsureSecret, secret("ab", "same"), ensure.Created)
 		assert.Regexp(t, `^v1\.\w{26}\.[\w-]{43}$`, label("a"))
 		assert.NotEqual(t, strings.Split(label("a"), ".")[2], strings.Split(label("ab"), ".")[2], "each has its own salt")
-		refused(h, swarm.EnsureSecret, secret("a", "same\x00"), ensure.ErrImmutable, "Data differs")
+		refused(h, swarm.EnsureSecret, secret("a", "same\x00"), ensure.ErrImmutable, "data: differs")
 
 		// The first is the format as it is stored for good, worked out with Python's hashlib.
 		for name, stored := range map[string]string{"golden": "v1.SALT.mV6uHd5q--41K6-wlU7WrzrNRC7TF8jqdpcfNOegRwk", "foreign": "", "future": "v9.a.b"} {
@@ -175,7 +175,7 @@ func TestNetworks(t *testing.T) {
 
 		other := subnet("net", "10.8.0.0/24")
 		other.Attachable, other.Labels = new(true), map[string]string{"a": "b"}
-		refused(h, swarm.EnsureNetwork, other, ensure.ErrImmutable, "attachable is false and cannot become true")
+		refused(h, swarm.EnsureNetwork, other, ensure.ErrImmutable, "attachable: is false and cannot become true")
 		refused(h, swarm.EnsureNetwork, subnet("wide", "10.9.0.0/16"), ensure.ErrRefused, "overlaps 10.9.0.0/24 of the network net")
 		refused(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "mesh", Ingress: new(true)}, ensure.ErrRefused, "routing mesh")
 
@@ -243,19 +243,19 @@ func TestInvalidWorkloadSpecs(t *testing.T) {
 		h, data := hosts[0], ensure.NewSecret("a")
 		invalid(h, swarm.EnsureSecret, map[string]swarm.SecretSpec{
 			"has 0 bytes": {Name: "a"}, "512000 bytes": {Name: "a", Data: ensure.NewSecret(strings.Repeat("x", 500<<10))},
-			`Name "a/b"`: {Name: "a/b", Data: data}, "up to 58": {Name: strings.Repeat("a", 59), Data: data, Versioned: true},
-			"with a Driver": {Name: "a", Data: data, Driver: "vault"}, "is reserved": {Name: "a", Data: data, RemoveLabels: []string{"ensure.fingerprint"}},
+			`name: "a/b"`: {Name: "a/b", Data: data}, "up to 58": {Name: strings.Repeat("a", 59), Data: data, Versioned: true},
+			"driver: supplies": {Name: "a", Data: data, Driver: "vault"}, "is reserved": {Name: "a", Data: data, RemoveLabels: []string{"ensure.fingerprint"}},
 		})
 		invalid(h, swarm.EnsureConfig, map[string]swarm.ConfigSpec{"1024000 bytes": {Name: "a", Data: make([]byte, 1000<<10)}})
 		invalid(h, swarm.RemoveSecret, map[string]swarm.SecretRemoval{"must be a version": {Name: "a", UnusedVersions: true, Keep: "b-v1"}})
 		subnets := func(subnets ...swarm.Subnet) swarm.NetworkSpec { return swarm.NetworkSpec{Name: "a", Subnets: subnets} }
 		invalid(h, swarm.EnsureNetwork, map[string]swarm.NetworkSpec{
 			"Docker's own": {Name: "host"}, "use Encrypted": {Name: "a", Options: map[string]string{"encrypted": "false"}},
-			`Name "a.b"`: {Name: "a.b"}, "cannot be Attachable": {Name: "a", Ingress: new(true), Attachable: new(true)},
+			`name: "a.b"`: {Name: "a.b"}, "cannot be attachable": {Name: "a", Ingress: new(true), Attachable: new(true)},
 			"takes no Gateway": subnets(swarm.Subnet{CIDR: "0.0.0.0/24", Gateway: "0.0.0.9"}),
 			"no host bits":     subnets(swarm.Subnet{CIDR: "10.1.0.5/24"}),
-			"Gateway":          subnets(swarm.Subnet{CIDR: "10.1.0.0/24", Gateway: "10.2.0.1"}),
-			"IPRange":          subnets(swarm.Subnet{CIDR: "10.1.0.0/24", IPRange: "10.1.0.0/16"}),
+			"].gateway":        subnets(swarm.Subnet{CIDR: "10.1.0.0/24", Gateway: "10.2.0.1"}),
+			"].ipRange":        subnets(swarm.Subnet{CIDR: "10.1.0.0/24", IPRange: "10.1.0.0/16"}),
 			"overlaps another": subnets(swarm.Subnet{CIDR: "10.1.0.0/24"}, swarm.Subnet{CIDR: "10.0.0.0/8"}),
 		})
 	})

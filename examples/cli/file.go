@@ -22,7 +22,7 @@ type resource struct {
 }
 
 func load(path string) ([]resource, error) {
-	data, err := os.ReadFile(path) //nolint:gosec // the user names it
+	data, err := os.ReadFile(path) //nolint:gosec // the user names the file
 	if err != nil {
 		return nil, err
 	}
@@ -31,18 +31,15 @@ func load(path string) ([]resource, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	for i, r := range file.Resources {
-		if r.kinds() != 1 {
-			return nil, fmt.Errorf("%s: resources[%d] must have one kind and its spec, and has %d", path, i, r.kinds())
+		kinds := 0
+		for _, spec := range reflect.ValueOf(r).Fields() {
+			if !spec.IsNil() {
+				kinds++
+			}
+		}
+		if kinds != 1 {
+			return nil, fmt.Errorf("%s: resources[%d] must have one kind and its spec, and has %d", path, i, kinds)
 		}
 	}
 	return file.Resources, nil
-}
-
-func (r resource) kinds() (count int) {
-	for _, spec := range reflect.ValueOf(r).Fields() {
-		if !spec.IsNil() {
-			count++
-		}
-	}
-	return count
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -29,15 +30,17 @@ func TestCtrlCDuringARollout(t *testing.T) {
 	var last string
 	interrupt := sync.OnceFunc(func() { require.NoError(t, process.Process.Signal(os.Interrupt)) })
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		if last = lines.Text(); strings.Contains(last, "msg=waiting") && strings.Contains(last, "running") {
+		if last = lines.Text(); strings.Contains(last, `"ecs deployment prod/web" waiting (`) {
 			interrupt()
 		}
 	}
 	require.Error(t, process.Wait())
 	assert.Equal(t, exitInterrupted, process.ProcessState.ExitCode())
 	assert.Contains(t, last, "interrupted")
-	assert.Equal(t, "++", marks(out.String(), ""), "what was written must be shown")
+	assert.Equal(t, "++x", marks(out.String(), "")[:3], "what was written must be shown")
 
 	s.ecs.SetRollout(ecstest.Rollout{})
-	assert.Equal(t, "==++++", marks(cli(t, exitChanged, "apply", "resources.yaml")))
+	code := run(t.Context(), []string{"apply", "resources.yaml"}, io.Discard, io.Discard)
+	assert.Contains(t, []int{exitUnchanged, exitChanged}, code, "the other platforms may or may not have finished")
+	assert.Equal(t, "======", marks(cli(t, exitUnchanged, "plan", "resources.yaml")))
 }

@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,19 +15,24 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/batch"
 )
 
 const usage = `usage: cli [flags] plan FILE      show what apply would change
-       cli [flags] apply FILE     make the resources so, in order
+       cli [flags] apply FILE     create and update the resources
        cli [flags] remove FILE    remove them, in reverse order
        cli [flags] wait open|closed HOST:PORT
        cli [flags] wait file PATH [PATTERN]
        cli [flags] wait http URL [PATTERN]
        cli [flags] wait drained PORT
 
-  --json          write a line of JSON for each result, and for an error
+  --json          write the result as JSON
+  --markdown      write the result for a pull request's comment
+  --reviewed SUM  apply only the plan with this fingerprint; plan and apply need the same secret $REVIEW_KEY
   --force         let remove stop running work
-  --timeout 10m   give up after that long, instead of after each wait's default
+  --timeout 10m   give up after this long, instead of after each wait's default
 
 The exit code is 0 if nothing changed, 2 if something did or would, 1 on failure, and 130 on Ctrl-C.
 `
@@ -46,71 +53,97 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	c, err := parse(args)
-	c.out = newOutput(stdout, stderr, c.json)
-	changed := false
-	if err == nil {
-		changed, err = c.execute(ctx)
-	}
-	switch {
+	c := command{stdout: stdout, stderr: stderr}
+	switch changed, err := c.execute(ctx, args); {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Fprint(stdout, usage)
-		return exitUnchanged
 	case err != nil && ctx.Err() != nil:
-		c.out.fail("interrupted; it is safe to run this again")
+		fmt.Fprintln(stderr, "interrupted; it is safe to run this again")
 		return exitInterrupted
 	case err != nil:
-		c.out.fail(err.Error())
+		fmt.Fprintln(stderr, "error:", err)
 		return exitFailed
 	case changed:
 		return exitChanged
-	default:
-		return exitUnchanged
 	}
+	return exitUnchanged
 }
 
 type command struct {
-	args        []string
-	json, force bool
-	timeout     time.Duration
-	out         output
+	stdout, stderr        io.Writer
+	json, markdown, force bool
+	reviewed              string
+	timeout               time.Duration
 }
 
-// parse takes flags from anywhere among the arguments, up to a "--".
-func parse(args []string) (c command, _ error) {
+// parse takes flags from anywhere among the arguments, up to a "--", and returns the other arguments.
+func (c *command) parse(args []string) (words []string, _ error) {
 	flags := flag.NewFlagSet("cli", flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	flags.BoolVar(&c.json, "json", false, "")
+	flags.BoolVar(&c.markdown, "markdown", false, "")
 	flags.BoolVar(&c.force, "force", false, "")
 	flags.DurationVar(&c.timeout, "timeout", 0, "")
+	flags.Func("reviewed", "", func(sum string) error {
+		c.reviewed = cmp.Or(sum, "empty") // an unset shell variable must not turn the check off
+		return nil
+	})
 	var literal []string
 	if i := slices.Index(args, "--"); i >= 0 {
 		args, literal = args[:i], args[i+1:]
 	}
 	for {
 		if err := flags.Parse(args); err != nil || flags.NArg() == 0 {
-			c.args = append(c.args, literal...)
-			return c, err
+			return append(words, literal...), err
 		}
-		c.args, args = append(c.args, flags.Arg(0)), flags.Args()[1:]
+		words, args = append(words, flags.Arg(0)), flags.Args()[1:]
 	}
 }
 
-func (c command) execute(ctx context.Context) (changed bool, _ error) {
+func (c command) execute(ctx context.Context, args []string) (changed bool, _ error) {
+	words, err := c.parse(args)
 	if c.timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
 		defer cancel()
 	}
-	if len(c.args) < 2 {
-		return false, errUsage
-	}
-	switch verb := c.args[0]; {
-	case verb == "wait":
-		return false, c.wait(ctx, c.args[1], c.args[2:])
-	case len(c.args) == 2 && (verb == "plan" || verb == "apply" || verb == "remove"):
-		return c.converge(ctx, verb, c.args[1])
+	switch {
+	case err == nil && len(words) > 2 && words[0] == "wait":
+		return false, c.wait(ctx, words[1], words[2], words[3:])
+	case err == nil && len(words) == 2 && slices.Contains([]string{"plan", "apply", "remove"}, words[0]):
+		return c.converge(ctx, words[0], words[1])
 	default:
-		return false, errUsage
+		return false, cmp.Or(err, errUsage)
 	}
+}
+
+func (c command) converge(ctx context.Context, verb, path string) (changed bool, _ error) {
+	resources, err := load(path)
+	if err != nil {
+		return false, err
+	}
+	site := site{force: c.force, versions: map[string]string{}}
+	calls, err := site.calls(ctx, resources, verb == "remove")
+	defer func() { _, _ = site.swarm.Close(), site.openshift.Close() }()
+	if err != nil {
+		return false, err
+	}
+	summary, err := batch.Run(ctx, calls, &batch.Options{
+		DryRun: verb == "plan", KeepGoing: verb == "plan", OnEvent: progress(c.stderr, columns(c.stderr)),
+		ReviewKey: ensure.NewSecret(os.Getenv("REVIEW_KEY")), Reviewed: c.reviewed,
+	})
+	if columns(c.stderr) > 0 {
+		fmt.Fprint(c.stderr, eraseLine)
+	}
+	switch {
+	case c.json:
+		err = errors.Join(err, json.NewEncoder(c.stdout).Encode(summary))
+	case c.markdown:
+		fmt.Fprint(c.stdout, summary.Markdown())
+	case columns(c.stdout) > 0 && os.Getenv("NO_COLOR") == "":
+		fmt.Fprint(c.stdout, coloured(summary.Diff()))
+	default:
+		fmt.Fprint(c.stdout, summary.Diff())
+	}
+	return summary.Changed(), err
 }

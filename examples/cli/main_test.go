@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -17,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/batch"
 	"github.com/ensure/ensure/ecs/ecstest"
 	"github.com/ensure/ensure/internal/testbed/environment"
 	"github.com/ensure/ensure/openshift/openshifttest"
@@ -75,7 +74,7 @@ func cli(t *testing.T, wantCode int, args ...string) (stdout, stderr string) {
 
 // marks returns the mark of each resource.
 func marks(stdout, _ string) string {
-	return strings.Join(regexp.MustCompile(`(?m)^[-+~=]`).FindAllString(stdout, -1), "")
+	return strings.Join(regexp.MustCompile(`(?m)^[-+~=x?]`).FindAllString(stdout, -1), "")
 }
 
 func TestWholeLife(t *testing.T) {
@@ -90,11 +89,11 @@ func wholeLife(t *testing.T, file, rotated string) {
 
 	planned, _ := cli(t, exitChanged, "plan", rotated)
 	applied, _ := cli(t, exitChanged, "apply", rotated)
-	assert.Equal(t, strings.ReplaceAll(planned, " (dry run)", ""), applied)
+	assert.Equal(t, strings.Replace(planned, "Plan: 1 to create, 1 to update", "Applied: 1 created, 1 updated", 1), applied)
 	assert.Contains(t, applied, `~ secrets[token].name: "token-v1" -> "token-v2"`)
 
 	removed, refusal := cli(t, exitFailed, "remove", rotated)
-	assert.Equal(t, "-", marks(removed, ""), "only the node, which runs nothing")
+	assert.Equal(t, "-x??x?", marks(removed, ""), "only the node, which runs nothing")
 	assert.Contains(t, refusal, "swarm service api: refused")
 	assert.Equal(t, "=-----", marks(cli(t, exitChanged, "remove", rotated, "--force")))
 	assert.Equal(t, "======", marks(cli(t, exitUnchanged, "remove", rotated)))
@@ -103,38 +102,48 @@ func wholeLife(t *testing.T, file, rotated string) {
 func TestNodeThatTheFileDidNotCreateStays(t *testing.T) {
 	s := start(t)
 	out, _ := cli(t, exitUnchanged, "remove", write(t, "resources: [{openshiftNode: {name: a, mustExist: true}}]"), "--force")
-	assert.Contains(t, out, "it stays")
+	assert.Contains(t, out, "the node stays")
 	assert.Empty(t, s.openshift.Calls())
 }
 
 func TestJSON(t *testing.T) {
 	start(t).swarm.Inject(swarmtest.Fault{Operation: "NetworkCreate", Status: http.StatusForbidden})
 	out, _ := cli(t, exitFailed, "--json", "apply", "resources.yaml")
-	var got []string
-	for line := range strings.Lines(out) {
-		var entry struct {
-			Result ensure.Report
-			Error  string
-		}
-		require.NoError(t, json.Unmarshal([]byte(line), &entry))
-		got = append(got, fmt.Sprint(entry.Result.Action, " ", strings.Contains(entry.Error, "Forbidden")))
+	var summary batch.Summary
+	require.NoError(t, json.Unmarshal([]byte(out), &summary))
+	assert.Equal(t, ensure.Created, summary.Outcomes[0].Report.Action)
+	require.ErrorContains(t, summary.Outcomes[2].Err, "Forbidden")
+	assert.Contains(t, summary.Outcomes[3].Skipped, "swarm network backend")
+}
+
+func TestOnlyTheReviewedPlanIsApplied(t *testing.T) {
+	s := start(t)
+	t.Setenv("REVIEW_KEY", "a key for this test")
+	comment, _ := cli(t, exitChanged, "plan", "--markdown", "resources.yaml")
+	assert.Contains(t, comment, "**Plan: 6 to create.**\n\n```diff\n+ ecs cluster prod\n")
+	fingerprint := regexp.MustCompile(`[0-9a-f]{64}`).FindString(comment)
+
+	for _, args := range [][]string{{fingerprint, edited(t, "example-token", "another-token")}, {"", "resources.yaml"}} {
+		_, refusal := cli(t, exitFailed, "apply", "--reviewed", args[0], args[1])
+		assert.Contains(t, refusal, "not the one that was reviewed")
 	}
-	assert.Equal(t, []string{"created false", "created false", " true"}, got)
+	assert.False(t, slices.ContainsFunc(s.ecs.Calls(), func(call ecstest.Call) bool { return call.Write }))
+	assert.Equal(t, "++++++", marks(cli(t, exitChanged, "apply", "--reviewed", fingerprint, "resources.yaml")))
 }
 
 func TestMistakesChangeNothing(t *testing.T) {
 	s := start(t)
 	for cause, args := range map[string][]string{
-		`line 32: resources[4].swarmService: unknown key "replica"`: {"apply", edited(t, "replicas", "replica")},
+		`line 33: resources[4].swarmService: unknown key "replica"`: {"apply", edited(t, "replicas", "replica")},
 		`unknown key "swarmVolume"`:                                 {"apply", edited(t, "swarmNetwork", "swarmVolume")},
 		"resources[3] must have one kind and its spec, and has 2":   {"apply", edited(t, "- swarmService", "  swarmService")},
-		`CPU "four" is not a quantity`:                              {"apply", edited(t, "cpu: 4", "cpu: four")},
+		`.cpu: "four" is not a quantity`:                            {"apply", edited(t, "cpu: 4", "cpu: four")},
 		"and has 0":                                                 {"apply", write(t, "resources:\n  - ecsCluster:")},
-		"not found: network":                                        {"plan", write(t, "resources: [{swarmService: {name: a, image: a, networks: [{name: absent}]}}]")},
+		"not found: swarm network absent":                           {"plan", edited(t, "[{name: backend}]", "[{name: absent}]")},
 		"absent.yaml":                                               {"apply", "absent.yaml"},
 		"wrong arguments":                                           {"destroy", "resources.yaml"},
 		"not defined: -forse":                                       {"remove", "resources.yaml", "--forse"},
-		"is not a port's":                                           {"wait", "drained", "http"},
+		"invalid: port":                                             {"wait", "drained", "http"},
 		`is not "host:port"`:                                        {"wait", "open", "8080"},
 	} {
 		_, stderr := cli(t, exitFailed, args...)
@@ -161,12 +170,20 @@ func TestWait(t *testing.T) {
 	assert.Contains(t, out, `"groups":["80"]`)
 }
 
-func TestOnlyATerminalGetsColour(t *testing.T) {
-	var text strings.Builder
-	o := newOutput(&text, io.Discard, false)
+func TestProgressIsOneLineOnATerminal(t *testing.T) {
+	for columns, want := range map[int]string{
+		0:  "[1/2] \"a\" finished \n[1/2] \"b\" waiting (2/3) two tasks run\n",
+		26: "\r\x1b[K[1/2] \"a\" finished \r\x1b[K[1/2] \"b\" waiting (2/3) t",
+	} {
+		var text strings.Builder
+		show := progress(&text, columns)
+		show(ensure.Event{Kind: ensure.EventFinished, Call: "a", Done: 1, Total: 2})
+		show(ensure.Event{Kind: ensure.EventWaiting, Call: "b", Status: "two tasks run", Done: 2, Total: 3})
+		assert.Equal(t, want, text.String())
+	}
+}
+
+func TestColours(t *testing.T) {
 	report := ensure.Report{Resource: "a", Action: ensure.Updated, Changes: []ensure.Change{{Path: "b", Action: ensure.Removed}}}
-	o.report(report, nil)
-	o.colour = true
-	o.report(report, nil)
-	assert.Equal(t, report.Diff()+"\x1b[33m~ a\x1b[0m\n\x1b[31m    - b\x1b[0m\n", text.String())
+	assert.Equal(t, "\x1b[33m~ a\x1b[0m\n\x1b[31m    - b\x1b[0m\n", coloured(report.Diff()))
 }

@@ -1,83 +1,53 @@
 package main
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"strings"
-	"time"
+	"regexp"
 
 	"golang.org/x/term"
 
 	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/waitfor"
 )
 
-// output keeps results on standard output, and progress on standard error.
-type output struct {
-	results, errors io.Writer
-	progress        *slog.Logger
-	json, colour    bool
-}
-
-func newOutput(stdout, stderr io.Writer, json bool) output {
-	file, isFile := stdout.(*os.File)
-	return output{
-		results: stdout, errors: stderr, json: json,
-		colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "",
-		progress: slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
-				return slog.Attr{}
-			}
-			return a
-		}})),
+// columns returns 0 unless out is a terminal.
+func columns(out io.Writer) (width int) {
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		width, _, _ = term.GetSize(int(file.Fd()))
+		return cmp.Or(width, 80)
 	}
+	return 0
 }
 
-// report shows a result beside an error too, since it holds the writes that were made.
-func (o output) report(r ensure.Result, err error) {
-	switch {
-	case err != nil && !r.Changed() && len(ensure.ReportOf(r).Warnings) == 0:
-	case o.json:
-		o.encode("result", r)
-	default:
-		for line := range strings.Lines(r.Diff()) {
-			fmt.Fprintln(o.results, o.paint(strings.TrimSuffix(line, "\n")))
+// progress redraws one line on a terminal. Anywhere else, it writes a line for each event.
+func progress(out io.Writer, columns int) func(ensure.Event) {
+	finished := ""
+	return func(e ensure.Event) {
+		detail := e.Status
+		switch {
+		case e.Kind == ensure.EventFinished:
+			finished = fmt.Sprintf("[%d/%d] ", e.Done, e.Total)
+		case e.Kind == ensure.EventRetrying:
+			detail = e.Err.Error()
+		case e.Total > 0:
+			detail = fmt.Sprintf("(%d/%d) %s", e.Done, e.Total, e.Status)
+		}
+		if line := fmt.Sprintf("%s%q %s %s", finished, e.Call, e.Kind, detail); columns > 0 {
+			fmt.Fprintf(out, "%s%.*s", eraseLine, columns-1, line)
+		} else {
+			fmt.Fprintln(out, line)
 		}
 	}
 }
 
-func (o output) waited(r waitfor.Result) {
-	switch {
-	case o.json:
-		o.encode("result", r)
-	case len(r.Groups) > 0:
-		fmt.Fprintf(o.results, "met after %s: %q\n", r.Elapsed.Round(time.Millisecond), r.Groups)
-	default:
-		fmt.Fprintf(o.results, "met after %s\n", r.Elapsed.Round(time.Millisecond))
-	}
-}
+const eraseLine = "\r\x1b[K"
 
-// paint colours a line of a diff by its mark.
-func (o output) paint(line string) string {
-	const red, green, yellow, magenta, plain = "\x1b[31m", "\x1b[32m", "\x1b[33m", "\x1b[35m", "\x1b[0m"
-	colour := map[byte]string{'-': red, '+': green, '~': yellow, '!': magenta}[strings.TrimSpace(line)[0]]
-	if !o.colour || colour == "" {
-		return line
+// coloured paints each line of a diff by its mark.
+func coloured(diff string) string {
+	for mark, colour := range map[string]string{`[-x]`: "31", `\+`: "32", `~`: "33", `!`: "35"} {
+		diff = regexp.MustCompile(`(?m)^ *`+mark+` .*`).ReplaceAllString(diff, "\x1b["+colour+"m$0\x1b[0m")
 	}
-	return colour + line + plain
-}
-
-func (o output) fail(message string) {
-	if o.json {
-		o.encode("error", message)
-	}
-	fmt.Fprintln(o.errors, "error:", message)
-}
-
-// encode writes one line. The JSON of a result holds no secret.
-func (o output) encode(key string, value any) {
-	_ = json.NewEncoder(o.results).Encode(map[string]any{key: value}) // results always encode
+	return diff
 }

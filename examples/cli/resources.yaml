@@ -1,4 +1,5 @@
-# Each item is a spec of the library, with its fields as keys. List a resource after what it needs.
+# Each item is a spec of the library, with its fields as keys. List a resource after what it needs:
+# the resources of one platform are applied in this order, and the platforms in parallel.
 resources:
   - ecsCluster:
       name: prod

@@ -2,45 +2,36 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strconv"
+	"time"
 
 	"github.com/ensure/ensure/waitfor"
 )
 
-func (c command) wait(ctx context.Context, kind string, args []string) error {
-	condition, err := conditionOf(kind, args)
-	if err != nil {
-		return err
+func (c command) wait(ctx context.Context, kind, target string, pattern []string) error {
+	port, _ := strconv.Atoi(target) // waitfor refuses port 0
+	conditions := map[string]waitfor.Condition{
+		"open": waitfor.PortOpen{Address: target}, "closed": waitfor.PortClosed{Address: target}, "drained": waitfor.Drained{Port: port},
+		"file": waitfor.PathExists{Path: target}, "http": waitfor.HTTP{URL: target},
 	}
-	result, err := waitfor.Until(ctx, condition, &waitfor.Options{Logger: c.out.progress})
-	if err == nil {
-		c.out.waited(result)
+	if len(pattern) > 0 {
+		conditions = map[string]waitfor.Condition{
+			"file": waitfor.FileMatches{Path: target, Pattern: pattern[0]}, "http": waitfor.HTTP{URL: target, Pattern: pattern[0]},
+		}
+	}
+	if conditions[kind] == nil || len(pattern) > 1 {
+		return errUsage
+	}
+	result, err := waitfor.Until(ctx, conditions[kind], &waitfor.Options{Logger: slog.New(slog.NewTextHandler(c.stderr, nil))})
+	switch {
+	case err != nil:
+	case c.json:
+		err = json.NewEncoder(c.stdout).Encode(result)
+	default:
+		fmt.Fprintf(c.stdout, "met after %s, with the groups %q\n", result.Elapsed.Round(time.Millisecond), result.Groups)
 	}
 	return err
-}
-
-func conditionOf(kind string, args []string) (waitfor.Condition, error) {
-	switch count := len(args); {
-	case kind == "open" && count == 1:
-		return waitfor.PortOpen{Address: args[0]}, nil
-	case kind == "closed" && count == 1:
-		return waitfor.PortClosed{Address: args[0]}, nil
-	case kind == "file" && count == 1:
-		return waitfor.PathExists{Path: args[0]}, nil
-	case kind == "file" && count == 2:
-		return waitfor.FileMatches{Path: args[0], Pattern: args[1]}, nil
-	case kind == "http" && count == 1:
-		return waitfor.HTTP{URL: args[0]}, nil
-	case kind == "http" && count == 2:
-		return waitfor.HTTP{URL: args[0], Pattern: args[1]}, nil
-	case kind == "drained" && count == 1:
-		port, err := strconv.Atoi(args[0])
-		if err != nil {
-			return nil, fmt.Errorf("%q is not a port's number", args[0])
-		}
-		return waitfor.Drained{Port: port}, nil
-	default:
-		return nil, errUsage
-	}
 }

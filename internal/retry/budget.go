@@ -8,6 +8,9 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
+// newRoleLimit is how long a NewRole is retried. IAM needs the time, however many attempts fit into it.
+const newRoleLimit = 15 * time.Second
+
 // Budget counts the failures of one call, by reason. The zero value is ready.
 type Budget struct {
 	// Timeout is ensure.Options.RetryTimeout.
@@ -15,6 +18,7 @@ type Budget struct {
 
 	failures map[Reason]int
 	failing  Stopwatch // since the first of the server's failures in a row
+	newRole  Stopwatch // since the first NewRole
 }
 
 // Count records a failure, and returns its number and the pause to take before the next attempt.
@@ -53,6 +57,9 @@ func (b *Budget) Spent(reason Reason, err error, waiting bool) error {
 	more := count < reason.policy().attempts
 	if reason.serverFailed() && b.Timeout != 0 {
 		more = b.failing.Under(b.Timeout)
+	}
+	if reason == NewRole {
+		more = b.newRole.Under(newRoleLimit)
 	}
 	switch {
 	case reason == Denied && !waiting:

@@ -58,7 +58,7 @@ func (r Reason) policy() policy {
 	case NotYetVisible:
 		return policy{6, soon, longest} // about a second
 	case NewRole:
-		return policy{21, time.Second, time.Second} // about 15 seconds
+		return policy{0, time.Second, time.Second} // see newRoleLimit
 	case Transitioning, Conflict, Denied:
 		return policy{12, soon, longest} // about half a minute
 	case Inconsistent:

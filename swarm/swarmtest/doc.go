@@ -1,18 +1,18 @@
-// Package swarmtest has in-memory Docker daemons for tests, in the manner of [net/http/httptest].
+// Package swarmtest has in-memory Docker daemons for tests, like [net/http/httptest].
 // They speak the swarm part of the Engine API, can form a swarm together that has services, secrets, configs
 // and overlay networks, and need no Docker.
 //
 // Like real daemons, they replace a whole spec on each update, reject stale versions, rotate the CA
 // when its counter changes, try only the first address of a join, and answer in each state (inactive,
 // pending, worker, manager, no quorum, error, locked) as Docker does. They respell and drop the same values
-// of a service as Docker 29, and store its swap settings only from API 1.52. The same tests run on both.
+// of a service as Docker 29, and store its swap settings only from API 1.52. Package swarm runs the same tests on these and on real daemons.
 //
 // Time is counted in requests: a change of role, a node going down, a CA rotation and each step of a service take effect
 // at the second request after their cause, to any of the daemons. They do not model:
 //
 //   - delays: a failing join, and an unlock without quorum, answer at once;
 //   - containers, registries and placement: a task runs, or ends by [Server.FailImage] or [Server.CompleteImage],
-//     and an update replaces all outdated ones in one step;
+//     and an update replaces all outdated tasks in one step;
 //   - elections, so no node's state is "unknown";
 //   - certificates beyond the root, and external CAs, which are stored but never called;
 //   - hosts: each daemon has one address, on eth0, but may advertise any;

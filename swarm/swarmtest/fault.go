@@ -2,27 +2,27 @@ package swarmtest
 
 import "fmt"
 
-// Fault is a failure for the server to give instead of a reply.
+// Fault is a failure for the server to give instead of its normal response.
 type Fault struct {
 	_ [0]func()
 
-	// Operation is the one to fail, such as "SwarmUpdate". Empty means any.
+	// Operation is the operation to fail, such as "SwarmUpdate". Empty means any.
 	Operation string
 
 	// Times is how many requests fail. Zero means one, and a negative number means all.
 	Times int
 
-	// Status is the HTTP status. Without one, the connection is dropped.
+	// Status is the HTTP status. With zero, the connection is dropped.
 	Status int
 
 	// Message is the error's text.
 	Message string
 
-	// AfterActing carries out the request first, so that only the reply is lost.
+	// AfterActing carries out the request first, so that only the response is lost.
 	AfterActing bool
 }
 
-// Inject makes coming requests fail. Where several faults match one, the earliest is used.
+// Inject makes later requests fail. Where several faults match a request, the earliest is used.
 func (s *Server) Inject(fault Fault) {
 	defer s.lock()()
 	s.faults.Add(fault.Operation, fault.Times, fault)

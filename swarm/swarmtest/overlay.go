@@ -13,8 +13,8 @@ import (
 
 func identifyNetwork(n *dockernet.Inspect) (id, name string) { return n.ID, n.Name }
 
-// hostStandIn is the swarm's own entry for the host network, which no list shows.
-func hostStandIn() *dockernet.Inspect {
+// hostNetwork is the swarm's own entry for the host network, which no list shows.
+func hostNetwork() *dockernet.Inspect {
 	return &dockernet.Inspect{Name: "host", ID: digest("swarm host")[idLength:], Scope: "swarm", Driver: "host"}
 }
 
@@ -30,7 +30,7 @@ func (d *daemon) listNetworks(request) (any, *Fault) {
 }
 
 func (c *cluster) findNetwork(name string) (*dockernet.Inspect, *Fault) {
-	return find("network", append([]*dockernet.Inspect{hostStandIn()}, c.Networks...), name, identifyNetwork)
+	return find("network", append([]*dockernet.Inspect{hostNetwork()}, c.Networks...), name, identifyNetwork)
 }
 
 func (c *cluster) inspectNetwork(r request) (any, *Fault) { return c.findNetwork(r.id) }
@@ -60,13 +60,13 @@ func (c *cluster) addNetwork(req dockernet.CreateRequest) *dockernet.Inspect {
 		config = req.IPAM.Config
 	}
 	if len(config) == 0 {
-		config = []dockernet.IPAMConfig{{Subnet: "0.0.0.0/24"}}
+		config = []dockernet.IPAMConfig{{Subnet: "0.0.0.0/" + strconv.Itoa(int(c.SubnetSize))}}
 	}
 	for i := range config {
 		config[i].Subnet = c.pick(config[i].Subnet, config[:i])
 	}
-	// One that overlaps is accepted all the same, and never allocated.
-	if !slices.ContainsFunc(config, func(each dockernet.IPAMConfig) bool { return c.taken(each.Subnet) }) {
+	// A network that overlaps is accepted all the same, and never allocated.
+	if !slices.ContainsFunc(config, func(wanted dockernet.IPAMConfig) bool { return c.taken(wanted.Subnet) }) {
 		for i := range config {
 			if prefix, _ := netip.ParsePrefix(config[i].Subnet); config[i].Gateway == "" {
 				config[i].Gateway = prefix.Addr().Next().String()
@@ -79,16 +79,19 @@ func (c *cluster) addNetwork(req dockernet.CreateRequest) *dockernet.Inspect {
 	return n
 }
 
-// pick returns a free subnet of the pool for one that gives only a size, and any other as it is.
+// pick returns a free subnet of the swarm's pool if subnet gives only a size, and otherwise subnet itself.
 func (c *cluster) pick(subnet string, picked []dockernet.IPAMConfig) string {
 	wanted, _ := netip.ParsePrefix(subnet)
 	if wanted.Addr() != netip.IPv4Unspecified() {
 		return subnet
 	}
-	for i := range 1 << 16 {
-		candidate := netip.PrefixFrom(netip.AddrFrom4([4]byte{10, byte(i >> 8), byte(i)}), wanted.Bits()).Masked().String()
-		if !c.taken(candidate) && !overlaps(picked, candidate) {
-			return candidate
+	for _, text := range c.DefaultAddrPool {
+		pool := netip.MustParsePrefix(text).Masked()
+		for addr := pool.Addr(); pool.Contains(addr); addr = addr.Next() {
+			candidate := netip.PrefixFrom(addr, wanted.Bits())
+			if candidate == candidate.Masked() && !c.taken(candidate.String()) && !overlaps(picked, candidate.String()) {
+				return candidate.String()
+			}
 		}
 	}
 	return subnet

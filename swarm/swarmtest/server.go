@@ -17,6 +17,7 @@ import (
 
 	"github.com/ensure/ensure/internal/fake"
 	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // Server is an in-memory Docker daemon. It is safe for concurrent use.
@@ -26,7 +27,7 @@ type Server struct {
 	URL string
 	// Hostname is the name of its node.
 	Hostname string
-	// Addr is the IP address at which its peers join it. It exists only among them.
+	// Addr is the IP address at which its peers join it. Only its peers can reach that address.
 	Addr string
 
 	http  *httptest.Server
@@ -41,7 +42,7 @@ type Server struct {
 
 // Call is a request that the server received, whether or not it succeeded.
 type Call struct {
-	// Operation is the Engine API's name for it, such as "SwarmInspect" or "NodeUpdate".
+	// Operation is the Engine API's name for the request, such as "SwarmInspect" or "NodeUpdate".
 	Operation string
 	// Write is true for an operation that can change something.
 	Write bool
@@ -78,7 +79,7 @@ func (s *Server) Close() {
 }
 
 // Client returns a client for the daemon. It uses no socket, so it also works under
-// [testing/synctest], if the server was started outside the bubble and the client is closed inside.
+// [testing/synctest], if the server was started outside the bubble and the client is closed inside the bubble.
 func (s *Server) Client() *swarm.Client {
 	client, err := swarm.NewClient(swarm.ClientConfig{Docker: connector{s}})
 	if err != nil {
@@ -100,6 +101,9 @@ func (c connector) Dialer() func(context.Context) (net.Conn, error) {
 
 func (c connector) DaemonHost() string { return "tcp://" + c.Addr }
 
+// ServerID makes a dry run treat Client, and a client that was given URL, as clients of one daemon.
+func (c connector) ServerID() dockerapi.ServerID { return dockerapi.ServerID(c.URL) }
+
 // Calls returns the requests received since the start or [Server.ResetCalls], oldest first.
 func (s *Server) Calls() []Call {
 	defer s.lock()()
@@ -112,7 +116,7 @@ func (s *Server) ResetCalls() {
 	s.calls = nil
 }
 
-// SetAPIVersion sets the newest API version that the daemon speaks, as in "1.41". It starts at 1.55, as Docker 29.
+// SetAPIVersion sets the newest API version that the daemon speaks, as in "1.41". The default is 1.55, as in Docker 29.
 func (s *Server) SetAPIVersion(version string) {
 	defer s.lock()()
 	s.apiVersion = version
@@ -138,15 +142,15 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	reply, failure := s.answer(w.Header(), r, body)
+	response, failure := s.answer(w.Header(), r, body)
 	if failure != nil {
 		if failure.Status == 0 {
 			panic(http.ErrAbortHandler)
 		}
 		w.WriteHeader(failure.Status)
-		reply = encode(map[string]string{"message": cmp.Or(failure.Message, http.StatusText(failure.Status))})
+		response = encode(map[string]string{"message": cmp.Or(failure.Message, http.StatusText(failure.Status))})
 	}
-	_, _ = w.Write(reply) //nolint:gosec // JSON for an SDK, not a page
+	_, _ = w.Write(response) //nolint:gosec // JSON for an SDK, not a page
 }
 
 var versionedPath = regexp.MustCompile(`^(?s)(?:/v([0-9.]+))?(.*)$`)

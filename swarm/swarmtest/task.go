@@ -8,8 +8,9 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 )
 
-// FailImage makes every task of an image, as a service spells it, fail with that error, on all of the daemon's peers
-// too. An update to the image then pauses or rolls back, as its policy says. An empty error undoes that.
+// FailImage makes every task of an image fail with the given error, on this daemon and all of its peers. Spell the
+// image as the service stores it. An update to the image then pauses or rolls back, as the service's policy says.
+// An empty error makes the image work again.
 func (s *Server) FailImage(image, err string) {
 	defer s.lock()()
 	n := s.daemon.network
@@ -17,9 +18,9 @@ func (s *Server) FailImage(image, err string) {
 	n.failures[image] = err
 }
 
-// CompleteImage makes every task of an image, as a service spells it, exit with code 0 as soon as it has
-// started, on all of the daemon's peers too. It is restarted only under the condition "any". An update that
-// replaces running tasks with such tasks pauses or rolls back, as its policy says.
+// CompleteImage makes every task of an image exit with code 0 as soon as it has started, on this daemon and all of
+// its peers. Spell the image as the service stores it. Such a task is restarted only under the restart condition "any".
+// An update that replaces running tasks with such tasks pauses or rolls back, as the service's policy says.
 func (s *Server) CompleteImage(image string) {
 	defer s.lock()()
 	s.daemon.network.completing = append(s.daemon.network.completing, image)

@@ -5,6 +5,8 @@ import (
 	"net/http"
 
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // BlobKind is secrets or configs, which the API treats alike.
@@ -27,21 +29,21 @@ func (b *Blob) UnmarshalJSON(text []byte) error { return decodeStored(text, &b.S
 
 // Blobs lists the secrets or configs whose names begin with any of the prefixes.
 func (c *Client) Blobs(ctx context.Context, kind BlobKind, prefixes ...string) ([]Blob, error) {
-	return readList(ctx, c, request{path: string(kind), query: filter("name", prefixes...)}, func(b Blob) string { return b.ID })
+	return readList(ctx, c, request{path: string(kind), query: filterQuery("name", prefixes...)}, func(b Blob) string { return b.ID })
 }
 
 // CreateBlob returns the ID of the new secret or config, and hides the secrets in an error.
-func (c *Client) CreateBlob(ctx context.Context, kind BlobKind, spec engine.SecretSpec, secrets ...string) (string, error) {
+func (c *Client) CreateBlob(ctx context.Context, kind BlobKind, spec engine.SecretSpec, secrets ...string) (string, converge.Outcome) {
 	return c.create(ctx, request{path: string(kind) + "/create", body: spec}, secrets...)
 }
 
 // RelabelBlob replaces the labels, which are all that can change.
-func (c *Client) RelabelBlob(ctx context.Context, kind BlobKind, live Blob, labels map[string]string) error {
+func (c *Client) RelabelBlob(ctx context.Context, kind BlobKind, live Blob, labels map[string]string) converge.Outcome {
 	return update(ctx, c, request{path: string(kind) + "/" + live.ID + "/update"}, live.stored,
 		engine.Annotations{Labels: live.Spec.Labels}, engine.Annotations{Labels: labels})
 }
 
 // RemoveBlob deletes a secret or config.
-func (c *Client) RemoveBlob(ctx context.Context, kind BlobKind, id string) error {
+func (c *Client) RemoveBlob(ctx context.Context, kind BlobKind, id string) converge.Outcome {
 	return c.write(ctx, request{method: http.MethodDelete, path: string(kind) + "/" + id})
 }

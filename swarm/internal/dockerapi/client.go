@@ -1,5 +1,5 @@
-// Package dockerapi sends the swarm requests of Docker's Engine API, and says of each failure whether
-// to retry it.
+// Package dockerapi sends the swarm requests of Docker's Engine API, and decides whether each failure
+// is worth a retry.
 //
 // Docker replaces a whole spec on every update, and daemons have fields that Docker's Go types lack. So
 // requests go at the daemon's own API version, a spec is kept as the JSON that the daemon sent, and an
@@ -16,8 +16,7 @@ import (
 
 	"github.com/docker/docker/api/types/versions"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 const minVersion = "1.40"
@@ -25,6 +24,7 @@ const minVersion = "1.40"
 // Client talks to one daemon. It is safe for concurrent use.
 type Client struct {
 	host     string
+	id       ServerID
 	base     url.URL
 	pooled   *http.Transport
 	unpooled *http.Transport // opens a connection for each request
@@ -33,6 +33,12 @@ type Client struct {
 
 // Host returns the daemon's address.
 func (c *Client) Host() string { return c.host }
+
+// ServerID tells daemons apart, so that the clients of one daemon share their plans in a dry run.
+type ServerID string
+
+// ServerID returns the daemon's address, unless [ConnectThrough] was given another ID.
+func (c *Client) ServerID() ServerID { return c.id }
 
 // Close closes the idle connections, and ends the dials that outlived their requests.
 func (c *Client) Close() {
@@ -50,10 +56,10 @@ func (c *Client) Version(ctx context.Context) (string, error) {
 	version := c.version.Load()
 	switch {
 	case version == nil:
-		return "", readFailure(errors.New("the reply names no API version; is this a Docker daemon?"))
+		return "", readFailure(errors.New("the response names no API version; is this a Docker daemon?"))
 	case versions.LessThan(*version, minVersion):
 		c.version.Store(nil) // the next call may find it upgraded
-		return "", fault.New(ensure.ErrRefused,
+		return "", errs.Refused(
 			"the daemon's API version is %s, and %s (Docker 19.03) or later is needed; upgrade Docker", *version, minVersion)
 	default:
 		return *version, nil

@@ -31,7 +31,7 @@ func Connect(host string, config *tls.Config) (*Client, error) {
 	scheme, _, _ := strings.Cut(host, "://")
 	switch {
 	case scheme == "ssh":
-		return nil, errors.New("an ssh:// host needs a Docker client that can dial it; pass one as Docker")
+		return nil, errors.New("an ssh:// host needs a Docker client that can dial it; set Docker to such a client")
 	case scheme != "unix" && scheme != "tcp" && scheme != "npipe":
 		return nil, errors.New(`the host must begin with "unix://", "tcp://" or "npipe://"`)
 	case scheme != "tcp" && config != nil:
@@ -50,7 +50,7 @@ func Connect(host string, config *tls.Config) (*Client, error) {
 	if err := sockets.ConfigureTransport(transport, address.Scheme, address.Host); err != nil {
 		return nil, err
 	}
-	return newClient(host, address, transport), nil
+	return newClient(host, ServerID(host), address, transport), nil
 }
 
 func withDefaultPort(host string) string {
@@ -61,18 +61,18 @@ func withDefaultPort(host string) string {
 }
 
 // ConnectThrough returns a client that gets its connections from dial. The host only names the daemon.
-func ConnectThrough(host string, dial func(context.Context) (net.Conn, error)) (*Client, error) {
+func ConnectThrough(host string, id ServerID, dial func(context.Context) (net.Conn, error)) (*Client, error) {
 	address, err := client.ParseHostURL(host)
 	if err != nil {
 		return nil, err
 	}
-	return newClient(host, address, &http.Transport{
+	return newClient(host, id, address, &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}), nil
 }
 
-func newClient(host string, address *url.URL, transport *http.Transport) *Client {
-	c := &Client{host: host, base: url.URL{Scheme: "http", Host: client.DummyHost}}
+func newClient(host string, id ServerID, address *url.URL, transport *http.Transport) *Client {
+	c := &Client{host: host, id: id, base: url.URL{Scheme: "http", Host: client.DummyHost}}
 	if address.Scheme == "tcp" {
 		c.base.Host, c.base.Path = address.Host, strings.TrimSuffix(address.Path, "/")
 	}

@@ -12,16 +12,15 @@ import (
 	"github.com/containerd/errdefs/pkg/errhttp"
 	"github.com/docker/docker/client"
 
-	"github.com/ensure/ensure"
-	"github.com/ensure/ensure/internal/old/converge"
-	"github.com/ensure/ensure/internal/old/fault"
-	"github.com/ensure/ensure/internal/old/retry"
+	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 )
 
-// CannotListen is what a manager says of an address that its host lacks, or of a port in use.
+// CannotListen is a manager's error for an address that its host lacks, or for a port in use.
 const CannotListen = "failed to listen on remote API address"
 
-var errIncomplete = errors.New("the daemon's reply is incomplete")
+var errIncomplete = errors.New("the daemon's response is incomplete")
 
 // Incomplete returns the error for a response that lacks something which every daemon gives.
 func Incomplete() error { return readFailure(errIncomplete) }
@@ -49,8 +48,8 @@ func Status(err error) int {
 	return 0
 }
 
-// Away reports whether err is a failure that no daemon answered with. A gateway may have.
-func Away(err error) bool {
+// Unreachable reports whether err is a failure without a response from the daemon. A gateway may have responded.
+func Unreachable(err error) bool {
 	return err != nil && (Status(err) == 0 || Status(err) > http.StatusInternalServerError)
 }
 
@@ -68,12 +67,12 @@ func (e *dialError) Unwrap() []error {
 	return []error{e.cause, client.ErrorConnectionFailed(e.host)} //nolint:staticcheck // the only way to match client.IsErrConnectionFailed
 }
 
-// Says reports whether the text of err has one of the fragments. The daemon has no error codes.
-func Says(err error, fragments ...string) bool {
+// MessageContains reports whether the text of err has one of the fragments. The daemon has no error codes.
+func MessageContains(err error, fragments ...string) bool {
 	return err != nil && slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(err.Error(), fragment) })
 }
 
-// readFailure marks a failed read with what to do about it.
+// readFailure gives a failed read its reason for a retry, if it has any.
 func readFailure(err error) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch status := Status(err); {
@@ -82,17 +81,17 @@ func readFailure(err error) error {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return retry.Because(retry.Denied, err)
 	case wrongVersion(err):
-		return retry.Because(retry.Unavailable, err)
+		return retry.Because(retry.ReadFailed, err)
 	case untrusted, errors.Is(err, context.Canceled), rejected(status):
 		return err
 	default:
-		return retry.Because(retry.Unavailable, err)
+		return retry.Because(retry.ReadFailed, err)
 	}
 }
 
 // wrongVersion reports whether the daemon has been replaced by another release, whose version the client has just learned.
 func wrongVersion(err error) bool {
-	return Status(err) == http.StatusBadRequest && Says(err, "client version")
+	return Status(err) == http.StatusBadRequest && MessageContains(err, "client version")
 }
 
 // rejected reports whether a status means that the request was not carried out, and would not be next time.
@@ -100,47 +99,43 @@ func rejected(status int) bool {
 	return status >= http.StatusMultipleChoices && status < http.StatusInternalServerError && status != http.StatusRequestTimeout
 }
 
-// WriteFailure marks a failed write with what to do about it, and hides the secrets in its text.
-// It returns nil for nil.
-func WriteFailure(err error, secrets ...string) error {
+// WriteOutcome classifies the error of a write, and hides the secrets in its text. Nil is a success.
+func WriteOutcome(err error, secrets ...string) converge.Outcome {
 	if err == nil {
-		return nil
+		return converge.Done()
 	}
-	// Hiding comes last, since a secret may be a word that tells one failure from another.
-	return Redact(classify(err), secrets)
-}
-
-func classify(err error) error {
+	// The cases test the unredacted text, since a secret may be a word that tells one failure from another.
+	redacted := Redact(err, secrets)
 	_, unsent := errors.AsType[*dialError](err)
 	switch status := Status(err); {
 	case unsent, wrongVersion(err):
-		return retry.Because(retry.Fault, err)
+		return converge.Retry(retry.WriteFailed, redacted)
 	case status == http.StatusTooManyRequests:
-		return retry.Because(retry.WriteThrottled, err)
+		return converge.Retry(retry.WriteThrottled, redacted)
 
 	// The state is no longer what was read.
 	case status == http.StatusNotFound, status == http.StatusConflict, NameTaken(err),
-		status == http.StatusInternalServerError && Says(err, "update out of sequence", "object does not exist"),
-		status == http.StatusServiceUnavailable && Says(err, "This node is", "Swarm is encrypted"):
-		return retry.Because(retry.Conflict, err)
+		status == http.StatusInternalServerError && MessageContains(err, "update out of sequence", "object does not exist"),
+		status == http.StatusServiceUnavailable && MessageContains(err, "This node is", "Swarm is encrypted"):
+		return converge.Retry(retry.Conflict, redacted)
 
 	// The daemon's manager was not running when it was read.
-	case Says(err, "attempting to leave the swarm"):
-		return retry.Because(retry.Passing, fault.New(ensure.ErrRefused, "%w", err))
+	case MessageContains(err, "attempting to leave the swarm"):
+		return converge.Retry(retry.Transitioning, errs.Refused("%w", redacted))
 
-	case Says(err, "FailedPrecondition", "is already in use by service", CannotListen):
-		return fault.New(ensure.ErrRefused, "%w", err)
-	case status == http.StatusBadRequest, Says(err, "code = InvalidArgument"):
-		return fault.New(ensure.ErrInvalid, "%w", err)
+	case MessageContains(err, "FailedPrecondition", "is already in use by service", CannotListen):
+		return converge.Failed(errs.Refused("%w", redacted))
+	case status == http.StatusBadRequest, MessageContains(err, "code = InvalidArgument"):
+		return converge.Failed(errs.Invalid("", "%w", redacted))
 	case rejected(status):
-		return err
+		return converge.Failed(redacted)
 	default:
-		return converge.Unclear(err)
+		return converge.Unclear(redacted)
 	}
 }
 
 // NameTaken reports whether a creation was refused because an object has its name. A network that
 // loses the race by a moment gets the status 500.
 func NameTaken(err error) bool {
-	return Status(err) == http.StatusConflict || Status(err) == http.StatusInternalServerError && Says(err, "name conflicts with an existing object")
+	return Status(err) == http.StatusConflict || Status(err) == http.StatusInternalServerError && MessageContains(err, "name conflicts with an existing object")
 }

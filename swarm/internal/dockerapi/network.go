@@ -6,6 +6,8 @@ import (
 	"net/url"
 
 	"github.com/docker/docker/api/types/network"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // Networks lists the daemon's own networks, and the swarm's. If the daemon cannot read the swarm's, it
@@ -24,13 +26,13 @@ func (c *Client) SwarmNetwork(ctx context.Context, name string) (network.Inspect
 }
 
 // CreateNetwork creates a network.
-func (c *Client) CreateNetwork(ctx context.Context, name string, options network.CreateOptions) error {
+func (c *Client) CreateNetwork(ctx context.Context, name string, options network.CreateOptions) converge.Outcome {
 	// Below API 1.44, a daemon looks for a network of the same name only when asked.
-	_, err := c.create(ctx, request{path: "/networks/create", body: network.CreateRequest{Name: name, CreateOptions: options, CheckDuplicate: new(true)}}) //nolint:staticcheck // see above
-	return err
+	_, outcome := c.create(ctx, request{path: "/networks/create", body: network.CreateRequest{Name: name, CreateOptions: options, CheckDuplicate: new(true)}}) //nolint:staticcheck // see above
+	return outcome
 }
 
 // RemoveNetwork deletes a network.
-func (c *Client) RemoveNetwork(ctx context.Context, id string) error {
+func (c *Client) RemoveNetwork(ctx context.Context, id string) converge.Outcome {
 	return c.write(ctx, request{method: http.MethodDelete, path: "/networks/" + id})
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // Node is a node as it was read.
@@ -26,11 +28,11 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 }
 
 // UpdateNode writes the members in which spec differs from live's.
-func (c *Client) UpdateNode(ctx context.Context, live Node, spec engine.NodeSpec) error {
+func (c *Client) UpdateNode(ctx context.Context, live Node, spec engine.NodeSpec) converge.Outcome {
 	return update(ctx, c, request{path: "/nodes/" + live.ID + "/update"}, live.stored, live.Spec, spec)
 }
 
-// RemoveNode takes a node off the list. One that is not down needs force.
-func (c *Client) RemoveNode(ctx context.Context, id string, force bool) error {
+// RemoveNode takes a node off the list. A node that is not down needs force.
+func (c *Client) RemoveNode(ctx context.Context, id string, force bool) converge.Outcome {
 	return c.write(ctx, request{method: http.MethodDelete, path: "/nodes/" + id, query: forced(force)})
 }

@@ -3,7 +3,7 @@ package dockerapi
 import (
 	"regexp"
 
-	"github.com/ensure/ensure/internal/old/fault"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // templateFailure matches the rest of a message from where the daemon begins to quote a template, or the
@@ -18,7 +18,7 @@ func Redact(err error, secrets []string) error {
 		if match[2] >= 0 {
 			subject = "the value of " + text[match[2]:match[3]]
 		}
-		err = fault.Reword(err, text[:match[0]]+subject+` is not a valid template; write a literal {{ as {{"{{"}}`)
+		err = errs.Reword(err, text[:match[0]]+subject+` is not a valid template; write a literal {{ as {{"{{"}}`)
 	}
-	return fault.Redact(err, secrets)
+	return errs.Redact(err, secrets)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/docker/docker/api/types/registry"
 
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/reply"
 )
@@ -24,8 +25,8 @@ type request struct {
 	login        string // for a registry, encoded
 
 	// newConnection is for requests that read or change the daemon's own place in a swarm. A stopping
-	// daemon accepts no connection, but Docker 20.10 tells those already open that it is in no swarm, and
-	// an init or a join there erases an autolocked one.
+	// daemon accepts no connection, but Docker 20.10 tells open connections that it is in no swarm, and
+	// an init or a join there erases an autolocked swarm.
 	newConnection bool
 }
 
@@ -55,22 +56,22 @@ func read[T any](ctx context.Context, c *Client, r request, complete func(T) boo
 	return value, nil
 }
 
-// write sends a request once, and marks a failure with what to do about it.
-func (c *Client) write(ctx context.Context, r request, secrets ...string) error {
-	return WriteFailure(c.act(ctx, r), secrets...)
+// write sends a request once, and classifies a failure.
+func (c *Client) write(ctx context.Context, r request, secrets ...string) converge.Outcome {
+	return WriteOutcome(c.sendOnce(ctx, r), secrets...)
 }
 
-// act sends a request once, and leaves a failure unmarked.
-func (c *Client) act(ctx context.Context, r request) error {
+// sendOnce sends a write, and leaves its error for the caller to classify.
+func (c *Client) sendOnce(ctx context.Context, r request) error {
 	body, err := c.send(ctx, r)
 	if err == nil && len(bytes.TrimSpace(body)) > 0 && !json.Valid(body) {
-		return errors.New("the reply is not JSON; is this a Docker daemon?")
+		return errors.New("the response is not JSON; is this a Docker daemon?")
 	}
 	return err
 }
 
 // create writes a new object, and returns its ID.
-func (c *Client) create(ctx context.Context, r request, secrets ...string) (string, error) {
+func (c *Client) create(ctx context.Context, r request, secrets ...string) (string, converge.Outcome) {
 	r.method = http.MethodPost
 	var created struct{ ID string }
 	body, err := c.send(ctx, r)
@@ -80,7 +81,7 @@ func (c *Client) create(ctx context.Context, r request, secrets ...string) (stri
 	if err == nil && created.ID == "" {
 		err = errIncomplete
 	}
-	return created.ID, WriteFailure(err, secrets...)
+	return created.ID, WriteOutcome(err, secrets...)
 }
 
 // send addresses a request to the daemon's own API version, and returns the body of a success.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/docker/docker/api/types/registry"
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // Service is a service as it was read.
@@ -19,10 +21,10 @@ func (s *Service) UnmarshalJSON(text []byte) error { return decodeStored(text, &
 
 // Services lists the services whose names begin with any of the prefixes, or all if there are none.
 func (c *Client) Services(ctx context.Context, prefixes ...string) ([]Service, error) {
-	return readList(ctx, c, request{path: "/services", query: filter("name", prefixes...)}, func(s Service) string { return s.ID })
+	return readList(ctx, c, request{path: "/services", query: filterQuery("name", prefixes...)}, func(s Service) string { return s.ID })
 }
 
-// ServiceWrite is a service's new spec, with what goes with it.
+// ServiceWrite is a service's new spec, with the rest of the request.
 type ServiceWrite struct {
 	// Spec is the whole spec. An update writes only the members in which it differs from Before.
 	Spec, Before engine.ServiceSpec
@@ -33,24 +35,24 @@ type ServiceWrite struct {
 }
 
 // CreateService creates a service.
-func (c *Client) CreateService(ctx context.Context, w ServiceWrite) error {
-	_, err := c.create(ctx, request{path: "/services/create", body: w.Spec, login: w.Login}, w.Secrets...)
-	return err
+func (c *Client) CreateService(ctx context.Context, w ServiceWrite) converge.Outcome {
+	_, outcome := c.create(ctx, request{path: "/services/create", body: w.Spec, login: w.Login}, w.Secrets...)
+	return outcome
 }
 
 // UpdateService patches live's spec.
-func (c *Client) UpdateService(ctx context.Context, live Service, w ServiceWrite) error {
+func (c *Client) UpdateService(ctx context.Context, live Service, w ServiceWrite) converge.Outcome {
 	return update(ctx, c, request{path: "/services/" + live.ID + "/update", login: w.Login}, live.stored, w.Before, w.Spec, w.Secrets...)
 }
 
 // RemoveService deletes a service.
-func (c *Client) RemoveService(ctx context.Context, id string) error {
+func (c *Client) RemoveService(ctx context.Context, id string) converge.Outcome {
 	return c.write(ctx, request{method: http.MethodDelete, path: "/services/" + id})
 }
 
 // Tasks lists the tasks that one filter selects.
 func (c *Client) Tasks(ctx context.Context, key, value string) ([]engine.Task, error) {
-	return readList(ctx, c, request{path: "/tasks", query: filter(key, value)}, func(t engine.Task) string { return t.ID })
+	return readList(ctx, c, request{path: "/tasks", query: filterQuery(key, value)}, func(t engine.Task) string { return t.ID })
 }
 
 // Digest has the daemon ask an image's registry for its digest.

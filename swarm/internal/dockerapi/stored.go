@@ -9,6 +9,8 @@ import (
 
 	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // stored is what an update needs of the object that it replaces the spec of.
@@ -27,11 +29,11 @@ func decodeStored[T any](text []byte, typed *T, raw *stored) error {
 }
 
 // update sends the stored spec, patched by the differences between before and after. The daemon refuses it
-// if another writer has got in since the object was read.
-func update[Spec any](ctx context.Context, c *Client, r request, live stored, before, after Spec, secrets ...string) error {
+// if another writer has changed the object since it was read.
+func update[Spec any](ctx context.Context, c *Client, r request, live stored, before, after Spec, secrets ...string) converge.Outcome {
 	spec, err := patch(live.Spec, before, after)
 	if err != nil {
-		return err
+		return converge.Failed(err)
 	}
 	if r.query == nil {
 		r.query = url.Values{}
@@ -41,15 +43,15 @@ func update[Spec any](ctx context.Context, c *Client, r request, live stored, be
 	return c.write(ctx, r, secrets...)
 }
 
-// readList reads a list of objects. The daemon never gives one as null, or an object without an ID.
+// readList reads a list of objects. The daemon never gives a list as null, or an object without an ID.
 func readList[T any](ctx context.Context, c *Client, r request, id func(T) string) ([]T, error) {
 	return read(ctx, c, r, func(items []T) bool {
 		return items != nil && !slices.ContainsFunc(items, func(item T) bool { return id(item) == "" })
 	})
 }
 
-// filter returns the query that selects objects with any of the values, or all if there are none.
-func filter(key string, values ...string) url.Values {
+// filterQuery returns the query that selects objects with any of the values, or all if there are none.
+func filterQuery(key string, values ...string) url.Values {
 	if len(values) == 0 {
 		return nil
 	}

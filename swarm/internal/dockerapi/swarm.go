@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	engine "github.com/docker/docker/api/types/swarm"
+
+	"github.com/ensure/ensure/internal/converge"
 )
 
 // Swarm is a swarm as it was read.
@@ -29,7 +31,7 @@ func (c *Client) UnlockKey(ctx context.Context) (string, error) {
 }
 
 // UpdateSwarm writes the members in which spec differs from live's, and hides the secrets in an error.
-func (c *Client) UpdateSwarm(ctx context.Context, live Swarm, spec engine.Spec, flags engine.UpdateFlags, secrets ...string) error {
+func (c *Client) UpdateSwarm(ctx context.Context, live Swarm, spec engine.Spec, flags engine.UpdateFlags, secrets ...string) converge.Outcome {
 	return update(ctx, c, request{path: "/swarm/update", query: url.Values{
 		"rotateWorkerToken":      {strconv.FormatBool(flags.RotateWorkerToken)},
 		"rotateManagerToken":     {strconv.FormatBool(flags.RotateManagerToken)},
