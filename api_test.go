@@ -57,6 +57,8 @@ func declarations(object types.Object) []string {
 	return lines
 }
 
+var typeParameters = regexp.MustCompile(`func\[[^]]*]`)
+
 func TestAPI(t *testing.T) {
 	t.Parallel()
 	packages := publicPackages(t)
@@ -72,7 +74,7 @@ func TestAPI(t *testing.T) {
 			require.NoError(t, os.WriteFile(file, []byte(listing.String()), 0o644))
 		}
 		assert.Equal(t, read(t, file), listing.String(), "for an addition, run: go test . -run TestAPI -update")
-		assert.NotRegexp(t, `github.com/docker|/internal/|interface\{\}|[ \]]any[,)\n]`, listing.String())
+		assert.NotRegexp(t, `github.com/docker|/internal/|interface\{\}|[ \]]any[,)\n]`, typeParameters.ReplaceAllString(listing.String(), "func"))
 	})
 
 	t.Run("has structs that can gain fields", func(t *testing.T) {

@@ -86,7 +86,7 @@ func asOne(ctx context.Context, calls []batch.Call, opts *ensure.Options, keepGo
 	opts = cmp.Or(opts, new(ensure.Options))
 	report := ensure.Report{Action: ensure.Unchanged, DryRun: opts.DryRun}
 	// In turn, so that each request has the same number in every case of the sweep.
-	summary, err := batch.Run(ctx, calls, &batch.Options{DryRun: opts.DryRun, Logger: opts.Logger, Parallelism: 1, KeepGoing: keepGoing})
+	summary, err := batch.Run(ctx, calls, &batch.Options{DryRun: opts.DryRun, Logger: opts.Logger, OnEvent: opts.OnEvent, Parallelism: 1, KeepGoing: keepGoing})
 	for _, outcome := range summary.Outcomes {
 		if outcome.Report.Changed() {
 			report.Action = outcome.Report.Action

@@ -82,7 +82,7 @@ func TestNamespaceByName(t *testing.T) {
 
 func TestClusterRefusals(t *testing.T) {
 	withECS(t, func(t *testing.T, f *fixture) {
-		refused(f, ecs.EnsureCluster, ecs.ClusterSpec{Settings: append(insights("a"), insights("b")...)}, ensure.ErrInvalid, "name is required", "given twice")
+		refused(f, ecs.EnsureCluster, ecs.ClusterSpec{Settings: append(insights("a"), insights("b")...)}, ensure.ErrInvalid, "name: is required", "given twice")
 		refused(f, ecs.EnsureCluster, ecs.ClusterSpec{Name: "new", DefaultCapacityProviderStrategy: strategy("FARGATE")}, ensure.ErrInvalid, "give both lists")
 		f.cluster(fullCluster())
 		refused(f, ecs.EnsureCluster, ecs.ClusterSpec{Name: "prod", CapacityProviders: []string{"FARGATE"}}, ensure.ErrInvalid, "uses FARGATE_SPOT")
@@ -138,7 +138,7 @@ func TestOnlyAnEmptyClusterIsRemoved(t *testing.T) {
 		assert.Equal(t, ensure.Created, f.cluster(ecs.ClusterSpec{Name: "empty"}).Action)
 
 		_, err = ecs.RemoveCluster(t.Context(), f.client, ecs.ClusterRemoval{}, nil)
-		requireKind(t, err, ensure.ErrInvalid, "name is required")
+		requireKind(t, err, ensure.ErrInvalid, "name: is required")
 	})
 }
 

@@ -54,6 +54,11 @@ func TestDeployShowsWhatChangesForTheRunningService(t *testing.T) {
 			assert.Equal(t, []string{image, role}, f.planAndDeploy(admin("better"))[:2], outcome)
 		})
 	}
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.SetRollout(ecstest.Rollout{Image: "bad", Outcome: ecstest.Hang})
+		f.failsToDeploy(admin("bad"), context.DeadlineExceeded)
+		assert.Equal(t, []string{image, role}, f.planAndDeploy(admin("better"))[:2], "a rollout that never ran a task")
+	})
 }
 
 func TestReuseOlderPrefersTheRunningRevision(t *testing.T) {
@@ -157,8 +162,7 @@ func TestDefaultLimitCoversBakeTimeAndSteps(t *testing.T) {
 		"strategy: BLUE_GREEN, bakeTimeInMinutes: 30": 30 * time.Minute,
 		"strategy: CANARY, bakeTimeInMinutes: 5":      15 * time.Minute,
 		"strategy: LINEAR":                            54 * time.Minute,
-		"strategy: LINEAR, linearConfiguration: {stepPercent: 30, stepBakeTimeInMinutes: 10}":                                   30 * time.Minute,
-		"lifecycleHooks: [{targetType: PAUSE, lifecycleStages: [POST_SCALE_UP], timeoutConfiguration: {timeoutInMinutes: 20}}]": 20 * time.Minute,
+		"strategy: LINEAR, linearConfiguration: {stepPercent: 30, stepBakeTimeInMinutes: 10}": 30 * time.Minute,
 	} {
 		t.Run(configuration, func(t *testing.T) {
 			withRelease(t, func(t *testing.T, f *fixture) {
@@ -178,6 +182,19 @@ func TestDefaultLimitCoversBakeTimeAndSteps(t *testing.T) {
 				require.ErrorIs(t, err, context.DeadlineExceeded)
 				assert.Equal(t, takes+10*time.Minute, time.Since(start), "on the fake clock")
 			})
+		})
+	}
+}
+
+func TestOnlyAHealthyDeploymentGetsTheTimeOfPauseHooks(t *testing.T) {
+	for rollout, limit := range map[*ecstest.Rollout]time.Duration{{Reads: 1e6}: 30 * time.Minute, {Outcome: ecstest.Hang}: 10 * time.Minute} {
+		withRelease(t, func(t *testing.T, f *fixture) {
+			f.SetRollout(*rollout)
+			spec, start := release("better"), time.Now()
+			spec.Service = webService(t, "deploymentConfiguration: {lifecycleHooks: "+
+				"[{targetType: PAUSE, lifecycleStages: [POST_SCALE_UP], timeoutConfiguration: {timeoutInMinutes: 20}}]}")
+			f.failsToDeploy(spec, context.DeadlineExceeded)
+			assert.Equal(t, limit, time.Since(start), "on the fake clock")
 		})
 	}
 }

@@ -25,7 +25,7 @@ func (d *deployCall) rollBack(ctx context.Context, group *converge.Group, failur
 	err := retryIfPruned(ctx, func() error {
 		return group.Run(ctx, 1,
 			converge.Child{ID: "copy", Call: d.definition.subject(), Planner: rollbackCopy{u}, Path: converge.Under("rollback")},
-			converge.Child{ID: "service", After: []string{"copy"}, Call: d.serviceSubject(), Planner: rollbackService{u}, Path: converge.Under("rollback")})
+			converge.Child{ID: "rollback", After: []string{"copy"}, Call: d.serviceSubject(), Planner: rollbackService{u}, Path: converge.Under("rollback")})
 	})
 	// The rollback's own errors are only quoted, so that the call's error matches what happened to the rollout.
 	target := ecsapi.ShortName(u.target())
@@ -148,8 +148,7 @@ func (u rollbackService) Plan(ctx context.Context, _ converge.History) (converge
 	failed, target := u.deploy.rollout.definition.ARN(), u.target()
 	return waitFirst(wait, converge.Plan{Steps: []converge.Step{{
 		Name: updateService, Action: ensure.Updated, Write: u.write,
-		Changes:  []ensure.Change{{Path: "taskDefinition", Action: ensure.Updated, Before: ecsapi.ShortName(failed), After: ecsapi.ShortName(target)}},
-		Warnings: []string{"the rollout did not succeed, and RollBack makes the service roll back to " + ecsapi.ShortName(target)},
+		Changes: []ensure.Change{{Path: "taskDefinition", Action: ensure.Updated, Before: ecsapi.ShortName(failed), After: ecsapi.ShortName(target)}},
 		Confirm: func() bool {
 			u.deploy.rolledBack = taskDefinitionOf(u.service) == target
 			return u.deploy.rolledBack

@@ -2,9 +2,11 @@ package ecs_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -127,5 +129,46 @@ func TestNoRollbackToARevisionThatNeverRan(t *testing.T) {
 		f.SetRollout(ecstest.Rollout{Outcome: ecstest.Hang})
 		f.failsToDeploy(guarded("first"), context.DeadlineExceeded, "no earlier revision")
 		f.failsToDeploy(guarded("fix"), context.DeadlineExceeded, "no earlier revision")
+	})
+}
+
+func TestTimeoutDoesNotRollBackADeploymentThatAnotherCallerStarted(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.SetRollout(ecstest.Rollout{Image: "slow", Outcome: ecstest.Hang})
+		f.after("UpdateService", func() {
+			_, err := ecs.RestartService(t.Context(), f.client, ecs.ServiceRestart{Name: "web"}, nil)
+			require.NoError(t, err)
+		})
+		assert.False(t, f.failsToDeploy(guarded("slow"), context.DeadlineExceeded, "another caller started this deployment").RolledBack)
+		assert.Equal(t, "web:2", f.running())
+	})
+}
+
+func TestRollbackCopyHasTheTagsOfItsOriginal(t *testing.T) {
+	withECS(t, func(t *testing.T, f *fixture) {
+		good, bad := release("good"), guarded("bad")
+		good.TaskDefinition.Tags, bad.TaskDefinition.Tags = map[string]string{"commit": "good"}, map[string]string{"commit": "bad", "new": "1"}
+		f.deploy(good)
+		f.SetRollout(ecstest.Rollout{Image: "bad", Outcome: ecstest.Fail})
+		f.before("ListTasks", func() { f.deregister("web", 1) })
+		f.failsToDeploy(bad, ensure.ErrRolloutFailed, "rolled back to web:3")
+
+		copied, err := f.client.DescribeTaskDefinition(t.Context(), &awsecs.DescribeTaskDefinitionInput{
+			TaskDefinition: new("web:3"), Include: []types.TaskDefinitionField{types.TaskDefinitionFieldTags},
+		})
+		require.NoError(t, err)
+		assert.Equal(t, []types.Tag{{Key: new("commit"), Value: new("good")}}, copied.Tags)
+	})
+}
+
+func TestUpdateThatECSRolledBackIsNotSentAgain(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.SetRollout(ecstest.Rollout{Image: "bad", Outcome: ecstest.RollBack})
+		f.definition(web("bad"))
+		f.Inject(ecstest.Fault{Operation: "TagResource", Code: "ThrottlingException", Times: 3})
+		f.ResetCalls()
+		_, err := ecs.EnsureService(t.Context(), f.client, ecs.ServiceSpec{Name: "web", TaskDefinition: "web:2", Tags: map[string]string{"a": "1"}}, nil)
+		requireKind(t, err, ensure.ErrConflict, "is not sent again")
+		assert.Len(t, slices.DeleteFunc(f.writes(), func(call ecstest.Call) bool { return call.Operation != "UpdateService" }), 1)
 	})
 }

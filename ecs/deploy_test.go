@@ -97,12 +97,12 @@ func TestDeployChecksBothSpecsBeforeWritingEither(t *testing.T) {
 			edit(&spec)
 			refused(f, ecs.Deploy, spec, kind, fragment)
 		}
-		refuses(ensure.ErrInvalid, "networkConfiguration is required", func(s *ecs.DeploySpec) { s.TaskDefinition = fargateWeb("new") })
+		refuses(ensure.ErrInvalid, "service.networkConfiguration: is required", func(s *ecs.DeploySpec) { s.TaskDefinition = fargateWeb("new") })
 		refuses(ensure.ErrInvalid, `no container "web" with containerPort 81`, func(s *ecs.DeploySpec) {
 			s.Service.LoadBalancers = []types.LoadBalancer{{TargetGroupArn: new("arn:tg"), ContainerName: new("web"), ContainerPort: new(int32(81))}}
 		})
 		refuses(ensure.ErrInvalid, "leave it empty", func(s *ecs.DeploySpec) { s.Service.TaskDefinition = "web:1" })
-		refuses(ensure.ErrInvalid, "family is required; name is required", func(s *ecs.DeploySpec) { s.TaskDefinition.Family, s.Service.Name = "", "" })
+		refuses(ensure.ErrInvalid, "taskDefinition.family: is required; service.name: is required", func(s *ecs.DeploySpec) { s.TaskDefinition.Family, s.Service.Name = "", "" })
 		refuses(ensure.ErrInvalid, "that NoWait skips", func(s *ecs.DeploySpec) { s.NoWait, s.RollBack = true, true })
 		refuses(ensure.ErrInvalid, "with a unit", func(s *ecs.DeploySpec) { s.Timeout = 300 })
 		refuses(ensure.ErrImmutable, "schedulingStrategy", func(s *ecs.DeploySpec) {
@@ -161,8 +161,9 @@ func TestRerunGivesTheOutcomeOfTheFirstRun(t *testing.T) {
 		scaled.Service.DesiredCount, scaled.RollBack = new(9), true
 		plan, err = ecs.Deploy(t.Context(), f.client, scaled, dryRun)
 		require.ErrorIs(t, err, ensure.ErrRolloutFailed)
-		assert.Equal(t, []string{"~ service.desiredCount: 4 -> 9"}, changes(plan.Report))
-		assert.Equal(t, []string{"a real run would roll back to web:2"}, plan.Warnings)
+		require.ErrorContains(t, err, "a real run would roll back to web:2")
+		assert.Equal(t, []string{"~ service.desiredCount: 4 -> 9", `~ rollback.taskDefinition: "web:3" -> "web:2"`}, changes(plan.Report))
+		assert.Equal(t, plan.Changes, f.failsToDeploy(scaled, ensure.ErrRolloutFailed, "has been rolled back").Changes)
 	})
 }
 

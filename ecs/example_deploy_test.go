@@ -58,7 +58,7 @@ func ExampleDeploy() {
 	// Output:
 	// created created
 	// unchanged unchanged
-	// ecs deployment tools/shell: invalid: platformVersion is 1.3.0, but task definition shell:1 needs 1.4.0 or later for the EFS volume home; set platformVersion to 1.4.0 or LATEST
+	// ecs deployment tools/shell: invalid: service.platformVersion: is 1.3.0, but task definition shell:1 needs 1.4.0 or later for the EFS volume home; set PlatformVersion to 1.4.0 or LATEST
 }
 
 func ExampleDeploy_rollBack() {

@@ -27,7 +27,7 @@ func TestNewRoleIsRetriedForAWhile(t *testing.T) {
 			f.Inject(denial)
 			start := time.Now()
 			_, err := ecs.Deploy(t.Context(), f.client, release("good"), nil)
-			requireKind(t, err, nil, "iam:PassRole", "in case the role is new")
+			requireKind(t, err, nil, "iam:PassRole", "the role may be new")
 			assert.WithinRange(t, time.Now(), start.Add(15*time.Second), start.Add(26*time.Second), "on the fake clock")
 
 			var log bytes.Buffer

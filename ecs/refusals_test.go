@@ -186,3 +186,17 @@ func TestDefinitionsThatECSTakes(t *testing.T) {
 		})
 	}
 }
+
+func TestPlanWarnsOfWhatOnlyTheDocumentationForbids(t *testing.T) {
+	for container, want := range map[string]string{
+		"environmentFiles: [{type: s3, value: a}]":   "environmentFiles needs an executionRoleArn, according to AWS",
+		"healthCheck: {command: [CMD], timeout: 61}": "healthCheck.timeout must be between 2 and 60, according to AWS",
+	} {
+		withECS(t, func(t *testing.T, f *fixture) {
+			plan, err := ecs.EnsureTaskDefinition(t.Context(), f.client, shorthand{container: container}.spec(t), dryRun)
+			require.NoError(t, err)
+			require.Len(t, plan.Warnings, 1)
+			assert.Contains(t, plan.Warnings[0], want)
+		})
+	}
+}

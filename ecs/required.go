@@ -27,7 +27,8 @@ func checker() *awsecs.Client {
 }
 
 // checkRequired records each required field that input lacks. op is a method of checker.
-func checkRequired[In, Out any](problems *errs.Problems, op awsapi.Operation[In, Out, awsecs.Options], input *In) {
+// The SDK selects a list's items by position; renames holds pairs of its path and the path to show instead.
+func checkRequired[In, Out any](problems *errs.Problems, op awsapi.Operation[In, Out, awsecs.Options], input *In, renames ...string) {
 	_, err := op(context.Background(), input)
 	invalid, _ := errors.AsType[smithy.InvalidParamsError](err)
 	for _, err := range invalid.Errs() {
@@ -43,6 +44,6 @@ func checkRequired[In, Out any](problems *errs.Problems, op awsapi.Operation[In,
 		for i, part := range parts {
 			parts[i] = diff.LowerCamel(strings.Replace(part, "ContainerDefinitions", "Containers", 1))
 		}
-		problems.Add(strings.Join(parts, "."), "is required")
+		problems.Add(strings.NewReplacer(renames...).Replace(strings.Join(parts, ".")), "is required")
 	}
 }

@@ -160,7 +160,7 @@ func TestPruneDoesNotClaimToHaveSparedWhatItDeregistered(t *testing.T) {
 	})
 }
 
-func TestPruneScansOnceForEachBatch(t *testing.T) {
+func TestPruneScansBeforeEachBatchAndAtTheEnd(t *testing.T) {
 	withHistory(t, 26, func(t *testing.T, f *fixture) {
 		counts := map[string]int{}
 		for _, operation := range f.requests(func() {
@@ -169,7 +169,7 @@ func TestPruneScansOnceForEachBatch(t *testing.T) {
 		}) {
 			counts[operation]++
 		}
-		assert.Equal(t, map[string]int{"ListTaskDefinitions": 1, "ListClusters": 3, "ListServices": 3, "ListTasks": 6, "DeregisterTaskDefinition": 25}, counts)
+		assert.Equal(t, map[string]int{"ListTaskDefinitions": 1, "ListClusters": 4, "ListServices": 4, "ListTasks": 8, "DeregisterTaskDefinition": 25}, counts)
 	})
 }
 
@@ -179,5 +179,23 @@ func TestPinThatARivalFillsWhileTheFamilyIsRead(t *testing.T) {
 		spec.Revision = 2
 		f.after("ListTaskDefinitions", func() { f.definition(spec) })
 		assert.Equal(t, ensure.Unchanged, f.definition(spec).Action)
+	})
+}
+
+func TestPruneWarnsOfAUseThatBeganDuringItsLastBatch(t *testing.T) {
+	withHistory(t, 2, func(t *testing.T, f *fixture) {
+		f.before("DeregisterTaskDefinition", func() { f.service(webService(t, onEC2)) })
+		result, err := ecs.PruneTaskDefinitions(t.Context(), f.client, ecs.PruneSpec{Family: "web", Keep: 1}, nil)
+		require.NoError(t, err)
+		assert.Contains(t, result.Diff(), "revision 1 came into use")
+	})
+}
+
+func TestWaitDoesNotFollowADeploymentWithOtherRegistries(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		ours := f.service(webService(t, "serviceRegistries: [{registryArn: ours}]"))
+		f.service(webService(t, "serviceRegistries: [{registryArn: theirs}]"))
+		_, err := ecs.WaitForService(t.Context(), f.client, ecs.ServiceWait{Name: "web", DeploymentID: ours.DeploymentID}, nil)
+		requireKind(t, err, ensure.ErrRolloutFailed, "superseded")
 	})
 }

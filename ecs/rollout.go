@@ -77,6 +77,9 @@ func (r *rollout) poll(ctx context.Context) (*types.Service, error) {
 		return live, nil
 	}
 	live, err := r.client.DescribeService(ctx, r.cluster, r.name)
+	if retry.ReasonOf(err) == retry.ClientGaveUp {
+		err = retry.Because(retry.ReadFailed, err) // the rollout goes on, so even the first poll is worth more than the SDK's retries
+	}
 	if err != nil || !ecsapi.IsActive(live) {
 		return live, err
 	}
@@ -154,19 +157,20 @@ func (r *rollout) judgeFresh(live *types.Service, primary types.Deployment) (wai
 	return wait, nil
 }
 
-// extraTime returns what bake time, traffic steps and PAUSE hooks add to the default time limit. A deployment
-// that is not healthy is in none of those stages, so it keeps only the time that it has spent healthy. Without
-// that time, one task that is replaced late in a long bake would end the wait at once.
+// extraTime returns what bake time, traffic steps and PAUSE hooks add to the default time limit. A hook can hold
+// a deployment for a day, but only a healthy deployment. So an unhealthy deployment keeps only the time that it has
+// spent healthy: without that time, one task that is replaced late in a long pause would end the wait at once.
 func (r *rollout) extraTime(healthy bool) time.Duration {
 	if r.began.IsZero() {
 		r.began = time.Now()
 	}
-	needed := bakeTime(r.configuration) + pauseTime(r.configuration)
-	if !healthy {
-		return min(needed, r.healthyFor)
+	pause := pauseTime(r.configuration)
+	if healthy {
+		r.healthyFor = time.Since(r.began)
+	} else {
+		pause = min(pause, r.healthyFor)
 	}
-	r.healthyFor = time.Since(r.began)
-	return needed
+	return bakeTime(r.configuration) + pause
 }
 
 // staleProgress is the progress of a poll that says nothing about the deployment.

@@ -211,30 +211,30 @@ func TestServiceRefusals(t *testing.T) {
 		created, wanted string
 		kind            error
 	}{
-		"; vpcLatticeConfigurations[0].portName": {"", "desiredCount: -1, vpcLatticeConfigurations: [{}]", ensure.ErrInvalid},
-		"desiredCount: -1":                       {"", "desiredCount: -1", ensure.ErrInvalid},
-		`taskDefinition: "web:x"`:                {"", "taskDefinition: 'web:x'", ensure.ErrInvalid},
-		"exclude each other":                     {"", onFargate + weighted, ensure.ErrInvalid},
-		"platformVersion is for Fargate only":    {"", "launchType: EC2, platformVersion: 1.4.0", ensure.ErrInvalid},
-		"securityGroups: 6 are given":            {"", "networkConfiguration: {securityGroups: [a, b, c, d, e, f]}", ensure.ErrInvalid},
-		"subnets cannot be empty":                {"", "networkConfiguration: {subnets: []}", ensure.ErrInvalid},
-		"placementStrategy is not available":     {"", weighted + "placementStrategy: [{type: random}]", ensure.ErrInvalid},
-		"desiredCount does not go with":          {"", daemon + "desiredCount: 1", ensure.ErrInvalid},
-		"Fargate does not go with":               {"", daemon + onFargate, ensure.ErrInvalid},
-		"taskDefinition is required to create":   {"", "desiredCount: 1", ensure.ErrInvalid},
-		"networkConfiguration is required":       {"", "taskDefinition: web", ensure.ErrInvalid},
-		"Fargate needs networkMode awsvpc":       {onFargate, onEC2, ensure.ErrInvalid},
-		"networkConfiguration needs networkMode": {onEC2, "networkConfiguration: {subnets: [a]}", ensure.ErrInvalid},
-		"awsvpcConfiguration.subnets is require": {"", "taskDefinition: web, networkConfiguration: {securityGroups: [g]}", ensure.ErrInvalid},
-		`no container "web" with containerPort`:  {onEC2, "loadBalancers: [{targetGroupArn: tg, containerName: web, containerPort: 81}]", ensure.ErrInvalid},
+		"; vpcLatticeConfigurations[0].portName":  {"", "desiredCount: -1, vpcLatticeConfigurations: [{}]", ensure.ErrInvalid},
+		"desiredCount: -1":                        {"", "desiredCount: -1", ensure.ErrInvalid},
+		`taskDefinition: "web:x"`:                 {"", "taskDefinition: 'web:x'", ensure.ErrInvalid},
+		"exclude each other":                      {"", onFargate + weighted, ensure.ErrInvalid},
+		"platformVersion: is for Fargate only":    {"", "launchType: EC2, platformVersion: 1.4.0", ensure.ErrInvalid},
+		"securityGroups: 6 are given":             {"", "networkConfiguration: {securityGroups: [a, b, c, d, e, f]}", ensure.ErrInvalid},
+		"subnets: cannot be empty":                {"", "networkConfiguration: {subnets: []}", ensure.ErrInvalid},
+		"placementStrategy: is not available":     {"", weighted + "placementStrategy: [{type: random}]", ensure.ErrInvalid},
+		"desiredCount: does not go with":          {"", daemon + "desiredCount: 1", ensure.ErrInvalid},
+		"FARGATE does not go with":                {"", daemon + onFargate, ensure.ErrInvalid},
+		"taskDefinition: is required":             {"", "desiredCount: 1", ensure.ErrInvalid},
+		"networkConfiguration: is required":       {"", "taskDefinition: web", ensure.ErrInvalid},
+		"Fargate needs networkMode awsvpc":        {onFargate, onEC2, ensure.ErrInvalid},
+		"networkConfiguration: needs networkMode": {onEC2, "networkConfiguration: {subnets: [a]}", ensure.ErrInvalid},
+		"awsvpcConfiguration.subnets: is require": {"", "taskDefinition: web, networkConfiguration: {securityGroups: [g]}", ensure.ErrInvalid},
+		`no container "web" with containerPort`:   {onEC2, "loadBalancers: [{targetGroupArn: tg, containerName: web, containerPort: 81}]", ensure.ErrInvalid},
 
 		"task definition web:9": {onEC2, "taskDefinition: 'web:9'", ensure.ErrNotFound},
 		"cluster nowhere":       {"", "cluster: nowhere, desiredCount: 1", ensure.ErrNotFound},
 
-		"launchType is FARGATE and cannot become EC2":            {onFargate, "launchType: EC2", ensure.ErrImmutable},
-		"schedulingStrategy is REPLICA and cannot become DAEMON": {onEC2, daemon, ensure.ErrImmutable},
-		"cannot become balancer":                                 {onEC2, "role: balancer", ensure.ErrImmutable},
-		"an empty capacityProviderStrategy returns to it":        {inVPC + weighted, "launchType: FARGATE", ensure.ErrImmutable},
+		"launchType: is FARGATE and cannot become EC2":            {onFargate, "launchType: EC2", ensure.ErrImmutable},
+		"schedulingStrategy: is REPLICA and cannot become DAEMON": {onEC2, daemon, ensure.ErrImmutable},
+		"cannot become balancer":                                  {onEC2, "role: balancer", ensure.ErrImmutable},
+		"an empty list returns the service":                       {inVPC + weighted, "launchType: FARGATE", ensure.ErrImmutable},
 
 		"CODE_DEPLOY deployment controller ECS cannot update capacityProviderStrategy": {
 			inVPC + weighted + codeDeploy, "capacityProviderStrategy: [{capacityProvider: FARGATE, weight: 2}]", ensure.ErrRefused,
@@ -262,7 +262,7 @@ func TestEFSNeedsPlatform14(t *testing.T) {
 		withEFS.Volumes = []types.Volume{{Name: new("data"), EfsVolumeConfiguration: &types.EFSVolumeConfiguration{FileSystemId: new("fs-1")}}}
 		f.definition(withEFS)
 
-		refused(f, ecs.EnsureService, webService(t, "taskDefinition: web"), ensure.ErrInvalid, "platformVersion is 1.3.0", "EFS volume data", "1.4.0")
+		refused(f, ecs.EnsureService, webService(t, "taskDefinition: web"), ensure.ErrInvalid, "platformVersion: is 1.3.0", "EFS volume data", "1.4.0")
 		assert.Equal(t, []string{`~ platformVersion: "1.3.0" -> "1.4.0"`, `~ taskDefinition: "web:2" -> "web:3"`},
 			changes(f.service(webService(t, "taskDefinition: web, platformVersion: 1.4.0")).Report))
 		refused(f, ecs.EnsureService, webService(t, "platformVersion: 1.3.0"), ensure.ErrInvalid, "EFS volume data")
@@ -388,7 +388,7 @@ func TestRemoveService(t *testing.T) {
 				return err
 			}, kind)
 		}
-		assert.Contains(t, remove(ecs.ServiceRemoval{Name: "web", Force: true}), "removal stops its tasks (2 desired, 2 running")
+		assert.Contains(t, remove(ecs.ServiceRemoval{Name: "web", Force: true}), "removal stops the service's tasks (2 desired, 2 running")
 		for range 3 { // DRAINING, then INACTIVE
 			assert.Equal(t, "= ecs service default/web", remove(ecs.ServiceRemoval{Name: "web"}))
 		}

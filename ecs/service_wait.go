@@ -32,8 +32,8 @@ type ServiceWait struct {
 	// so without DesiredCount a stale read could end the wait too soon.
 	DesiredCount *int
 
-	// Timeout limits the wait. Zero means the context's deadline, or else 10 minutes. While the deployment
-	// is healthy, the service's bake time, traffic steps and PAUSE hooks add to those 10 minutes.
+	// Timeout limits the wait. Zero means the context's deadline, or else 10 minutes plus the service's bake
+	// time and traffic steps. PAUSE hooks add to that default while the deployment is healthy.
 	Timeout time.Duration
 }
 

@@ -17,7 +17,7 @@ func TestRespelledDefinitionIsDeployedOnce(t *testing.T) {
 		"FireLens runs as root":  {container: "firelensConfiguration: {type: fluentbit}"},
 		"a null value":           {container: "environment: [{name: A, value: null}, {name: B, value: ''}]"},
 		"a protocol in capitals": {container: "portMappings: [{containerPort: 80, protocol: TCP}]"},
-		"an unknown protocol":    {"portMappings: [{containerPort: 53, protocol: UDP}]", `ECS takes "UDP" for tcp`},
+		"UDP in capitals":        {"portMappings: [{containerPort: 53, protocol: UDP}]", `ECS takes "UDP" for tcp`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withECS(t, func(t *testing.T, f *fixture) {
@@ -137,5 +137,14 @@ func TestServiceThatShowsNoRevisionIsUnchangedAsItsOwnSpec(t *testing.T) {
 		require.NoError(t, err)
 		f.answer("DescribeServices", reply)
 		assert.False(t, f.service(spec).Changed())
+	})
+}
+
+func TestProtocolThatTheLibraryDoesNotKnowIsSent(t *testing.T) {
+	withECS(t, func(t *testing.T, f *fixture) {
+		f.definition(shorthand{container: "portMappings: [{containerPort: 53}]"}.spec(t))
+		result := f.definition(shorthand{container: "portMappings: [{containerPort: 53, protocol: sctp}]"}.spec(t))
+		assert.Equal(t, ensure.Updated, result.Action)
+		assert.EqualValues(t, "sctp", result.TaskDefinition.ContainerDefinitions[0].PortMappings[0].Protocol)
 	})
 }

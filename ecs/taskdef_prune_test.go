@@ -158,7 +158,7 @@ func TestPruneNeverTakesUnknownForUnused(t *testing.T) {
 			f.intercept = nil
 		}
 		_, err := ecs.PruneTaskDefinitions(t.Context(), f.client, ecs.PruneSpec{}, nil)
-		requireKind(t, err, ensure.ErrInvalid, "family is required", "keep: 0")
+		requireKind(t, err, ensure.ErrInvalid, "family: is required", "keep: 0")
 	})
 }
 

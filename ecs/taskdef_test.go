@@ -103,25 +103,25 @@ func TestTaskDefinitionFaults(t *testing.T) {
 		"portMappings[0].hostPort: 80 differs from containerPort 5601": {"networkMode: awsvpc", "portMappings: [{containerPort: 5601, hostPort: 80}]"},
 		"containerPort: 70000 is not a port":                           {container: "portMappings: [{containerPort: 70000}]"},
 		"hostPort: -1 is not a port":                                   {container: "portMappings: [{containerPort: 1, hostPort: -1}]"},
-		"containers[web].environment[A] is given twice":                {container: "environment: [{name: A, value: a}, {name: A, value: b}]"},
-		"containers[web].environment[0].name is required":              {container: "environment: [{value: a}]"},
-		"containers[0].healthCheck.command is required":                {container: "healthCheck: {retries: 1}"},
+		"containers[web].environment[A]: is given twice":               {container: "environment: [{name: A, value: a}, {name: A, value: b}]"},
+		"containers[web].environment[0].name: is required":             {container: "environment: [{value: a}]"},
+		"containers[web].healthCheck.command: is required":             {container: "healthCheck: {retries: 1}"},
 		"at least one must be essential":                               {container: "essential: false"},
 		`mountPoints[/v].sourceVolume: "v" is not in volumes`:          {container: "mountPoints: [{sourceVolume: v, containerPath: /v}]"},
-		"volumes[v] is given twice":                                    {task: "volumes: [{name: v}, {name: v}]"},
-		"transitEncryption must be ENABLED":                            {task: efs + "authorizationConfig: {iam: ENABLED}}}]"},
-		"rootDirectory must be unset":                                  {task: efs + "rootDirectory: /a, authorizationConfig: {accessPointId: a}}}]"},
+		"volumes[v]: is given twice":                                   {task: "volumes: [{name: v}, {name: v}]"},
+		"transitEncryption: must be ENABLED":                           {task: efs + "authorizationConfig: {iam: ENABLED}}}]"},
+		"rootDirectory: must be unset":                                 {task: efs + "rootDirectory: /a, authorizationConfig: {accessPointId: a}}}]"},
 		`cpu: "lots" is not a size`:                                    {task: "cpu: lots"},
 		"revision: -1":                                                 {task: "revision: -1"},
 		"tags[AWS:x]: the aws: prefix":                                 {task: "tags: {'AWS:x': a}"},
-		"tags[a] is in both":                                           {task: "tags: {a: b}, removeTags: [a]"},
-		"networkMode must be awsvpc on Fargate":                        {task: "launch_type: FARGATE"},
+		"tags[a]: is in both":                                          {task: "tags: {a: b}, removeTags: [a]"},
+		"networkMode: must be awsvpc on Fargate":                       {task: "launch_type: FARGATE"},
 		"does not offer 4096 MiB with cpu 256":                         {task: "launch_type: FARGATE, cpu: .25 vCPU, memory: 4GB"},
-		"cpu must be 1024 or more for Windows":                         {task: fargate + "runtimePlatform: {operatingSystemFamily: WINDOWS_SERVER_2022_CORE}"},
+		"cpu: must be 1024 or more for Windows":                        {task: fargate + "runtimePlatform: {operatingSystemFamily: WINDOWS_SERVER_2022_CORE}"},
 		"sizeInGiB: 20 is not between":                                 {task: fargate + "ephemeralStorage: {sizeInGiB: 20}"},
-		"containers[web].privileged is not available on Fargate":       {fargate, "privileged: true"},
-		"logDriver syslog is not available on Fargate":                 {fargate, "logConfiguration: {logDriver: syslog}"},
-		"volumes[v].host.sourcePath is not available on Fargate":       {task: fargate + "volumes: [{name: v, host: {sourcePath: /v}}]"},
+		"containers[web].privileged: is not available on Fargate":      {fargate, "privileged: true"},
+		"logDriver: syslog is not available on Fargate":                {fargate, "logConfiguration: {logDriver: syslog}"},
+		"volumes[v].host.sourcePath: is not available on Fargate":      {task: fargate + "volumes: [{name: v, host: {sourcePath: /v}}]"},
 	} {
 		withECS(t, func(t *testing.T, f *fixture) {
 			refused(f, ecs.EnsureTaskDefinition, bad.spec(t), ensure.ErrInvalid, "ecs task definition web", fragment)
@@ -132,14 +132,14 @@ func TestTaskDefinitionFaults(t *testing.T) {
 
 func TestTaskDefinitionFaultsComeTogether(t *testing.T) {
 	withECS(t, func(t *testing.T, f *fixture) {
-		refused(f, ecs.EnsureTaskDefinition, ecs.TaskDefinitionSpec{}, ensure.ErrInvalid, "family is required", "containers: at least one is required")
+		refused(f, ecs.EnsureTaskDefinition, ecs.TaskDefinitionSpec{}, ensure.ErrInvalid, "family: is required", "containers: at least one is required")
 		refused(f, ecs.EnsureTaskDefinition, ecs.TaskDefinitionSpec{Family: "a\nb", Containers: []types.ContainerDefinition{{
 			Environment: []types.KeyValuePair{{Name: new("A"), Value: new("\xff")}},
 		}}}, ensure.ErrInvalid,
-			`definition a\nb`, "containers[0].name is required", "containers[0].image is required", "needs memory", "[A] is not UTF-8")
+			`definition a\nb`, "containers[0].name: is required", "containers[0].image: is required", "needs memory", "[A]: is not UTF-8")
 
 		_, err := ecs.EnsureTaskDefinition(t.Context(), nil, web("a"), nil)
-		requireKind(t, err, ensure.ErrInvalid, "client is nil")
+		requireKind(t, err, ensure.ErrInvalid, "client: is nil")
 	})
 }
 
@@ -279,7 +279,7 @@ func TestTaskDefinitionTags(t *testing.T) {
 		for i := range 49 {
 			spec.Tags[strconv.Itoa(i)] = ""
 		}
-		refused(f, ecs.EnsureTaskDefinition, spec, ensure.ErrRefused, "would have 51")
+		refused(f, ecs.EnsureTaskDefinition, spec, ensure.ErrRefused, "there would be 51")
 	})
 }
 

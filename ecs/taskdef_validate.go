@@ -52,7 +52,7 @@ func (s *TaskDefinitionSpec) validate(problems *errs.Problems) {
 	if s.needsFargate() {
 		s.validateForFargate(problems)
 	}
-	checkRequired(problems, checker().RegisterTaskDefinition, s.registerInput(nil))
+	checkRequired(problems, checker().RegisterTaskDefinition, s.registerInput(nil), s.itemPaths()...)
 }
 
 func essential(c types.ContainerDefinition) bool { return c.Essential == nil || *c.Essential }
@@ -146,4 +146,15 @@ func validateUnique(problems *errs.Problems, at string, seen map[string]bool, na
 // itemPath selects an item of a list by its name or, failing that, its position.
 func itemPath(list string, index int, name *string) string {
 	return list + "[" + cmp.Or(ptr.Value(name), strconv.Itoa(index)) + "]"
+}
+
+// itemPaths pairs the path of each container and volume by position with its path by name.
+func (s *TaskDefinitionSpec) itemPaths() (pairs []string) {
+	for i, container := range s.Containers {
+		pairs = append(pairs, itemPath("containers", i, nil), itemPath("containers", i, container.Name))
+	}
+	for i, volume := range s.Volumes {
+		pairs = append(pairs, itemPath("volumes", i, nil), itemPath("volumes", i, volume.Name))
+	}
+	return pairs
 }

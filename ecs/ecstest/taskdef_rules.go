@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 var (
@@ -59,7 +60,7 @@ func fillContainer(c object, networkMode string) {
 		c["user"] = "0"
 	}
 	for _, port := range c.children("portMappings") {
-		if port.text("protocol") != "udp" {
+		if protocol := port.text("protocol"); protocol != "udp" && slices.Contains([]string{"", "tcp", "udp"}, strings.ToLower(protocol)) {
 			port["protocol"] = "tcp"
 		}
 		switch {

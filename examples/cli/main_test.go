@@ -134,7 +134,7 @@ func TestOnlyTheReviewedPlanIsApplied(t *testing.T) {
 func TestMistakesChangeNothing(t *testing.T) {
 	s := start(t)
 	for cause, args := range map[string][]string{
-		`line 33: resources[4].swarmService: unknown key "replica"`: {"apply", edited(t, "replicas", "replica")},
+		`resources[4].swarmService: line 33: unknown key "replica"`: {"apply", edited(t, "replicas", "replica")},
 		`unknown key "swarmVolume"`:                                 {"apply", edited(t, "swarmNetwork", "swarmVolume")},
 		"resources[3] must have one kind and its spec, and has 2":   {"apply", edited(t, "- swarmService", "  swarmService")},
 		`.cpu: "four" is not a quantity`:                            {"apply", edited(t, "cpu: 4", "cpu: four")},
@@ -144,7 +144,7 @@ func TestMistakesChangeNothing(t *testing.T) {
 		"wrong arguments":                                           {"destroy", "resources.yaml"},
 		"not defined: -forse":                                       {"remove", "resources.yaml", "--forse"},
 		"invalid: port":                                             {"wait", "drained", "http"},
-		`is not "host:port"`:                                        {"wait", "open", "8080"},
+		`address: must be "host:port"`:                              {"wait", "open", "8080"},
 	} {
 		_, stderr := cli(t, exitFailed, args...)
 		assert.Contains(t, stderr, cause)

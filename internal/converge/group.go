@@ -17,7 +17,7 @@ type Child struct {
 	Call
 	Planner
 
-	// ID names the child for the After of its siblings.
+	// ID names the child for the After of its siblings. A child that is run again keeps its ID, and so its place in Parts.
 	ID string
 	// After names the siblings that must succeed first.
 	After []string
@@ -64,6 +64,7 @@ func RunParent(ctx context.Context, call Call, parent Parent, opts *ensure.Optio
 type Group struct {
 	observer *observer
 	report   ensure.Report
+	partIDs  []string // of the child of each part
 }
 
 // Run runs the children in the order of their After, up to parallelism at a time, and starts none after a failure.
@@ -108,7 +109,11 @@ func (g *Group) include(child Child, part ensure.Report) {
 	}
 	report.Changes = append(report.Changes, child.changesInParent(part.Changes)...)
 	report.Warnings = distinct(report.Warnings, part.Warnings)
-	if !child.OnlyWaits {
-		report.Parts = append(report.Parts, part)
+	switch earlier := slices.Index(g.partIDs, child.ID); {
+	case child.OnlyWaits:
+	case earlier >= 0 && !report.Parts[earlier].Changed():
+		report.Parts[earlier] = part
+	case earlier < 0 || part.Changed():
+		report.Parts, g.partIDs = append(report.Parts, part), append(g.partIDs, child.ID)
 	}
 }

@@ -41,7 +41,6 @@ func TestBudgets(t *testing.T) {
 		retry.WriteFailed:    {5, time.Second},
 		retry.ReadFailed:     {5, time.Second},
 		retry.NotYetVisible:  {6, 2 * time.Second},
-		retry.NewRole:        {21, 20 * time.Second},
 		retry.Transitioning:  {12, 45 * time.Second},
 		retry.Conflict:       {12, 45 * time.Second},
 		retry.ReadThrottled:  {20, 3 * time.Minute},
@@ -56,6 +55,12 @@ func TestBudgets(t *testing.T) {
 		assert.LessOrEqual(t, took, want.within, reason)
 		assert.GreaterOrEqual(t, took, want.within/3, reason)
 	}
+}
+
+func TestNewRoleIsRetriedByTheClock(t *testing.T) {
+	_, took, err := timed(t, thing, failing(retry.NewRole, time.Hour, false, new(int)), nil)
+	require.ErrorIs(t, err, errBroken)
+	assert.InDelta(t, 15.5, took.Seconds(), 0.5)
 }
 
 func TestRetryTimeout(t *testing.T) {

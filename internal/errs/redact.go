@@ -13,6 +13,7 @@ const minSecret = 6
 
 var (
 	word         = regexp.MustCompile(`[\pL\pN]+`)
+	compound     = regexp.MustCompile(`[\pL\pN]+([._-][\pL\pN]+)+`) // such as a host name
 	ordinaryWord = regexp.MustCompile(`^\pL\p{Ll}*$`)
 	quotation    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\B'[^']*'`)
 )
@@ -29,7 +30,7 @@ func Redact(err error, secrets []string) error {
 		if len(secret) >= minSecret {
 			hidden = append(hidden, secret, inJSON(secret, true), inJSON(secret, false))
 		}
-		for _, part := range word.FindAllString(secret, -1) {
+		for _, part := range slices.Concat(word.FindAllString(secret, -1), compound.FindAllString(secret, -1)) {
 			words[part] = len(part) >= minSecret
 		}
 	}
@@ -42,12 +43,13 @@ func Redact(err error, secrets []string) error {
 	text := strings.NewReplacer(pairs...).Replace(err.Error())
 	delete(words, strings.Trim(withheld, "()"))
 	hideWords := func(text string, quoted bool) string {
-		return word.ReplaceAllStringFunc(text, func(part string) string {
+		hide := func(part string) string {
 			if words[part] && (quoted || !ordinaryWord.MatchString(part)) {
 				return withheld
 			}
 			return part
-		})
+		}
+		return word.ReplaceAllStringFunc(compound.ReplaceAllStringFunc(text, hide), hide)
 	}
 	text = quotation.ReplaceAllStringFunc(text, func(quote string) string { return hideWords(quote, true) })
 	return Reword(err, hideWords(text, false))

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/batch"
 )
 
 // Resource plugs a resource into the suite.
@@ -78,7 +79,7 @@ func (r Resource[Spec, R]) ensure(t *testing.T, build func() Spec) call[R] {
 	}
 }
 
-// check makes one call three times: with an ended context, as a dry run, and for real.
+// check makes one call with an ended context, as a dry run alone and in a batch, and for real.
 func (r Resource[Spec, R]) check(t *testing.T, call call[R], want ensure.Action) {
 	before := r.Writes()
 
@@ -89,6 +90,7 @@ func (r Resource[Spec, R]) check(t *testing.T, call call[R], want ensure.Action)
 	require.Equal(t, before, r.Writes(), "wrote after its context ended")
 
 	plan := r.observe(t, call, true)
+	checkPrediction(t, call, plan)
 	require.Equal(t, before, r.Writes(), "a dry run wrote")
 
 	actual := r.observe(t, call, false)
@@ -100,10 +102,23 @@ func (r Resource[Spec, R]) check(t *testing.T, call call[R], want ensure.Action)
 	assert.Equal(t, actual.Changes, plan.Changes, "the dry run's changes")
 }
 
+// checkPrediction plans a call twice in one batch. The second must see all that the first would write.
+func checkPrediction[R ensure.Result](t *testing.T, call call[R], alone ensure.Report) {
+	fn := func(ctx context.Context, _, _ struct{}, opts *ensure.Options) (R, error) { return call(ctx, opts) }
+	summary, err := batch.Run(t.Context(), []batch.Call{
+		batch.New("first", fn, struct{}{}, struct{}{}),
+		batch.New("second", fn, struct{}{}, struct{}{}).After("first"),
+	}, &batch.Options{DryRun: true})
+	require.NoError(t, err)
+	assert.Equal(t, alone.Changes, summary.Outcomes[0].Report.Changes, "the plan in a batch")
+	assert.False(t, summary.Outcomes[1].Report.Changed(), "a later call must see the plan:\n%s", summary.Diff())
+}
+
 // observe makes a call, checks all that it shows, and returns its report.
 func (r Resource[Spec, R]) observe(t *testing.T, call call[R], dryRun bool) ensure.Report {
-	result, shown, err := observe(t.Context(), call, dryRun)
-	require.NoError(t, err)
+	seen := observe(t.Context(), t, call, dryRun)
+	result := seen.result
+	require.NoError(t, seen.err)
 
 	encoded, err := json.Marshal(result)
 	require.NoError(t, err)
@@ -117,7 +132,12 @@ func (r Resource[Spec, R]) observe(t *testing.T, call call[R], dryRun bool) ensu
 	assert.Equal(t, dryRun, report.DryRun)
 	assert.Equal(t, report, ensure.ReportOf(decoded), "the JSON must hold the whole report")
 	for _, secret := range r.Secrets {
-		assert.NotContains(t, shown, secret)
+		assert.NotContains(t, seen.shown, secret)
+	}
+	if !r.Several {
+		seen.checkFrame(t)
+		assert.NotEmpty(t, report.ResourceKind)
+		assert.Contains(t, report.Resource, report.ResourceName)
 	}
 	return report
 }

@@ -133,11 +133,11 @@ func (t trial) call(f *fault, at int) (o outcome) {
 
 // observe makes a call, which must show no secret.
 func (t trial) observe(ctx context.Context, call call[ensure.Result]) (ensure.Result, error) {
-	result, shown, err := observe(ctx, call, false)
+	seen := observe(ctx, t.T, call, false)
 	for _, secret := range t.secrets {
-		assert.NotContains(t, shown, secret, "a secret was shown")
+		assert.NotContains(t, seen.shown, secret, "a secret was shown")
 	}
-	return result, err
+	return seen.result, seen.err
 }
 
 // touched leaves out the values of changes, which can hold IDs.
