@@ -25,7 +25,7 @@ type Event struct {
 	// Resource is as in [Report.Resource]. A batch does not know it yet in EventStarted.
 	Resource string
 
-	// Action is that of one write in EventWrote, and of the whole call in EventFinished.
+	// Action is the write's action in EventWrote, and the whole call's action in EventFinished.
 	Action Action
 
 	// Changes holds what the write changed, in EventWrote.

@@ -19,8 +19,7 @@ type Change struct {
 	// by its name if it has a name, and otherwise by its position.
 	Path string `json:"path"`
 
-	// Action is Created for a field that was added, Updated for one that was changed,
-	// and Removed for one that was removed.
+	// Action is Created if the field was added, Updated if it was changed, and Removed if it was removed.
 	Action Action `json:"action"`
 
 	// Before and After are the values as plain text; a list is written as JSON. Both are
@@ -55,7 +54,7 @@ type Report struct {
 	Warnings []string `json:"warnings,omitempty"`
 
 	// Parts holds a report for each stage of a call that works on several resources, such as the task
-	// definition and the service of a deployment. Changes and Warnings include those of the parts.
+	// definition and the service of a deployment. Changes and Warnings include the changes and warnings of the parts.
 	Parts []Report `json:"parts,omitempty"`
 }
 

@@ -98,7 +98,7 @@ func ExampleParseTaskDefinition() {
 	fmt.Println(err)
 	// Output:
 	// web 256 <nil>
-	// ecs task definition file: invalid: line 2: unknown key "memroy"; the nearest known one is "memory"
+	// ecs task definition file: invalid: line 2: unknown key "memroy"; the nearest known key is "memory"
 }
 
 func ExampleParseService() {

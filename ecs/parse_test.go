@@ -202,8 +202,8 @@ func aliasBomb(leaf string) string {
 // badFiles maps what an error must say to a file that causes it. No error may show "hunter2".
 func badFiles() map[string]string {
 	return map[string]string{
-		`containers[0]: line 3: unknown key "imgae"; the nearest known one is "image"`:   "containers:\n- name: a\n  imgae: b",
-		`unknown key "env"; the nearest known one is "environment"`:                      "containers: [{env: null}]",
+		`containers[0]: line 3: unknown key "imgae"; the nearest known key is "image"`:   "containers:\n- name: a\n  imgae: b",
+		`unknown key "env"; the nearest known key is "environment"`:                      "containers: [{env: null}]",
 		`line 2: unknown key "extra"`:                                                    "taskDefinition: {family: a}\nextra: 1",
 		`unknown key "a\x1b"`:                                                            `{"a\u001b": 1}`,
 		`line 3: the key "cpu" is repeated from line 2`:                                  "{\n\"cpu\": 1,\n\"cpu\": 2}",
@@ -272,8 +272,8 @@ func TestBadServiceFiles(t *testing.T) {
 		"enabled is required":                      "serviceConnectConfiguration: {namespace: a}",
 		"found 2 and 0":                            `{"services": [{}, {}]}`,
 		"found 0 and 1":                            `{"services": [], "failures": [{"reason": "MISSING"}]}`,
-		`the nearest known one is "subnets"`:       "network_configuration: {security_groups: [g], subnet: a}",
-		`nearest known one is "platformVersion"; `: "platform: 1.4.0\ndesired_count: many",
+		`the nearest known key is "subnets"`:       "network_configuration: {security_groups: [g], subnet: a}",
+		`nearest known key is "platformVersion"; `: "platform: 1.4.0\ndesired_count: many",
 	} {
 		_, err := ecs.ParseService([]byte(text))
 		requireKind(t, err, ensure.ErrInvalid, fragment)

@@ -15,7 +15,7 @@ import (
 )
 
 // serviceRules says how ECS treats each field of a service. Outside lists, what a spec leaves
-// unset is never compared, so a default is needed only where ECS may leave a field out of its reply.
+// unset is never compared, so a default is needed only where ECS may leave a field out of its response.
 var serviceRules = diff.Rules{
 	reflect.TypeFor[fixedSettings](): {"LaunchType": {}, "SchedulingStrategy": {Default: "REPLICA"}, "Role": {Same: sameName}},
 	reflect.TypeFor[settings](): {

@@ -64,7 +64,7 @@ func storedEnvironment(environment []types.KeyValuePair) []types.KeyValuePair {
 	})
 }
 
-// inWrongCase reports whether the protocol is a known one in another case, such as "UDP". A protocol that
+// inWrongCase reports whether the protocol is a known protocol in another case, such as "UDP". A protocol that
 // is unknown in any case may be newer than the SDK, so it is compared and sent as it is.
 func inWrongCase(protocol types.TransportProtocol) bool {
 	return !known(protocol) && known(types.TransportProtocol(strings.ToLower(string(protocol))))

@@ -150,7 +150,7 @@ func holdingReason(err error, target kube.Target) string {
 	case kube.Absent(err, target), kube.Status(err).Reason == metav1.StatusReasonConflict:
 		return "gone or changed as they were evicted"
 	case kube.Status(err).Code == 0:
-		return "whose eviction got no clear reply"
+		return "whose eviction got no clear response"
 	default:
 		return "held by the server (" + kube.Status(err).Message + ")"
 	}

@@ -29,7 +29,7 @@ func survives[Spec any, Result ensure.Result](c *cluster, fault openshifttest.Fa
 	want, got := ensure.ReportOf(plan), ensure.ReportOf(result)
 	assert.True(c, got.Changed(), operation)
 	assert.Equal(c, want.Changes, got.Changes, operation)
-	assert.NotContains(c, fmt.Sprint(got.Warnings), "no clear reply")
+	assert.NotContains(c, fmt.Sprint(got.Warnings), "no clear response")
 	once(c, f, spec, ensure.Unchanged)
 }
 

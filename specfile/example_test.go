@@ -24,5 +24,5 @@ services:
 	fmt.Println(err)
 	// Output:
 	// map[VERSION:1.10] 10s <nil>
-	// spec file: invalid: services[0]: line 1: unknown key "replica"; the nearest known one is "replicas"
+	// spec file: invalid: services[0]: line 1: unknown key "replica"; the nearest known key is "replicas"
 }

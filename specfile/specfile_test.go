@@ -134,7 +134,7 @@ func badFiles() map[string]string {
 	return map[string]string{
 		"":                                  "the file is empty",
 		"[a]":                               "expected a mapping, found a list",
-		"service:\n  name: a\n  replica: 2": `service: line 3: unknown key "replica"; the nearest known one is "replicas"`,
+		"service:\n  name: a\n  replica: 2": `service: line 3: unknown key "replica"; the nearest known key is "replicas"`,
 		"service: {name: a, Name: b}":       `"Name" repeats "name"`,
 		"service: {<<: {name: a, Name: b}}": `"Name" repeats "name"`,
 		"wrapped: a+":                       "comes from an embedded pointer",

@@ -12,11 +12,11 @@
 // It is built from AWS's documentation and from published observations, and has not been compared
 // with a real account. It does not model:
 //
-//   - task sets, CodeDeploy and container instances, and of tasks more than their status, who started
-//     them and why they stopped;
-//   - time, which is counted in descriptions: a rollout goes as [Server.SetRollout] says, whatever its
-//     bake time, a service deleted with tasks is DRAINING for its next two descriptions, and client
-//     tokens never expire;
+//   - task sets, CodeDeploy and container instances. A task has only its status, who started it and
+//     why it stopped;
+//   - time. The server counts DescribeServices requests instead: a rollout goes as [Server.SetRollout]
+//     says, whatever its bake time, and a service that is deleted with tasks is DRAINING for the next
+//     two requests. Client tokens never expire;
 //   - IAM and other services: any role, subnet, target group, namespace or Auto Scaling group's
 //     capacity provider is accepted, and an Express Mode service gets no load balancer;
 //   - all of ECS's validation, even in the strict mode, and its exact wording;

@@ -7,28 +7,28 @@ import (
 	"time"
 )
 
-// Fault is a failure for the server to give instead of a reply.
+// Fault is a failure for the server to give instead of a response.
 type Fault struct {
 	_ [0]func()
 
-	// Operation is the one to fail, such as "RegisterTaskDefinition". Empty means any.
+	// Operation is the API operation to fail, such as "RegisterTaskDefinition". Empty means any.
 	Operation string
 
 	// Times is how many requests fail. Zero means one, and a negative number means all.
 	Times int
 
-	// Code and Message are those of the error, as in "AccessDeniedException". With neither a
+	// Code, such as "AccessDeniedException", and Message make up the error. With neither a
 	// Code nor a Status, the connection is dropped.
 	Code, Message string
 
 	// Status is the HTTP status. It defaults to 500 for "ServerException", and otherwise to 400.
 	Status int
 
-	// AfterActing carries out the request first, so that only the reply is lost.
+	// AfterActing carries out the request first, so that only the response is lost.
 	AfterActing bool
 }
 
-// Inject makes coming requests fail. Where several faults match one, the earliest is used.
+// Inject makes later requests fail. If several faults match a request, the earliest fault is used.
 func (s *Server) Inject(fault Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -42,8 +42,8 @@ func (s *Server) ClearFaults() {
 	s.faults.Clear()
 }
 
-// Lag makes reads eventually consistent. After each later write of a service, or registration in a
-// family, that many descriptions of it still show what was there before. Zero turns that off.
+// Lag makes reads eventually consistent. After each later write to a service or a task definition family,
+// the given number of reads still return the data from before the write. Zero turns the lag off.
 func (s *Server) Lag(reads int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -15,35 +15,35 @@ type Outcome string
 const (
 	// Succeed completes the deployment, with all its tasks running. So does the empty Outcome.
 	Succeed Outcome = "succeed"
-	// Hang leaves it IN_PROGRESS, as when no circuit breaker stops tasks that keep failing.
+	// Hang leaves the deployment IN_PROGRESS, as when no circuit breaker stops tasks that keep failing.
 	Hang Outcome = "hang"
-	// Fail makes it FAILED, and leaves it primary.
+	// Fail makes the deployment FAILED, and leaves it primary.
 	Fail Outcome = "fail"
-	// RollBack makes it FAILED, and brings back the deployment that last completed, if there is one.
+	// RollBack makes the deployment FAILED, and brings back the last completed deployment, if any.
 	RollBack Outcome = "roll back"
 )
 
-// Rollout says how deployments go.
+// Rollout scripts the course of some deployments, for [Server.SetRollout].
 type Rollout struct {
 	_ [0]func()
 
-	// Image selects those whose task definition has a container with that image. Empty means any.
+	// Image selects the deployments whose task definition has a container with this image. Empty selects all.
 	Image string
 
-	// Outcome is how they end.
+	// Outcome is how the selected deployments end.
 	Outcome Outcome
 
-	// Reads is how many descriptions of the service show one, or a change of count, still under way.
+	// Reads is how many DescribeServices responses show a deployment, or a change of count, still in progress.
 	Reads int
 
-	// StoppedReason and ExitCode are what the tasks of one that does not succeed stop with. They default
-	// to an essential container exiting with code 1. With just a reason, no container has run.
+	// StoppedReason and ExitCode say why the tasks of an unsuccessful deployment stop. By default an
+	// essential container exits with code 1. With only a StoppedReason, the tasks stop before any container runs.
 	StoppedReason string
 	ExitCode      int
 }
 
-// SetRollout decides how deployments go from now on, those under way included. Where several rollouts
-// select one, the latest is used. Without any, a deployment is complete at once.
+// SetRollout scripts later deployments, and deployments in progress. If several rollouts select the same
+// deployment, the rollout that was set last wins. A deployment that no rollout selects completes at once.
 func (s *Server) SetRollout(rollout Rollout) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -108,7 +108,7 @@ func (a *account) rolloutOf(d *deployment) Rollout {
 	return Rollout{Outcome: Succeed}
 }
 
-// afterWrite does at once what takes no time.
+// afterWrite completes a rollout or a change of count that is scripted to take no reads.
 func (a *account) afterWrite(s *service) {
 	if len(s.deployments) == 0 {
 		return

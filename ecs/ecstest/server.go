@@ -36,7 +36,7 @@ type Server struct {
 
 // Call is a request that the server received, whether or not it succeeded.
 type Call struct {
-	// Operation is the API's name for it, such as "DescribeServices".
+	// Operation is the API operation, such as "DescribeServices".
 	Operation string
 	// Write is true for an operation that can change something.
 	Write bool

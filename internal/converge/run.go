@@ -154,7 +154,7 @@ func (r *run) report() ensure.Report {
 		report.Changes, warnings = append(report.Changes, step.Changes...), append(warnings, step.Warnings...)
 	}
 	for _, step := range r.past.doubted {
-		warnings = append(warnings, step.Name+" got no clear reply and may have taken effect; call again to find out")
+		warnings = append(warnings, step.Name+" got no clear response and may have taken effect; call again to find out")
 	}
 	report.Warnings = distinct(warnings, r.warnings, r.lastWarnings)
 	if r.ServerWarnings != nil {

@@ -23,7 +23,7 @@ func (r *run) writePlan(ctx context.Context, plan Plan, budget *retry.Budget) Ou
 	r.resolveDoubts(ctx, slices.Concat(plan.Steps, plan.Later))
 	if len(r.past.doubted) > 0 && r.rereads > 0 {
 		r.rereads--
-		return Retry(retry.Inconsistent, fmt.Errorf("%s got no clear reply and shows no effect yet", r.past.doubted[0].Name))
+		return Retry(retry.Inconsistent, fmt.Errorf("%s got no clear response and shows no effect yet", r.past.doubted[0].Name))
 	}
 	steps, outcome := r.due(plan.Steps)
 	for len(steps) > 0 && outcome.Succeeded() {

@@ -174,7 +174,7 @@ func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
 		case !ok && entry.Omitted: // the key is not quoted, since it may be part of a secret
 			d.addProblem(entry, path, "an unknown key has no value; write key: value, and quote a value that holds a comma")
 		case !ok:
-			d.addProblem(entry, path, "unknown key %q; the nearest known one is %q", entry.Key, keys.nearest(entry.Key))
+			d.addProblem(entry, path, "unknown key %q; the nearest known key is %q", entry.Key, keys.nearest(entry.Key))
 		case key.field == ambiguous:
 			d.addProblem(entry, path, "the key %q fits several fields of %s, whose names differ only in case or underscores", entry.Key, v.Type())
 		case entry.Kind == Null, mentioned[key.field].overrides(entry):

@@ -117,7 +117,7 @@ func ensureItem(ctx context.Context, client *http.Client, spec toySpec, opts *en
 	case call.refused && spec.Flaw == hidesItsWrite:
 		report.Action = ensure.Unchanged
 	case call.refused && spec.Flaw == doubtsARefusal:
-		report.Warnings = []string{"the write got no clear reply"}
+		report.Warnings = []string{"the write got no clear response"}
 	case call.refused && spec.Flaw == quotesTheSecret:
 		report.Warnings = []string{"retried with " + spec.Value}
 	}

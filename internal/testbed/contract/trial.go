@@ -163,5 +163,5 @@ func filled(path string, v reflect.Value) (paths []string) {
 }
 
 func doubts(report ensure.Report) bool {
-	return slices.ContainsFunc(report.Warnings, func(warning string) bool { return strings.Contains(warning, "no clear reply") })
+	return slices.ContainsFunc(report.Warnings, func(warning string) bool { return strings.Contains(warning, "no clear response") })
 }
