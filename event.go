@@ -22,7 +22,7 @@ type Event struct {
 	// Call is the call's name in a batch. It is empty outside a batch.
 	Call string
 
-	// Resource is as in [Report.Resource]. A batch does not know it yet in EventStarted.
+	// Resource is as in [Report.Resource]. In a batch it is empty in EventStarted; use Call.
 	Resource string
 
 	// Action is the write's action in EventWrote, and the whole call's action in EventFinished.
@@ -31,7 +31,7 @@ type Event struct {
 	// Changes holds what the write changed, in EventWrote.
 	Changes []Change
 
-	// Status says for people what the latest poll saw, in EventWaiting. The event is sent
+	// Status is readable text that describes the latest poll, in EventWaiting. The event is sent
 	// whenever the status changes, and every 30 seconds.
 	Status string
 

@@ -17,10 +17,12 @@ type Options struct {
 	Logger *slog.Logger
 
 	// OnEvent is told of the call's progress, one event at a time. The call waits for it to return.
+	// If it panics, the call stops, and returns the panic as its error.
 	OnEvent func(Event)
 
 	// RetryTimeout is how long to keep retrying while the server fails or cannot be reached. Zero means
 	// five attempts, which take under a second. A negative value means no retry. An AWS client also
-	// retries each read as it is configured to. A wait that has begun retries until its own deadline.
+	// retries each read as it is configured to. While a call waits, as for a rollout, it ignores RetryTimeout
+	// and retries until the wait's time limit.
 	RetryTimeout time.Duration
 }

@@ -23,7 +23,7 @@ type Change struct {
 	Action Action `json:"action"`
 
 	// Before and After are the values as plain text; a list is written as JSON. Both are
-	// empty when the field is sensitive, or when the path says everything, as for a removed item.
+	// empty when the field is sensitive, or when a whole item is added or removed and Path names the item.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
 

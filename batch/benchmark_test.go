@@ -15,11 +15,15 @@ import (
 	"github.com/ensure/ensure/batch"
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
+	"github.com/ensure/ensure/internal/planned"
 )
 
-// BenchmarkRunner measures what Run adds to calls that do nothing.
+// BenchmarkRunner measures what Run adds to calls that only look at the plan and add to it.
 func BenchmarkRunner(b *testing.B) {
-	nothing := func(_ context.Context, _ struct{}, name string, opts *ensure.Options) (ensure.Report, error) {
+	nothing := func(ctx context.Context, _ struct{}, name string, opts *ensure.Options) (ensure.Report, error) {
+		if _, taken := planned.Get[string](ctx, "server", name); !taken && opts.DryRun {
+			planned.Put(ctx, "server", name, &name)
+		}
 		return ensure.Report{ResourceKind: "thing", ResourceName: name, Action: ensure.Created, DryRun: opts.DryRun}, nil
 	}
 	for _, count := range []int{1000, 10000} {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // Call is one function with its arguments. Make it with [New]. It can be used in any number of runs.
@@ -23,8 +24,9 @@ type Call struct {
 //
 // A function of your own must write nothing when [ensure.Options.DryRun] is set, and should pass its context and
 // options on to the functions that it calls. If its spec has a method Validate() error, [Run] calls that first.
-// If it creates something that later calls need, set [ensure.Report.ResourceKind] and ResourceName as the
-// [ensure.NotFoundError] of those calls has them, and a dry run will count on it.
+// If it creates something that later calls need, it should report [ensure.Created] with a ResourceKind and a
+// ResourceName, such as "swarm network" and "backend". A dry run then ignores a later call's
+// [ensure.NotFoundError] for that resource.
 func New[C, S any, R ensure.Result](name string, fn func(context.Context, C, S, *ensure.Options) (R, error), client C, spec S) Call {
 	if fn == nil {
 		return Call{name: name}
@@ -45,7 +47,12 @@ func (c Call) After(names ...string) Call {
 }
 
 // validate finds a Validate method with either kind of receiver.
-func validate[S any](spec S) error {
+func validate[S any](spec S) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = errs.Recovered(value)
+		}
+	}()
 	type validator interface{ Validate() error }
 	if value := reflect.ValueOf(spec); value.Kind() == reflect.Pointer && value.IsNil() {
 		return nil // only fn knows what nil means

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/digest"
 )
 
@@ -18,9 +19,10 @@ func (p *pass) fingerprint() string {
 	for i, call := range p.calls {
 		report := p.outcomes[i].Report
 		sum := digest.Of(call.name, writesOf(report))
-		if report.Changed() {
+		// A user's function may leave the library's changes out of its report.
+		if changing := p.rehearsals[i].changing(); report.Changed() || len(changing) > 0 {
 			// The spec holds the new values that a report withholds, also for a function of the user's.
-			sum = digest.Of(sum, digest.Of(call.spec), p.rehearsals[i].withheld())
+			sum = digest.Of(sum, digest.Of(call.spec), sumsOf(changing))
 		}
 		sums = append(sums, sum)
 	}
@@ -38,12 +40,10 @@ func writesOf(report ensure.Report) []any {
 	return writes
 }
 
-// withheld returns a sum of each resource's secret values, sorted, since a function may plan resources in parallel.
-func (r *rehearsals) withheld() (sums [][]byte) {
-	for _, rehearsal := range r.all {
-		for _, values := range rehearsal.Withheld {
-			sums = append(sums, digest.Of(rehearsal.Kind, rehearsal.Name, values))
-		}
+// sumsOf returns a sum of each resource's changes and secret values, sorted, since a function may plan resources in parallel.
+func sumsOf(changing []converge.Rehearsal) (sums [][]byte) {
+	for _, rehearsal := range changing {
+		sums = append(sums, digest.Of(rehearsal.Kind, rehearsal.Name, rehearsal.Changes, rehearsal.Withheld))
 	}
 	slices.SortFunc(sums, bytes.Compare)
 	return sums

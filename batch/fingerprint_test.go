@@ -28,7 +28,7 @@ func TestFingerprintCoversSecretsAndNeedsItsKey(t *testing.T) {
 	calls := newStore().withPassword("hunter2")
 	reviewed := fingerprint(t, calls, reviewKey)
 	// The plan and the apply run in different processes, so the value may depend on nothing in this one.
-	assert.Equal(t, "b72b2aa146a20ab12551b9f976fa7f64e24876955c13f57e46ff88ac6afc8bf9", reviewed)
+	assert.Equal(t, "c55a5b42103c825bac88f53cd85bf96bb8f771109153d5cb2e4d6085f1878252", reviewed)
 
 	slices.Reverse(calls)
 	assert.Equal(t, reviewed, fingerprint(t, calls, reviewKey), "in another order")

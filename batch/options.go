@@ -16,7 +16,8 @@ type Options struct {
 	DryRun bool
 
 	// Parallelism is the most calls that run at a time. Zero means 16. With 1, the calls run in the order of
-	// the list as far as their dependencies allow, and a dry run shows each call all that the earlier calls plan.
+	// the list as far as their dependencies allow, and in a dry run each call sees the changes that every earlier
+	// call plans, even without [Call.After].
 	Parallelism int
 
 	// KeepGoing still starts, after a call has failed, the calls that do not depend on the failed call.
@@ -28,8 +29,9 @@ type Options struct {
 	ReviewKey ensure.Secret
 
 	// Reviewed is the fingerprint of a plan that was made with the same ReviewKey. The run then plans first,
-	// and is [ensure.ErrRefused] before any write if that plan differs. Empty means no check. The check is
-	// made once: a call still converges if another writer changes its resource during the apply.
+	// and is [ensure.ErrRefused] before any write if that plan differs. Empty means no check. Changes that
+	// others make after the check are not detected, and may be overwritten; the outcome then has a warning.
+	// Once a part of the plan has been applied, the rest needs a new plan.
 	Reviewed string
 
 	// Logger is told of each write, retry and wait, with the call's name as "call". Nil is silent.

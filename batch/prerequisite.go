@@ -20,10 +20,19 @@ type rehearsals struct {
 	all []converge.Rehearsal
 }
 
-func (r *rehearsals) add(rehearsal converge.Rehearsal) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.all = append(r.all, rehearsal)
+// hook returns the converge.RehearsalHook of the call that ctx belongs to.
+func (r *rehearsals) hook(ctx context.Context) converge.RehearsalHook {
+	return func(rehearsal converge.Rehearsal) bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.all = append(r.all, rehearsal)
+		return r.wouldExist(ctx, rehearsal.Missing)
+	}
+}
+
+// changing returns the dry runs that found something to change.
+func (r *rehearsals) changing() []converge.Rehearsal {
+	return slices.DeleteFunc(slices.Clone(r.all), func(rehearsal converge.Rehearsal) bool { return len(rehearsal.Changes) == 0 })
 }
 
 // creation stands for a resource that a report says would be created.

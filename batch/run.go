@@ -20,33 +20,18 @@ import (
 // Run plans or applies the calls. The summary has an outcome for each call, in the order of the list, whatever the error.
 //
 // A missing or repeated name, an unknown dependency, a cycle or an invalid spec is [ensure.ErrInvalid], and no
-// call is started. Otherwise the error joins the errors of the calls that failed, and the context's error if
-// that kept a call from starting. A call that panics has failed.
+// call is started. Otherwise the error joins the errors of the calls that failed, which can match ErrInvalid too,
+// as for a nil client. If the context ended before every call had started, the error also matches ctx.Err().
+// A call that panics has failed.
 func Run(ctx context.Context, calls []Call, opts *Options) (Summary, error) {
 	b := batch{Options: ptr.Value(opts), calls: calls}
 	if summary, err := b.validate(); err != nil {
 		return summary, errs.About("batch", err)
 	}
-	if b.Reviewed == "" {
-		return b.pass(ctx, b.DryRun)
+	if b.Reviewed != "" {
+		return b.reviewed(ctx)
 	}
-
-	check := b
-	check.onlyDelays = !b.DryRun
-	plan, err := check.pass(ctx, true)
-	if err == nil && plan.Fingerprint != strings.TrimSpace(b.Reviewed) {
-		err = errs.About("batch", errs.Refused("the plan is not the one that was reviewed: a spec, a secret, the live state "+
-			"or ReviewKey has changed since; plan again, and review that plan"))
-	}
-	switch {
-	case b.DryRun:
-		return plan, err
-	case err != nil:
-		return b.notStarted("the reviewed plan could not be confirmed", func(i int) error { return plan.Outcomes[i].Err }), err
-	}
-	summary, err := b.pass(ctx, false)
-	summary.Fingerprint = plan.Fingerprint
-	return summary, err
+	return b.pass(ctx, b.DryRun)
 }
 
 // batch is the state of one Run.
@@ -80,9 +65,13 @@ func (b *batch) validate() (Summary, error) {
 	if problems.Err() == nil {
 		return Summary{}, nil
 	}
+	why := "the batch is invalid"
+	if len(invalid) == 0 { // no outcome has an error that would say more
+		why += ": " + problems[0].Field + ": " + problems[0].Message
+	}
 	// A caller's Validate may return an error of its own, which the caller should be able to match.
 	causes := append([]error{problems.Err()}, slices.Collect(maps.Values(invalid))...)
-	return b.notStarted("the batch is invalid", func(i int) error { return invalid[i] }), errs.Reword(errors.Join(causes...), problems.Err().Error())
+	return b.notStarted(why, func(i int) error { return invalid[i] }), errs.Reword(errors.Join(causes...), problems.Err().Error())
 }
 
 // notStarted returns the summary of a run that has written nothing.
@@ -119,7 +108,7 @@ func (b *batch) pass(ctx context.Context, dry bool) (Summary, error) {
 	for i, result := range b.graph.Run(ctx, opts, p.call) {
 		outcome := &p.outcomes[i]
 		if outcome.Name, outcome.Err, outcome.Skipped = b.calls[i].name, result.Err, result.Skipped; result.Err != nil {
-			failures = append(failures, errs.About(outcome.Name, result.Err))
+			failures = append(failures, named(outcome.Name, result.Err))
 		} else if result.Skipped != "" {
 			skipped++
 		}
@@ -154,7 +143,7 @@ func (p *pass) call(ctx context.Context, position int) (err error) {
 		}()
 	}
 	if p.dry {
-		ctx = converge.OnRehearsal(ctx, p.rehearsals[position].add)
+		ctx = converge.OnRehearsal(ctx, p.rehearsals[position].hook(ctx))
 	}
 
 	outcome.Result, err = call.run(ctx, opts)
@@ -163,8 +152,16 @@ func (p *pass) call(ctx context.Context, position int) (err error) {
 			err = nil
 		}
 		p.rehearsals[position].record(ctx, outcome.Report)
+		if hidden := p.rehearsals[position].changing(); len(hidden) > 0 && !outcome.Report.Changed() {
+			outcome.warn("the function would change " + hidden[0].Kind + " " + hidden[0].Name + ", though its report has no change")
+		}
 	}
 	return err
+}
+
+// named puts a call's name before its error, unless the error begins with the name already.
+func named(name string, err error) error {
+	return errs.Reword(err, errs.Printable(name+": "+strings.TrimPrefix(err.Error(), name+": ")))
 }
 
 func (p *pass) send(call string, event ensure.Event) {

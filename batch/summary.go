@@ -31,6 +31,11 @@ type Outcome struct {
 	Skipped string `json:"skipped,omitempty"`
 }
 
+// warn leaves the warnings of the function's own result as they are.
+func (o *Outcome) warn(warning string) {
+	o.Report.Warnings = append(slices.Clip(o.Report.Warnings), warning)
+}
+
 // outcomeJSON has none of Outcome's methods.
 type outcomeJSON struct {
 	plainOutcome
@@ -104,7 +109,7 @@ func (o Outcome) diff() string {
 	}
 	switch {
 	case o.Err != nil:
-		text += errs.Printable("x "+o.Name+" failed: "+o.Err.Error()) + "\n"
+		text += errs.Printable("x "+o.Name+" failed: "+strings.TrimPrefix(o.Err.Error(), o.Name+": ")) + "\n"
 	case o.Skipped != "":
 		text += errs.Printable("? "+o.Name+" was skipped: "+o.Skipped) + "\n"
 	}
@@ -118,8 +123,10 @@ func (o Outcome) status() string {
 		return "failed"
 	case o.Skipped != "":
 		return "skipped"
-	case o.Report.Changed():
+	case o.Report.Action == ensure.Created, o.Report.Action == ensure.Removed:
 		return string(o.Report.Action)
+	case o.Report.Changed(): // also by an action of the user's own, such as "restarted"
+		return string(ensure.Updated)
 	default:
 		return string(ensure.Unchanged)
 	}

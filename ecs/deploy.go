@@ -30,8 +30,8 @@ type DeploySpec struct {
 	NoWait bool
 
 	// Timeout limits the wait for the rollout, and separately the wait for a rollback. Zero means the context's
-	// deadline, or else 10 minutes plus the service's bake time and traffic steps. PAUSE hooks add to that default
-	// while the deployment is healthy.
+	// deadline, or else 10 minutes plus the service's bake time and traffic steps. While the deployment is
+	// healthy, each PAUSE lifecycle hook extends the default limit.
 	Timeout time.Duration
 
 	// RollBack returns the service to the revision that it last ran, if the rollout fails or Timeout

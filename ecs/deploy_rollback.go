@@ -35,7 +35,7 @@ func (d *deployCall) rollBack(ctx context.Context, group *converge.Group, failur
 	case err != nil:
 		return fmt.Errorf("%w; the rollback: %s", failure, err.Error())
 	case !d.rolledBack:
-		return fmt.Errorf("%w; %s", failure, cmp.Or(u.declined, "a real run would roll back to "+target))
+		return fmt.Errorf("%w (%s)", failure, cmp.Or(u.declined, "a real run would roll back to "+target))
 	}
 
 	r := &d.rollout

@@ -58,6 +58,11 @@ func (d deployService) Explain(ctx context.Context, err error, _ bool) error {
 func (d *deployCall) readService(ctx context.Context) (converge.Plan, error) {
 	plan, err := d.service.readService(ctx)
 	d.before = cmp.Or(d.before, d.service.read)
+	for _, deployment := range ptr.Value(d.service.read).Deployments {
+		if ref, _ := ecsapi.ParseRevisionRef(ptr.Value(deployment.TaskDefinition)); ref.Family == d.spec.TaskDefinition.Family {
+			d.definition.inService = max(d.definition.inService, ref.Revision)
+		}
+	}
 	return plan, err
 }
 

@@ -80,12 +80,22 @@ func TestLaterCallsSeeWhatEarlierCallsPlan(t *testing.T) {
 		"a removed service cannot be restarted": {[]step{removal, do(ecs.RestartService, ecs.ServiceRestart{Name: "web"})}, "removed failed"},
 		"a deployment frees the old revision":   {[]step{do(ecs.Deploy, release("better")), prune}, "updated removed"},
 		"the running revision is spared":        {[]step{do(ecs.EnsureTaskDefinition, web("better")), prune}, "updated unchanged"},
-		"two deployments of one service":        {[]step{do(ecs.Deploy, release("better")), do(ecs.Deploy, release("best"))}, "updated updated"},
+		"a deployment replaces a deregistered revision": {
+			[]step{do(ecs.RemoveTaskDefinition, ecs.TaskDefinitionRemoval{Family: "web", Revision: 1}), do(ecs.Deploy, release("better"))}, "removed updated",
+		},
+		"two deployments of one service": {[]step{do(ecs.Deploy, release("better")), do(ecs.Deploy, release("best"))}, "updated updated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRelease(t, func(t *testing.T, f *fixture) { assert.Equal(t, c.want, f.planAndApply(c.steps...)) })
 		})
 	}
+}
+
+func TestPlanAfterTheRunningRevisionWasDeregistered(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.planAndApply(do(ecs.RemoveTaskDefinition, ecs.TaskDefinitionRemoval{Family: "web", Revision: 1}))
+		assert.Equal(t, "updated", f.planAndApply(do(ecs.Deploy, release("better"))))
+	})
 }
 
 // The function hides its spec from the batch, so only the steps can tell the fingerprint of a secret value.

@@ -67,7 +67,7 @@ func (t *taskDefinitionCall) predictNumber(ctx context.Context) int {
 	if t.spec.Revision != 0 {
 		return t.spec.Revision
 	}
-	number := t.client.NextRevision(ctx, t.spec.Family, t.newest)
+	number := max(t.client.NextRevision(ctx, t.spec.Family, t.newest), t.inService+1)
 	if t.numberIsShown || planned.WillBeRead(ctx) {
 		if highest, err := t.client.HighestRevision(ctx, t.spec.Family); err == nil {
 			number = max(number, highest+1)

@@ -8,7 +8,8 @@ import (
 )
 
 // ServiceSpec describes a service. A field that is unset is left alone, inside structs too: giving only the
-// subnets keeps the security groups. A plain bool or number always counts as set.
+// subnets keeps the security groups. Inside a struct that you give, a bool or number that is not a pointer
+// is always applied, even if it is false or 0.
 //
 // A nil list is left alone, and an empty list clears the setting. Any other list replaces the whole
 // value, and what its items leave unset goes back to ECS's default.

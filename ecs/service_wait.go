@@ -50,11 +50,11 @@ func (w ServiceWait) Validate() error {
 // reports the counts as they change. A dry run polls once, and warns if a real run would wait.
 //
 // A deployment that failed, was rolled back or was superseded gives an [*ensure.RolloutError], with ECS's
-// reason, the latest events, and why the deployment's tasks stopped. The error after Timeout has the same
-// in its text. If a newer deployment rolls out the same content, the wait follows the newer deployment instead.
+// reason, the latest events, and why the deployment's tasks stopped. The text of a timeout's error
+// includes the events and the stop reasons too. If a newer deployment rolls out the same content, the wait follows the newer deployment instead.
 //
-// Once ECS has answered, the wait retries through an outage until its time limit, and through a denial for
-// half a minute. A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused].
+// Once ECS has answered, the wait retries through an outage until its time limit, and retries access-denied
+// errors for 30 seconds. A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused].
 func WaitForService(ctx context.Context, c *awsecs.Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceWaitCall{wait: wait, rollout: rollout{client: ecsapi.New(c), cluster: wait.Cluster, name: wait.Name, timeout: wait.Timeout}}
 	call.followed.Id = ptr.IfSet(wait.DeploymentID)

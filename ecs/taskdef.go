@@ -52,8 +52,8 @@ func taskDefinitionResult(report ensure.Report, r *revision) TaskDefinitionResul
 // When nothing differs it costs one request, however many revisions there are.
 //
 // With [TaskDefinitionSpec.Revision] set, a revision with other content is [ensure.ErrImmutable]. A revision that
-// is deregistered, or is not the family's next number, is [ensure.ErrRefused]. Losing the number to another
-// writer is [ensure.ErrConflict].
+// is deregistered, or is not the family's next number, is [ensure.ErrRefused]. If another writer
+// registers the revision number first, the error matches [ensure.ErrConflict].
 func EnsureTaskDefinition(ctx context.Context, c *awsecs.Client, spec TaskDefinitionSpec, opts *ensure.Options) (TaskDefinitionResult, error) {
 	call := taskDefinitionCall{client: ecsapi.New(c), spec: spec}
 	report, err := converge.Run(ctx, call.subject(), &call, opts)
@@ -65,6 +65,8 @@ type taskDefinitionCall struct {
 	spec   TaskDefinitionSpec
 	// numberIsShown means that a dry run reports the number of a new revision, so that it is worth some requests.
 	numberIsShown bool
+	// inService is the family's highest revision that Deploy's service names. The revision may be deregistered.
+	inService int
 
 	revision   *revision // the revision that matches the spec, or nil
 	registered *revision // the revision that this call has registered, or in a dry run would

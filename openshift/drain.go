@@ -9,7 +9,7 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// DrainSpec names a node to empty. Its consents match the flags of `oc adm drain`.
+// DrainSpec names a node to empty. Its fields match the flags of `oc adm drain`.
 type DrainSpec struct {
 	_ [0]func()
 
@@ -61,11 +61,11 @@ type DrainResult struct {
 // denies one pod's eviction, the drain evicts the other pods and keeps retrying the denied eviction. Once the
 // API server has accepted a request, the drain also keeps retrying while the server is unavailable or restarts.
 //
-// If pods need a consent that the spec does not give, nothing is changed, and the error matches
+// If pods need a field such as Force that the spec does not set, nothing is changed, and the error matches
 // [ensure.ErrRefused] and lists all such pods. A dry run returns its plan at once. The node stays cordoned until
 // [EnsureNode] uncordons it.
 //
-// The report warns if a Machine backs the node, a machine-config update is under way, or the node is
+// The report warns if the node belongs to a Machine object, a machine-config update is under way, or the node is
 // part of the control plane.
 func EnsureDrained(ctx context.Context, c *Client, spec DrainSpec, opts *ensure.Options) (DrainResult, error) {
 	spec.Node = strings.ToLower(spec.Node)

@@ -20,7 +20,7 @@ import (
 // EnsureNode registers is not Ready, and so gets no pods, until a kubelet reports for it.
 //
 // If the node is being deleted, the error matches [ensure.ErrRefused]. The report warns if a machine-config
-// update is under way, if the call changes the labels or taints of a node that a Machine backs, or if the call
+// update is under way, if the call changes the labels or taints of a node that belongs to a Machine object, or if the call
 // cordons or taints a control-plane node.
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
 	spec.Name = strings.ToLower(spec.Name)

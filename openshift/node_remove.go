@@ -50,7 +50,7 @@ func (r NodeRemoval) Validate() error {
 // the context's deadline. If the context has none, the drain and the deletion may each take 10 minutes.
 // A kubelet that is still running registers the node again only when the kubelet is restarted.
 //
-// The report warns if a Machine backs the node, a machine-config update is under way, or the node is
+// The report warns if the node belongs to a Machine object, a machine-config update is under way, or the node is
 // part of the control plane.
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	removal.Name = strings.ToLower(removal.Name)

@@ -50,7 +50,7 @@ func (w NodeWait) Validate() error {
 // warns if a real run would wait.
 //
 // The report warns if a machine-config update is under way. If the node is not yet as wanted, the report also
-// warns if a Machine backs the node, or the node is part of the control plane.
+// warns if the node belongs to a Machine object, or the node is part of the control plane.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
 	wait.Name = strings.ToLower(wait.Name)
 	waiter := nodeWaitCall{session: newWaitingSession(c), wait: wait}

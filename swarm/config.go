@@ -17,7 +17,7 @@ type ConfigSpec struct {
 
 	// Data is required, is under 1000 KiB, and is stored exactly as it is given. Reports show only its size.
 	Data []byte
-	// TemplateDriver, which is "golang", expands the data for each task.
+	// TemplateDriver is "golang" to expand Data as a Go template for each task. Empty means no expansion.
 	TemplateDriver string
 
 	// Versioned gives each content a name of its own, as [SecretSpec.Versioned] does.

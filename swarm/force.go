@@ -52,8 +52,8 @@ func (s ForceNewClusterSpec) endpoints() endpoints {
 // The other managers stay listed as nodes. Call [EnsureLeft] on each of them before they can reach one another,
 // or they carry on as a rival swarm. Then remove each with [RemoveNode].
 //
-// It returns [ensure.ErrRefused] under autolock, where Docker cannot force a new cluster. It also does so while
-// the swarm has other managers and a quorum, unless [ForceNewClusterSpec.DropManagers] is set.
+// It returns [ensure.ErrRefused] under autolock, where Docker cannot force a new cluster. It also returns
+// ErrRefused while the swarm has other managers and a quorum, unless [ForceNewClusterSpec.DropManagers] is set.
 func ForceNewCluster(ctx context.Context, c *Client, spec ForceNewClusterSpec, opts *ensure.Options) (ClusterResult, error) {
 	call := forceCall{clusterView: clusterView{client: c}, spec: spec}
 	report, err := converge.Run(ctx, c.daemonCall(kindCluster), &call, opts)

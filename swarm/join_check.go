@@ -114,7 +114,7 @@ func (j *joinCall) checkMember(ctx context.Context, past converge.History) (warn
 	return warnings, j.checkRole(role)
 }
 
-const outdatedToken = "token: is no longer one of the swarm's tokens, so it could not be used to join again"
+const outdatedToken = "token: is no longer one of the swarm's tokens, so it could not be used to join again" //nolint:gosec // the text of an error
 
 func (j *joinCall) checkWithManager() ([]string, error) {
 	switch {

@@ -14,7 +14,7 @@ import (
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
-// LeaveSpec holds the consents that a manager needs in order to leave. A running worker needs none.
+// LeaveSpec says what a manager may destroy by leaving. A running worker needs none of its fields.
 type LeaveSpec struct {
 	_ [0]func()
 
@@ -43,8 +43,9 @@ func (s LeaveSpec) Validate() error {
 // EnsureLeft takes the daemon out of its swarm, which stops its tasks. The managers are not told,
 // so they list the node until [RemoveNode] removes it.
 //
-// For a manager it returns [ensure.ErrRefused] unless the spec has the consents that [LeaveSpec] describes. A manager
-// that is locked, has no quorum or cannot start needs all three consents, since the swarm cannot be read to see what would be lost.
+// For a manager it returns [ensure.ErrRefused] unless the spec sets the fields that [LeaveSpec] describes. A manager
+// that is locked, has no quorum or cannot start needs Force, EraseSwarm and BreakQuorum, since the swarm
+// cannot be read to see what would be lost.
 func EnsureLeft(ctx context.Context, c *Client, spec LeaveSpec, opts *ensure.Options) (MembershipResult, error) {
 	call := leaveCall{client: c, spec: spec}
 	report, err := converge.Run(ctx, c.daemonCall(kindMembership), &call, opts)

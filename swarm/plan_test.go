@@ -155,7 +155,7 @@ func TestPlanOfWorkloads(t *testing.T) {
 			do(c, swarm.EnsureService, swarm.ServiceSpec{Name: "job", MaxConcurrent: new(1)}))
 
 		plan := planAndApply(t, hosts, "removed not-found", removeNetwork, service("tokne"))
-		assert.ErrorContains(t, plan.Outcomes[1].Err, "swarm network backend")
+		require.ErrorContains(t, plan.Outcomes[1].Err, "swarm network backend")
 		var missing *ensure.NotFoundError
 		require.ErrorAs(t, plan.Outcomes[1].Err, &missing)
 		assert.Equal(t, "swarm secret/tokne", missing.Kind+"/"+missing.Name)

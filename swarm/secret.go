@@ -19,7 +19,7 @@ type SecretSpec struct {
 	Data ensure.Secret
 	// Driver is a plugin that supplies the data, in place of Data.
 	Driver string
-	// TemplateDriver, which is "golang", expands the data for each task.
+	// TemplateDriver is "golang" to expand Data as a Go template for each task. Empty means no expansion.
 	TemplateDriver string
 
 	// Versioned gives each content a name of its own, "Name-v1", "Name-v2" and so on, which is returned in

@@ -94,7 +94,7 @@ func (s *serviceCall) Plan(ctx context.Context, past converge.History) (plan con
 	stored := engine.ServiceSpec{Annotations: engine.Annotations{Name: s.spec.Name}, Mode: s.spec.Mode.forDaemon()}
 	switch {
 	case s.spec.Image == "" && plan.Missing != nil:
-		return plan, nil
+		return plan, nil //nolint:nilerr // the engine returns Missing
 	case s.live == nil && s.spec.Image == "":
 		return plan, errs.Invalid("image", "is required to create the service, which does not exist")
 	case s.live != nil && s.live.Spec.TaskTemplate.ContainerSpec == nil:

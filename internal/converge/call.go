@@ -51,6 +51,10 @@ func observed(ctx context.Context, call Call, opts *ensure.Options, validate fun
 	work func(context.Context, *observer) (ensure.Report, error),
 ) (ensure.Report, error) {
 	o := newObserver(call.label(), ptr.Value(opts))
+	if o.OnEvent != nil {
+		ctx, o.stop = context.WithCancel(ctx)
+		defer o.stop()
+	}
 	o.send(ensure.Event{Kind: ensure.EventStarted})
 
 	var problems errs.Problems
@@ -62,10 +66,10 @@ func observed(ctx context.Context, call Call, opts *ensure.Options, validate fun
 	if err == nil {
 		report, err = work(planned.Only(ctx, o.DryRun), o)
 	}
-	if err != nil {
+	if err = cmp.Or(o.panicked, err); err != nil {
 		// The call has spent its budget, so a call of ours that encloses it must not retry it.
 		err = errs.About(call.label(), retry.Because(retry.Never, err))
 	}
 	o.send(ensure.Event{Kind: ensure.EventFinished, Action: report.Action, Err: err})
-	return report, err
+	return report, cmp.Or(err, errs.About(call.label(), o.panicked))
 }

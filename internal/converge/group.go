@@ -70,9 +70,9 @@ type Group struct {
 // Run runs the children in the order of their After, up to parallelism at a time, and starts none after a failure.
 // In a dry run a missing prerequisite stops no sibling, so that the report is whole.
 func (g *Group) Run(ctx context.Context, parallelism int, children ...Child) error {
-	nodes := make([]runner.Node, len(children))
+	nodes, reports, failures := make([]runner.Node, len(children)), make([]ensure.Report, len(children)), make([]error, len(children))
 	for i, child := range children {
-		nodes[i] = runner.Node{Name: child.ID, After: child.After}
+		nodes[i], reports[i] = runner.Node{Name: child.ID, After: child.After}, child.emptyReport(g.observer.DryRun)
 	}
 	var problems errs.Problems
 	graph := runner.NewGraph(&problems, nodes)
@@ -80,7 +80,6 @@ func (g *Group) Run(ctx context.Context, parallelism int, children ...Child) err
 		return err
 	}
 
-	reports, failures := make([]ensure.Report, len(children)), make([]error, len(children))
 	opts := runner.Options{DryRun: g.observer.DryRun, Parallelism: parallelism}
 	results := graph.Run(ctx, opts, func(ctx context.Context, i int) error {
 		if reports[i], failures[i] = converge(ctx, g.observer, children[i]); opts.DryRun && errors.Is(failures[i], ensure.ErrNotFound) {

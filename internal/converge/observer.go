@@ -3,7 +3,6 @@ package converge
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -16,7 +15,10 @@ type observer struct {
 	ensure.Options
 	resource string
 
-	mu sync.Mutex // steps are written together, and OnEvent takes one event at a time
+	stop func() // ends the call's context
+
+	mu       sync.Mutex // steps are written together, and OnEvent takes one event at a time
+	panicked error      // in OnEvent, which then gets no further event
 }
 
 func newObserver(resource string, opts ensure.Options) *observer {
@@ -28,13 +30,22 @@ func newObserver(resource string, opts ensure.Options) *observer {
 	return &observer{Options: opts, resource: resource}
 }
 
+// send turns a panic in OnEvent into the end of the call. The panic may be on a goroutine of the engine's, where
+// the user could not recover it, and the report must still tell what has been written.
 func (o *observer) send(event ensure.Event) {
-	if o.OnEvent != nil {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		event.Resource = o.resource
-		o.OnEvent(event)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.OnEvent == nil || o.panicked != nil {
+		return
 	}
+	defer func() {
+		if value := recover(); value != nil {
+			o.panicked = errs.Recovered(value)
+			o.stop()
+		}
+	}()
+	event.Resource = o.resource
+	o.OnEvent(event)
 }
 
 func (o *observer) wrote(ctx context.Context, step Step, changes []ensure.Change) {
@@ -54,33 +65,3 @@ func (o *observer) retrying(ctx context.Context, err error, attempt int, pause t
 
 // Logger returns the logger of the call that ctx belongs to.
 func Logger(ctx context.Context) *slog.Logger { return runOf(ctx).Logger }
-
-// Rehearsal is what the dry run of one resource knows beyond its report.
-type Rehearsal struct {
-	Kind, Name string
-	// Withheld holds the Step.Withheld of each step that has any.
-	Withheld []any
-	// Missing is Plan.Missing.
-	Missing error
-}
-
-type rehearsalKey struct{}
-
-// OnRehearsal returns a context in which each dry run ends by calling note, from any goroutine.
-func OnRehearsal(ctx context.Context, note func(Rehearsal)) context.Context {
-	return context.WithValue(ctx, rehearsalKey{}, note)
-}
-
-func noteRehearsal(ctx context.Context, call Call, plan Plan) {
-	note, wanted := ctx.Value(rehearsalKey{}).(func(Rehearsal))
-	if !wanted {
-		return
-	}
-	rehearsal := Rehearsal{Kind: call.Kind, Name: call.Name, Missing: plan.Missing}
-	for _, step := range slices.Concat(plan.Steps, plan.Later) {
-		if step.Withheld != nil {
-			rehearsal.Withheld = append(rehearsal.Withheld, step.Withheld)
-		}
-	}
-	note(rehearsal)
-}

@@ -66,7 +66,7 @@ func converge(ctx context.Context, o *observer, child Child) (ensure.Report, err
 
 func (r *run) plan(ctx context.Context) (Plan, error) {
 	r.past.outdated = false
-	plan, err := r.Planner.Plan(ctx, r.past)
+	plan, err := r.Plan(ctx, r.past)
 	if err == nil || len(plan.Warnings) > 0 {
 		r.planWarnings = plan.Warnings
 	}
@@ -136,7 +136,7 @@ func (r *run) rehearse(ctx context.Context) error {
 		r.warnings = append(r.warnings, "a real run would wait first: "+plan.Wait.Text)
 	}
 	r.past.done = slices.Concat(plan.Steps, plan.Later)
-	noteRehearsal(ctx, r.Call, plan)
+	plan.Missing = noteRehearsal(ctx, r.Call, plan)
 	if plan.Predict != nil && planned.Active(ctx) {
 		plan.Predict(ctx)
 	}

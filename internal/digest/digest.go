@@ -9,14 +9,15 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/ensure/ensure"
 )
 
 // Of returns the SHA-256 sum of the values. The sum must be kept secret, or keyed, if a value is.
 //
-// It follows pointers, and leaves out functions and channels. It also leaves out the unexported fields behind a
-// pointer to a type of another package than the value's own: those are the changing state of a client or a logger.
+// It follows pointers, and leaves out functions and channels. It also leaves out the changing state of a client or a
+// logger: the unexported fields behind a pointer to another package's type, unless the type holds only plain data.
 func Of(values ...any) []byte {
 	sum := sha256.New()
 	for _, value := range values {
@@ -56,6 +57,9 @@ func (w walker) value(v reflect.Value, behindPointer bool) {
 	case reflect.Invalid, reflect.Func, reflect.Chan, reflect.UnsafePointer:
 		w.text("")
 	case reflect.Interface:
+		if !v.IsNil() {
+			w.text(v.Elem().Type().String())
+		}
 		w.value(v.Elem(), false)
 	case reflect.Pointer, reflect.Slice, reflect.Map:
 		w.reference(v)
@@ -132,7 +136,7 @@ func (w walker) entries(v reflect.Value) {
 
 // fields leaves out those that are zero, so that a struct's sum stays the same when a release adds a field to it.
 func (w walker) fields(v reflect.Value, behindPointer bool) {
-	private := behindPointer && v.Type().PkgPath() != w.home && v.Type() != reflect.TypeFor[ensure.Secret]()
+	private := behindPointer && v.Type().PkgPath() != w.home && !isPlain(v.Type(), map[reflect.Type]bool{})
 	if private {
 		w.text(encoded(v.Addr()))
 	}
@@ -143,6 +147,27 @@ func (w walker) fields(v reflect.Value, behindPointer bool) {
 		}
 	}
 	w.text("")
+}
+
+// isPlain reports whether a type holds only text and numbers, as a URL's password does. A client or a logger has
+// a lock, a function, an interface or a pointer.
+func isPlain(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] || t == reflect.TypeFor[ensure.Secret]() {
+		return true
+	}
+	switch seen[t] = true; t.Kind() {
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !isPlain(field.Type, seen) {
+				return false
+			}
+		}
+		return !strings.HasPrefix(t.PkgPath(), "sync")
+	case reflect.Slice, reflect.Array, reflect.Map:
+		return isPlain(t.Elem(), seen)
+	default:
+		return t.Kind() == reflect.String || t.Kind() <= reflect.Complex128
+	}
 }
 
 // encoded returns the content of a value that can encode itself, such as a URL with its password.

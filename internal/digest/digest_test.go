@@ -1,6 +1,7 @@
 package digest_test
 
 import (
+	"bytes"
 	"log/slog"
 	"net/url"
 	"testing"
@@ -23,8 +24,14 @@ type spec struct {
 	Data     []byte
 	At       time.Time
 	password string
+	hidden   *url.URL
 	inner    *spec
 }
+
+type (
+	allow struct{}
+	deny  struct{}
+)
 
 func specs() []spec {
 	return []spec{
@@ -34,6 +41,9 @@ func specs() []spec {
 		{List: []string{}}, {List: []string{"ab", "c"}}, {List: []string{"a", "bc"}}, {Count: new(0)}, {Count: new(1)},
 		{URL: &url.URL{User: url.UserPassword("u", "a")}}, {URL: &url.URL{User: url.UserPassword("u", "b")}},
 		{Anything: 1.5}, {Anything: true}, {Data: []byte("a")}, {Data: []byte("b")}, {At: time.Unix(1, 0)}, {At: time.Unix(2, 0)},
+		{Anything: "true"}, {Anything: allow{}}, {Anything: deny{}}, {Anything: bytes.NewBufferString("a")}, {Anything: bytes.NewBufferString("b")},
+		{Anything: url.URL{User: url.UserPassword("u", "a")}}, {Anything: url.URL{User: url.UserPassword("u", "b")}},
+		{hidden: &url.URL{User: url.UserPassword("u", "a")}}, {hidden: &url.URL{User: url.UserPassword("u", "b")}},
 		{password: "a"}, {password: "b"}, {inner: &spec{password: "a"}}, {inner: &spec{Secret: ensure.NewSecret("b")}},
 	}
 }
@@ -48,12 +58,13 @@ func TestOnlyEqualContentHasTheSameSum(t *testing.T) {
 
 func TestWhatIsNotDataIsLeftOut(t *testing.T) {
 	assert.Equal(t, digest.Of(spec{Anything: slog.Default()}), digest.Of(spec{Anything: slog.Default().With("a", "b")}))
-	assert.Equal(t, digest.Of(spec{Anything: func() {}}), digest.Of(spec{Anything: make(chan int)}))
+	assert.Equal(t, digest.Of(spec{Anything: func() {}}), digest.Of(spec{Anything: func() { t.Fail() }}))
 
 	cycle := func() *spec {
 		s := new(spec)
 		s.inner = s
 		return s
 	}
-	assert.Equal(t, digest.Of(cycle()), digest.Of(cycle()))
+	first, second := cycle(), cycle()
+	assert.Equal(t, digest.Of(first), digest.Of(second))
 }

@@ -13,9 +13,10 @@ import (
 	"slices"
 )
 
-type key struct {
-	kind         reflect.Type
-	server, name string
+// group is the objects of one type on one server.
+type group struct {
+	kind   reflect.Type
+	server string
 }
 
 // entry is one planned object. Its value is a *T, which is nil for a removal.
@@ -29,7 +30,10 @@ func Put[T any](ctx context.Context, server, name string, value *T) {
 	if s := scopeOf(ctx); s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.store(key{reflect.TypeFor[T](), server, name}, entry{value, s.clock.Add(1)})
+		g, e := group{reflect.TypeFor[T](), server}, entry{value, s.clock.Add(1)}
+		if s.own.add(g, name, e); s.visible != nil {
+			s.visible.objects.add(g, name, e)
+		}
 	}
 }
 
@@ -41,7 +45,7 @@ func Get[T any](ctx context.Context, server, name string) (value *T, ok bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	found, ok := s.view()[key{reflect.TypeFor[T](), server, name}]
+	found, ok := s.lookUp(group{reflect.TypeFor[T](), server})[name]
 	value, _ = found.value.(*T)
 	return value, ok
 }
@@ -60,25 +64,24 @@ func All[T any](ctx context.Context, server string) []Object[T] {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	view := s.view()
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(view)), func(k key) bool { return k.kind != reflect.TypeFor[T]() || k.server != server })
-	slices.SortFunc(keys, func(a, b key) int { return cmp.Compare(view[a].order, view[b].order) })
-	objects := make([]Object[T], len(keys))
-	for i, k := range keys {
-		objects[i] = Object[T]{k.name, view[k].value.(*T)}
+	entries := s.lookUp(group{reflect.TypeFor[T](), server})
+	names := slices.SortedFunc(maps.Keys(entries), func(a, b string) int { return cmp.Compare(entries[a].order, entries[b].order) })
+	all := make([]Object[T], len(names))
+	for i, name := range names {
+		all[i] = Object[T]{name, entries[name].value.(*T)}
 	}
-	return objects
+	return all
 }
 
 // Over returns a server's list as it would be: each planned object replaces the live one of its name, or is added.
 func Over[T any](ctx context.Context, server string, live []T, name func(T) string) []T {
-	objects := All[T](ctx, server)
-	if len(objects) == 0 {
+	all := All[T](ctx, server)
+	if len(all) == 0 {
 		return live
 	}
 	replaced := map[string]bool{}
 	var added []T
-	for _, object := range objects {
+	for _, object := range all {
 		if replaced[object.Name] = true; object.Value != nil {
 			added = append(added, *object.Value)
 		}

@@ -16,9 +16,37 @@ type Scope struct {
 	after []*Scope
 	clock *atomic.Int64 // of the outermost run
 
-	mu      sync.Mutex
-	own     map[key]entry
-	visible map[key]entry // own and those of after; nil until the first lookup
+	mu       sync.Mutex
+	own      objects
+	visible  *view // nil until the first lookup
+	finished bool  // so a later call may take the view
+}
+
+// objects holds entries by their name, so that listing one group does not read the other groups.
+type objects map[group]map[string]entry
+
+// add keeps the later of two entries for one object.
+func (o objects) add(g group, name string, e entry) {
+	if o[g] == nil {
+		o[g] = map[string]entry{}
+	}
+	if e.order > o[g][name].order {
+		o[g][name] = e
+	}
+}
+
+func (o objects) addAll(more objects) {
+	for g, entries := range more {
+		for name, e := range entries {
+			o.add(g, name, e)
+		}
+	}
+}
+
+// view is the objects of several scopes together.
+type view struct {
+	objects objects
+	scopes  map[*Scope]bool
 }
 
 type scopeKey struct{}
@@ -47,17 +75,17 @@ func WillBeRead(ctx context.Context) bool {
 	return s != nil && s.read
 }
 
-// Enclosing returns the scope of the call that starts a run of several calls: the scope of ctx, or else a new one.
+// Enclosing returns the scope of the call that starts a run of several calls: the scope of ctx, or else a new scope.
 func Enclosing(ctx context.Context, dry bool) *Scope {
 	if s := scopeOf(Only(ctx, dry)); s != nil {
 		return s
 	}
-	return &Scope{dry: dry, clock: new(atomic.Int64)}
+	return &Scope{dry: dry, clock: new(atomic.Int64), own: objects{}}
 }
 
 // Child returns the scope for one call of a run. The calls of the scopes in after must have finished.
 func (s *Scope) Child(after []*Scope, willBeRead bool) *Scope {
-	return &Scope{dry: s.dry, read: s.read || willBeRead, after: append(after, s), clock: s.clock}
+	return &Scope{dry: s.dry, read: s.read || willBeRead, after: append(after, s), clock: s.clock, own: objects{}}
 }
 
 // Context returns ctx with the scope.
@@ -65,60 +93,57 @@ func (s *Scope) Context(ctx context.Context) context.Context {
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
-// Finish frees the scope's view of the earlier calls. In a long chain of calls, the views would fill the memory.
-func (s *Scope) Finish() {
+// Finish marks the end of the scope's call. If a later call will come after it, the scope keeps its view for
+// that call to take over. Otherwise each call of a long chain would build a view of the whole chain.
+func (s *Scope) Finish(hasSuccessor bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.visible = nil
+	if s.finished = true; !hasSuccessor {
+		s.visible = nil
+	}
 }
 
 // Adopt makes what a finished child has planned part of the scope.
 func (s *Scope) Adopt(child *Scope) {
-	entries := map[key]entry{}
-	child.mergeInto(entries)
+	adopted := objects{}
+	child.mu.Lock()
+	adopted.addAll(child.own)
+	child.mu.Unlock()
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for k, e := range entries {
-		if e.order > s.own[k].order {
-			s.store(k, e)
-		}
+	if s.own.addAll(adopted); s.visible != nil {
+		s.visible.objects.addAll(adopted)
 	}
 }
 
-// mergeInto adds the scope's own entries to a view, except where the view has later ones.
-func (s *Scope) mergeInto(view map[key]entry) {
+// lookUp returns the visible objects of a group. It needs the lock. The view is built at the first lookup,
+// since many calls make none.
+func (s *Scope) lookUp(g group) map[string]entry {
+	if s.visible == nil {
+		v := &view{objects{}, map[*Scope]bool{s: true}}
+		for pending := slices.Clone(s.after); len(pending) > 0; pending = pending[1:] {
+			if earlier := pending[0]; !v.scopes[earlier] {
+				v, pending = earlier.extend(v), append(pending, earlier.after...)
+			}
+		}
+		v.objects.addAll(s.own)
+		s.visible = v
+	}
+	return s.visible.objects[g]
+}
+
+// extend returns a view that has both the scope and all that v has.
+func (s *Scope) extend(v *view) *view {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for k, e := range s.own {
-		if e.order > view[k].order {
-			view[k] = e
-		}
+	if spare := s.visible; s.finished && spare != nil {
+		s.visible = nil
+		spare.objects.addAll(v.objects)
+		maps.Copy(spare.scopes, v.scopes)
+		return spare
 	}
-}
-
-// store needs the lock.
-func (s *Scope) store(k key, e entry) {
-	if s.own == nil {
-		s.own = map[key]entry{}
-	}
-	if s.own[k] = e; s.visible != nil {
-		s.visible[k] = e
-	}
-}
-
-// view needs the lock. It is built at the first lookup, since many calls make none.
-func (s *Scope) view() map[key]entry {
-	if s.visible != nil {
-		return s.visible
-	}
-	s.visible = map[key]entry{}
-	seen := map[*Scope]bool{}
-	for pending := slices.Clone(s.after); len(pending) > 0; pending = pending[1:] {
-		if earlier := pending[0]; !seen[earlier] {
-			seen[earlier], pending = true, append(pending, earlier.after...)
-			earlier.mergeInto(s.visible)
-		}
-	}
-	maps.Copy(s.visible, s.own)
-	return s.visible
+	v.objects.addAll(s.own)
+	v.scopes[s] = true
+	return v
 }

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/planned"
 )
 
@@ -76,12 +76,16 @@ func (r *run) newScope(position int) *planned.Scope {
 	for _, before := range r.after[position] {
 		after = append(after, r.scopes[before])
 	}
-	inTurn := r.Parallelism == 1
-	if inTurn && r.latest != nil {
+	if r.Parallelism == 1 && r.latest != nil {
 		after = append(after, r.latest)
 	}
-	r.scopes[position] = r.enclosing.Child(after, r.UsersCalls && (inTurn || len(r.dependents[position]) > 0))
+	r.scopes[position] = r.enclosing.Child(after, r.UsersCalls && r.hasSuccessor(position))
 	return r.scopes[position]
+}
+
+// hasSuccessor reports whether a later call may see what the call plans.
+func (r *run) hasSuccessor(position int) bool {
+	return r.Parallelism == 1 || len(r.dependents[position]) > 0
 }
 
 // start turns a panic into the call's error. The caller could not recover it on this goroutine, and would
@@ -90,7 +94,7 @@ func (r *run) start(ctx context.Context, position int, call func(context.Context
 	err := errors.New("the call ended its goroutine, as testing.T.Fatal does")
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			err = errs.Recovered(value)
 		}
 		r.results[position].Err = err
 		finished <- position
@@ -99,7 +103,7 @@ func (r *run) start(ctx context.Context, position int, call func(context.Context
 }
 
 func (r *run) finish(position int) {
-	if r.scopes[position].Finish(); r.results[position].Err != nil {
+	if r.scopes[position].Finish(r.hasSuccessor(position)); r.results[position].Err != nil {
 		if r.failed < 0 {
 			r.failed = position
 		}

@@ -58,7 +58,7 @@ func TestFailuresOfAnotherServiceAreClassified(t *testing.T) {
 			assert.Equal(t, c.unclear, outcome.Unclear)
 			assert.Equal(t, 1, c.requests, "the SDK must not repeat a write")
 			if !awsapi.Denied(outcome.Err) {
-				assert.ErrorContains(t, outcome.Err, "about (sensitive)")
+				require.ErrorContains(t, outcome.Err, "about (sensitive)")
 			}
 
 			_, err := awsapi.Read(t.Context(), c.client().GetCallerIdentity, nil)
