@@ -12,10 +12,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/document"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/testbed/property"
+	"github.com/ensure/ensure/specfile"
 )
 
 // These tests fail when an upgrade of the SDK brings a field that has not been thought about.
@@ -107,4 +109,21 @@ func TestEveryResponseFieldIsReadOrSkipped(t *testing.T) {
 func TestCopyOfARevisionHasEveryField(t *testing.T) {
 	original := ecs.DefinitionOf(full[ecs.TaskDefinitionSpec]())
 	assert.Equal(t, original, ecs.DefinitionOf(new(ecs.SpecOf(original))))
+}
+
+func TestEveryFieldIsWrittenToAFileAndReadBack(t *testing.T) {
+	type specs struct {
+		Deploy  ecs.DeploySpec
+		Cluster ecs.ClusterSpec
+	}
+	want := full[specs]()
+	text, err := specfile.Marshal(want)
+	require.NoError(t, err)
+	parsed, err := specfile.Parse[*specs](text)
+	require.NoError(t, err)
+	again, err := specfile.Marshal(parsed)
+	require.NoError(t, err)
+	assert.Equal(t, string(text), string(again))
+	assert.Equal(t, want.Deploy.TaskDefinition, parsed.Deploy.TaskDefinition)
+	assert.Equal(t, want.Cluster, parsed.Cluster)
 }

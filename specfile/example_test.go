@@ -2,6 +2,7 @@ package specfile_test
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/ensure/ensure/specfile"
 	"github.com/ensure/ensure/swarm"
@@ -25,4 +26,19 @@ services:
 	// Output:
 	// map[VERSION:1.10] 10s <nil>
 	// spec file: invalid: services[0]: line 1: unknown key "replica"; the nearest known key is "replicas"
+}
+
+func ExampleMarshal() {
+	text, err := specfile.Marshal(swarm.ServiceSpec{
+		Name: "web", Image: "httpd:2.4", Replicas: new(0), Args: []string{}, Update: swarm.UpdatePolicy{Delay: new(time.Minute)},
+	})
+	fmt.Print(string(text), err)
+	// Output:
+	// name: web
+	// image: httpd:2.4
+	// args: []
+	// replicas: 0
+	// update:
+	//   delay: 1m
+	// <nil>
 }

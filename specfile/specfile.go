@@ -1,4 +1,4 @@
-// Package specfile reads specs from JSON or YAML, alone or inside structs of your own. It is for tools that
+// Package specfile reads specs from JSON or YAML, and writes them as YAML, alone or inside structs of your own. It is for tools that
 // keep their resources in a file. A key or value that it cannot use is an error, and is never ignored.
 package specfile
 
@@ -35,4 +35,16 @@ import (
 func Parse[T any](data []byte) (T, error) {
 	value, err := datafile.Read[T](data)
 	return value, errs.About("spec file", err)
+}
+
+// Marshal returns YAML that [Parse] reads back as the same value. Fields come in the order of their struct, and
+// unset fields are left out. An empty list or map is written as [] or {}, so it stays apart from nil.
+//
+// A [github.com/ensure/ensure.Secret] that is set is an error. Other sensitive values, such as those of an
+// environment, are written as they are. It is also an error if Parse could not read the file: if the value has a
+// function, bytes that are not UTF-8, or more than Parse's limits. Every error wraps a
+// [github.com/ensure/ensure.InvalidError].
+func Marshal[T any](value T) ([]byte, error) {
+	data, err := datafile.Write(value)
+	return data, errs.About("spec file", err)
 }

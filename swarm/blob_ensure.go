@@ -1,30 +1,31 @@
 package swarm
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/ptr"
 )
 
 type blobSpec struct {
 	blob
-	edit                     labelEdit
-	versioned, acceptUnknown bool
+	edit                                      labelEdit
+	versioned, unnumberedFirst, acceptUnknown bool
+	fingerprintKey                            []byte
 }
 
 func (k blobKind) ensure(ctx context.Context, c *Client, spec blobSpec, opts *ensure.Options) (ensure.Report, blob, error) {
-	call := blobCall{kind: k, client: c, spec: spec, prints: fingerprinter{data: spec.data, bySalt: map[string]string{}}}
-	report, err := converge.Run(ctx, converge.Call{Kind: k.resourceKind(), Name: spec.name}, &call, opts)
+	call := blobCall{kind: k, client: c, spec: spec, prints: fingerprinter{data: spec.data, key: spec.fingerprintKey, hasher: ptr.Value(c).hasher}}
+	report, err := converge.Run(ctx, c.call(k.resourceKind(), spec.name), &call, opts)
 	return report, call.found, err
 }
 
@@ -45,10 +46,16 @@ func (b *blobCall) Validate(problems *errs.Problems) {
 
 func (k blobKind) validate(spec blobSpec) error {
 	var problems errs.Problems
-	if spec.versioned {
+	if spec.versioned && !spec.unnumberedFirst {
 		validateBlobName(&problems, "name", spec.name, maxVersionedName)
 	} else {
 		validateBlobName(&problems, "name", spec.name, maxBlobName)
+	}
+	if spec.unnumberedFirst && !spec.versioned {
+		problems.Add("unnumberedFirst", "needs Versioned")
+	}
+	if size := len(spec.fingerprintKey); size > 0 && size < minFingerprintKey {
+		problems.Add("fingerprintKey", "has %d bytes, and must have %d or more; use a long random key", size, minFingerprintKey)
 	}
 	switch size := len(spec.data); {
 	case spec.driver != "" && (size > 0 || spec.versioned):
@@ -71,16 +78,9 @@ func (k blobKind) validate(spec blobSpec) error {
 }
 
 func (b *blobCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
-	blobs, err := b.kind.list(ctx, b.client, b.spec.name)
-	if err := plan.NoteMissing(b.client.asPrerequisite(err)); err != nil {
+	if err := b.find(ctx, &plan); err != nil {
 		return plan, err
 	}
-	if b.spec.versioned {
-		b.found = b.findVersion(blobs)
-	} else if err := b.findPlain(blobs, &plan); err != nil {
-		return plan, err
-	}
-
 	write := b.relabelling
 	if b.found.id == "" {
 		write = b.creation
@@ -92,72 +92,23 @@ func (b *blobCall) Plan(ctx context.Context, _ converge.History) (plan converge.
 	return plan, nil
 }
 
-// difference returns the path of an immutable field in which live differs from the spec.
-// known is false if the data cannot be compared.
-func (b *blobCall) difference(live blob) (field string, known bool) {
-	same, known := bytes.Equal(live.data, b.spec.data), true
-	if b.kind.hidden && b.spec.driver == "" && !isPlaceholder(live.id) { // a planned secret has its data
-		same, known = b.prints.matches(live.labels[fingerprintLabel])
-	}
-	switch {
-	case live.driver != b.spec.driver:
-		return "driver", true
-	case b.spec.templating != "" && live.templating != b.spec.templating:
-		return "templateDriver", true
-	case known && !same:
-		return "data", true
-	default:
-		return "", known
-	}
-}
-
-func (b *blobCall) findPlain(blobs []blob, plan *converge.Plan) error {
-	i := slices.IndexFunc(blobs, func(live blob) bool { return live.name == b.spec.name })
-	if i < 0 {
-		b.found = blob{name: b.spec.name}
-		return nil
-	}
-	b.found = blobs[i]
-	const unknown = "the secret's content cannot be known, as it has no " + fingerprintLabel + " label that this release can read"
-	switch field, known := b.difference(b.found); {
-	case field != "":
-		return errs.Immutable("%s: differs, and Docker cannot change it; set Versioned, or remove the %s first", field, b.kind.name)
-	case !known && !b.spec.acceptUnknown:
-		return errs.Refused("%s; set Versioned to create a new version beside it, or set AcceptUnknown", unknown)
-	case !known:
-		plan.Warnings = []string{unknown}
-	}
-	return nil
-}
-
-// findVersion returns the newest version with the content, or else the name for a new version.
-func (b *blobCall) findVersion(blobs []blob) blob {
-	for _, version := range slices.Backward(versionsOf(blobs, b.spec.name)) {
-		if field, known := b.difference(version); field == "" && known {
-			return version
-		}
-	}
-	highest := 0
-	for _, other := range blobs {
-		highest = max(highest, other.number(b.spec.name))
-	}
-	return blob{name: b.spec.name + versionSuffix + strconv.Itoa(highest+1)}
-}
-
 func (b *blobCall) creation() (converge.Step, blob) {
 	made := b.spec.blob
 	made.name = b.found.name
 	var changes []ensure.Change
 	own := map[string]string{}
-	if b.spec.versioned {
+	numbered := made.name != b.spec.name
+	if numbered {
 		own[versionLabel] = b.spec.name
 	}
 	made.labels, changes = diff.Labels("labels", nil, diff.Overlay(b.spec.edit.set, own), nil)
 	changes = append(diff.Texts(nil, withoutEmpty(map[string]string{"name": made.name, "driver": made.driver, "templateDriver": made.templating})), changes...)
-	fingerprinted := b.kind.hidden && made.driver == ""
-	if fingerprinted {
+	if b.isFingerprinted() {
 		changes = append(changes, secretChange("labels["+fingerprintLabel+"]", ensure.Created), secretChange("data", ensure.Created))
 	} else if !b.kind.hidden {
+		if numbered {
+			made.labels[digestLabel], changes = digestOf(made.data), append(changes, secretChange("labels["+digestLabel+"]", ensure.Created))
+		}
 		changes = append(changes, ensure.Change{Path: "data", Action: ensure.Created, After: fmt.Sprintf("(%d bytes)", len(made.data))})
 	}
 
@@ -165,9 +116,9 @@ func (b *blobCall) creation() (converge.Step, blob) {
 		Name: "create " + made.name, Action: ensure.Created, Changes: changes, Withheld: made.data,
 		Confirm: func() bool { return b.found.name == made.name && b.found.id != "" },
 		Write: func(ctx context.Context) (outcome converge.Outcome) {
-			if fingerprinted {
+			if b.isFingerprinted() {
 				var err error
-				if made.labels[fingerprintLabel], err = b.prints.fresh(); err != nil {
+				if made.labels[fingerprintLabel], err = b.prints.fresh(ctx); err != nil {
 					return converge.Failed(err)
 				}
 			}
@@ -184,6 +135,10 @@ func (b *blobCall) relabelling() (converge.Step, blob) {
 	maps.DeleteFunc(reserved, func(key, _ string) bool { return !strings.HasPrefix(key, ownLabelPrefix) })
 	edit.set = diff.Overlay(edit.set, reserved)
 	labels, changes := edit.apply(live.labels)
+	// The data has just been found to match the slow fingerprint, which can be guessed at.
+	if len(b.prints.key) > 0 && b.isFingerprinted() && isSlow(live.labels[fingerprintLabel]) {
+		labels[fingerprintLabel], changes = b.prints.keyed(rand.Text()), append(changes, secretChange("labels["+fingerprintLabel+"]", ensure.Updated))
+	}
 	next := live
 	next.labels = labels
 	return converge.Step{

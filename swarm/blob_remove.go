@@ -32,7 +32,7 @@ func (r blobRemoval) Validate() error {
 
 func (k blobKind) remove(ctx context.Context, c *Client, removal blobRemoval, opts *ensure.Options) (ensure.Report, blob, error) {
 	call := blobRemovalCall{kind: k, client: c, removal: removal}
-	report, err := converge.Run(ctx, converge.Call{Kind: k.resourceKind(), Name: removal.name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(k.resourceKind(), removal.name), &call, opts)
 	if removal.unusedVersions || len(call.chosen) == 0 {
 		return report, blob{}, err
 	}

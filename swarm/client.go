@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -23,7 +24,8 @@ type ClientConfig struct {
 
 	// Host is the daemon's address, as in "unix:///var/run/docker.sock" or "tcp://10.0.0.1:2376".
 	// Empty follows DOCKER_HOST, DOCKER_TLS, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH, and else means
-	// the system's default socket. Docker's contexts are not read.
+	// the system's default socket. Docker's contexts are not read; package dockerenv reads them.
+	// If the docker command would use a context for another daemon, every report has a warning.
 	Host string
 
 	// TLS secures a TCP connection. It takes the place of the environment's TLS variables.
@@ -40,7 +42,9 @@ type ClientConfig struct {
 type Client struct {
 	_ [0]func()
 
-	api *dockerapi.Client
+	api      *dockerapi.Client
+	hasher   *slowHasher
+	warnings []string // for every report
 }
 
 // NewClient returns a client, without connecting. Requests use the daemon's own API version. Every call returns
@@ -50,7 +54,14 @@ func NewClient(config ClientConfig) (*Client, error) {
 	if err != nil {
 		return nil, errs.About("swarm client", errs.Invalid("", "%w", err))
 	}
-	return &Client{api: api}, nil
+	c := &Client{api: api, hasher: newSlowHasher()}
+	if config.Host == "" && config.Docker == nil {
+		if name := dockerapi.OtherContext(); name != "" {
+			c.warnings = []string{fmt.Sprintf("this client talks to %s, but the docker command uses the context %q; "+
+				"set Host, or make the client with package dockerenv", api.Host(), name)}
+		}
+	}
+	return c, nil
 }
 
 func (config ClientConfig) connect() (*dockerapi.Client, error) {
@@ -107,12 +118,22 @@ func (c *Client) address() string {
 	return strings.TrimPrefix(c.api.Host(), "tcp://")
 }
 
+// call describes a call to the engine.
+func (c *Client) call(kind, name string) converge.Call {
+	call := converge.Call{Kind: kind, Name: name}
+	if c.usable() {
+		call.ServerWarnings = func() []string { return c.warnings }
+	}
+	return call
+}
+
 // daemonCall describes a call whose subject has no name but the daemon's address.
 func (c *Client) daemonCall(kind string) converge.Call {
-	if !c.usable() {
-		return converge.Call{Kind: kind}
+	call := c.call(kind, c.address())
+	if c.usable() {
+		call.Label = kind + " at " + c.address()
 	}
-	return converge.Call{Kind: kind, Name: c.address(), Label: kind + " at " + c.address()}
+	return call
 }
 
 func (c *Client) validate(problems *errs.Problems, field string) {

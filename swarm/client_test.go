@@ -152,12 +152,12 @@ func TestBadClientConfig(t *testing.T) {
 	t.Setenv("DOCKER_CERT_PATH", t.TempDir())
 	t.Setenv("DOCKER_TLS_VERIFY", "1")
 	for text, config := range map[string]swarm.ClientConfig{
-		"must begin with": {Host: "127.0.0.1:2375"},
-		"set Docker to":   {Host: "ssh://deploy@example.com"},
-		"TLS needs":       {Host: "unix:///nowhere", TLS: &tls.Config{}},
-		"give either":     {Host: "tcp://127.0.0.1:1", Docker: dialer(nil)},
-		"unable to parse": {Host: "tcp://"},
-		"ca.pem":          {},
+		"must begin with":   {Host: "127.0.0.1:2375"},
+		"package dockerenv": {Host: "ssh://deploy@example.com"},
+		"TLS needs":         {Host: "unix:///nowhere", TLS: &tls.Config{}},
+		"give either":       {Host: "tcp://127.0.0.1:1", Docker: dialer(nil)},
+		"unable to parse":   {Host: "tcp://"},
+		"ca.pem":            {},
 	} {
 		_, err := swarm.NewClient(config)
 		require.ErrorIs(t, err, ensure.ErrInvalid)

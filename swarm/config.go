@@ -22,6 +22,8 @@ type ConfigSpec struct {
 
 	// Versioned gives each content a name of its own, as [SecretSpec.Versioned] does.
 	Versioned bool
+	// UnnumberedFirst, with Versioned, calls the first version just Name, as [SecretSpec.UnnumberedFirst] does.
+	UnnumberedFirst bool
 
 	// Labels are merged with the config's existing labels. Keys that begin with "ensure." are reserved.
 	Labels map[string]string
@@ -37,7 +39,7 @@ func (s ConfigSpec) Validate() error { return configKind.validate(s.blobSpec()) 
 func (s ConfigSpec) blobSpec() blobSpec {
 	return blobSpec{
 		blob:      blob{name: s.Name, data: s.Data, templating: s.TemplateDriver},
-		versioned: s.Versioned, edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels},
+		versioned: s.Versioned, unnumberedFirst: s.UnnumberedFirst, edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels},
 	}
 }
 

@@ -34,6 +34,10 @@ func (e labelEdit) validateAs(problems *errs.Problems, field, removeField string
 
 // apply returns the new labels, and the changes.
 func (e labelEdit) apply(live map[string]string) (map[string]string, []ensure.Change) {
+	return e.applyAs("labels", live)
+}
+
+func (e labelEdit) applyAs(path string, live map[string]string) (map[string]string, []ensure.Change) {
 	remove := e.remove
 	if e.replace {
 		remove = slices.DeleteFunc(slices.Collect(maps.Keys(live)), func(key string) bool {
@@ -41,5 +45,5 @@ func (e labelEdit) apply(live map[string]string) (map[string]string, []ensure.Ch
 			return wanted
 		})
 	}
-	return diff.Labels("labels", live, e.set, remove)
+	return diff.Labels(path, live, e.set, remove)
 }

@@ -36,7 +36,7 @@ func TestWholeLife(t *testing.T) {
 		labelled := twice(first, swarm.EnsureNode, swarm.NodeSpec{Node: second.name, Labels: labels}, ensure.Updated)
 		assert.Equal(t, swarm.Node{
 			ID: worker.NodeID, Hostname: second.name, Addr: second.addr, State: "ready",
-			Role: swarm.RoleWorker, Availability: swarm.AvailabilityDrain, Labels: labels,
+			Role: swarm.RoleWorker, Availability: swarm.AvailabilityDrain, Labels: labels, EngineVersion: first.node(worker.NodeID).Description.Engine.EngineVersion,
 		}, labelled.Node)
 
 		twice(first, swarm.EnsureNode, swarm.NodeSpec{Node: second.name, Role: swarm.RoleManager}, ensure.Updated)

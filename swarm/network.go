@@ -21,7 +21,7 @@ import (
 // A subnet that overlaps another network's returns [ensure.ErrRefused], since Docker would accept it and never allocate it.
 func EnsureNetwork(ctx context.Context, c *Client, spec NetworkSpec, opts *ensure.Options) (NetworkResult, error) {
 	call := networkCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindNetwork, Name: spec.Name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindNetwork, spec.Name), &call, opts)
 	return networkResult(report, call.live), err
 }
 
@@ -41,7 +41,7 @@ func (n *networkCall) Validate(problems *errs.Problems) {
 }
 
 func (n *networkCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
-	networks, err := listSwarmNetworks(ctx, n.client, n.spec.Name)
+	networks, err := lookUpNetwork(ctx, n.client, n.spec.Name)
 	if err := plan.NoteMissing(n.client.asPrerequisite(resumeWait(&n.allocating, err))); err != nil {
 		return plan, err
 	}

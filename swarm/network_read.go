@@ -8,6 +8,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 // NetworkResult is the outcome of a call on a network. ID and Subnets are empty if there is no such network.
@@ -39,9 +40,19 @@ func subnetsOf(n network.Inspect) []Subnet {
 // the swarm lists just its own networks and reports no error, so the list counts only if the daemon is a working manager.
 func listSwarmNetworks(ctx context.Context, c *Client, name string) ([]network.Inspect, error) {
 	networks, err := listNetworks(ctx, c)
-	switch {
-	case err != nil:
-		return nil, err
+	return trustNetworks(ctx, c, name, networks, err)
+}
+
+// lookUpNetwork is listSwarmNetworks, but if the named network exists, the list may lack the others.
+func lookUpNetwork(ctx context.Context, c *Client, name string) ([]network.Inspect, error) {
+	networks, err := readNetworks(ctx, c, func(api *dockerapi.Client) ([]network.Inspect, error) { return api.NetworksLike(ctx, name) })
+	return trustNetworks(ctx, c, name, networks, err)
+}
+
+func trustNetworks(ctx context.Context, c *Client, name string, networks []network.Inspect, err error) ([]network.Inspect, error) {
+	switch _, shared := dockerapi.SharedLabel(ctx); {
+	case err != nil || shared: // a snapshot has made sure of a manager
+		return networks, err
 	case !inSwarm(networks, name):
 		return confirmNetworks(ctx, c, networks)
 	}
@@ -82,7 +93,7 @@ type networkIndex map[string]string
 
 func indexNetworks(ctx context.Context, c *Client, wanted []Attachment) (networkIndex, error) {
 	networks, err := listNetworks(ctx, c)
-	if err == nil && slices.ContainsFunc(wanted, func(a Attachment) bool { return !isHostOrBridge(a) && !inSwarm(networks, a.Name) }) {
+	if _, shared := dockerapi.SharedLabel(ctx); err == nil && !shared && slices.ContainsFunc(wanted, func(a Attachment) bool { return !isHostOrBridge(a) && !inSwarm(networks, a.Name) }) {
 		networks, err = confirmNetworks(ctx, c, networks)
 	}
 	if err != nil {

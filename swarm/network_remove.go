@@ -38,7 +38,7 @@ func (s NetworkRemoval) Validate() error {
 // It waits up to a minute for the tasks of a service that has just been removed to stop, and then until the network is gone.
 func RemoveNetwork(ctx context.Context, c *Client, removal NetworkRemoval, opts *ensure.Options) (NetworkResult, error) {
 	call := networkRemovalCall{client: c, removal: removal}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindNetwork, Name: removal.Name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindNetwork, removal.Name), &call, opts)
 	return networkResult(report, call.target), err
 }
 

@@ -25,7 +25,7 @@ import (
 func EnsureNode(ctx context.Context, c *Client, spec NodeSpec, opts *ensure.Options) (NodeResult, error) {
 	spec.Role, spec.Availability = spec.Role.normal(), spec.Availability.normal()
 	call := nodeCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindNode, Name: spec.Node}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindNode, spec.Node), &call, opts)
 	return nodeResult(report, call.node), err
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -25,9 +26,17 @@ type Node struct {
 	// State is "ready", "down", "disconnected" or, just after an election, "unknown".
 	State string `json:"state"`
 
+	// Role, Availability and Labels are as in [NodeSpec].
 	Role         Role              `json:"role"`
 	Availability Availability      `json:"availability"`
 	Labels       map[string]string `json:"labels,omitempty"`
+
+	// Leader is true of the manager that leads the swarm.
+	Leader bool `json:"leader,omitempty"`
+	// Reachability is "reachable" or "unreachable" for a manager, as the other managers see it. It is empty for a worker.
+	Reachability string `json:"reachability,omitempty"`
+	// EngineVersion is the version of the node's Docker, such as "29.0.1".
+	EngineVersion string `json:"engineVersion,omitempty"`
 }
 
 // NodeResult is the outcome of a call on a node.
@@ -40,15 +49,22 @@ type NodeResult struct {
 }
 
 func nodeResult(report ensure.Report, node dockerapi.Node) NodeResult {
-	return NodeResult{Report: report, Node: Node{
-		ID:           assigned(node.ID),
-		Hostname:     node.Description.Hostname,
-		Addr:         nodeAddr(node),
-		State:        string(node.Status.State),
-		Role:         Role(node.Spec.Role),
-		Availability: Availability(node.Spec.Availability),
-		Labels:       node.Spec.Labels,
-	}}
+	return NodeResult{Report: report, Node: decodeNode(node)}
+}
+
+func decodeNode(node dockerapi.Node) Node {
+	return Node{
+		ID:            assigned(node.ID),
+		Hostname:      node.Description.Hostname,
+		Addr:          nodeAddr(node),
+		State:         string(node.Status.State),
+		Role:          Role(node.Spec.Role),
+		Availability:  Availability(node.Spec.Availability),
+		Labels:        node.Spec.Labels,
+		Leader:        ptr.Value(node.ManagerStatus).Leader,
+		Reachability:  string(ptr.Value(node.ManagerStatus).Reachability),
+		EngineVersion: node.Description.Engine.EngineVersion,
+	}
 }
 
 // nodeAddr allows for a leader that was elected after a failover, which the swarm lists at 0.0.0.0.

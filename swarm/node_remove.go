@@ -58,7 +58,7 @@ func (s NodeRemoval) Validate() error {
 // quorum. A dry run also waits for the node to go down, so that it gives the same answer.
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	call := nodeRemovalCall{client: c, removal: removal}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindNode, Name: removal.Node}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindNode, removal.Node), &call, opts)
 	return nodeResult(report, call.node), err
 }
 

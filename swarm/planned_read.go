@@ -171,9 +171,23 @@ func withPlannedMembership(ctx context.Context, node dockerapi.Node) dockerapi.N
 
 // list returns at least the secrets or configs whose names begin with any of the prefixes.
 func (k blobKind) list(ctx context.Context, c *Client, prefixes ...string) ([]blob, error) {
+	return k.read(ctx, c, func(c *Client) ([]dockerapi.Blob, error) { return c.api.Blobs(ctx, k.api, prefixes...) })
+}
+
+// labelled returns at least the secrets or configs that have all the labels.
+func (k blobKind) labelled(ctx context.Context, c *Client, labels ...string) ([]blob, error) {
+	return k.read(ctx, c, func(c *Client) ([]dockerapi.Blob, error) { return c.api.LabelledBlobs(ctx, k.api, labels...) })
+}
+
+// inspect returns a list that is likely to have the secret or config, if it exists.
+func (k blobKind) inspect(ctx context.Context, c *Client, name string) ([]blob, error) {
+	return k.read(ctx, c, func(c *Client) ([]dockerapi.Blob, error) { return c.api.InspectBlob(ctx, k.api, name) })
+}
+
+func (k blobKind) read(ctx context.Context, c *Client, request func(*Client) ([]dockerapi.Blob, error)) ([]blob, error) {
 	// Secrets and configs have one Go type, so they are planned under their kind and name.
 	all, err := readPlanned(ctx, c, blob.planName, func(c *Client) ([]blob, error) {
-		stored, err := c.api.Blobs(ctx, k.api, prefixes...)
+		stored, err := request(c)
 		return mapSlice(stored, k.decode), err
 	})
 	return filter(all, func(b blob) bool { return b.kind == k.name }), err
@@ -183,12 +197,18 @@ func (b blob) planName() string { return b.kind + " " + b.name }
 
 // listNetworks returns the daemon's own networks, and the swarm's if the daemon can read them.
 func listNetworks(ctx context.Context, c *Client) ([]network.Inspect, error) {
+	return readNetworks(ctx, c, func(api *dockerapi.Client) ([]network.Inspect, error) { return api.Networks(ctx) })
+}
+
+func readNetworks(ctx context.Context, c *Client, request func(*dockerapi.Client) ([]network.Inspect, error)) ([]network.Inspect, error) {
 	source, err := c.source(ctx)
 	if err != nil {
 		return nil, err
 	}
-	networks, err := cmp.Or(source.client, c).api.Networks(ctx)
-	if err != nil {
+	networks, err := request(cmp.Or(source.client, c).api)
+	if _, shared := dockerapi.SharedLabel(ctx); shared && err != nil {
+		return nil, c.explain(ctx, err) // a snapshot also has lists that need a manager
+	} else if err != nil {
 		return nil, err
 	}
 	own := filter(networks, func(n network.Inspect) bool { return n.Scope != swarmScope })
@@ -211,9 +231,10 @@ func builtinNetworkID(ctx context.Context, c *Client, name string) (string, erro
 
 // listServices returns at least the services whose names begin with any of the prefixes, or all if there are none.
 func listServices(ctx context.Context, c *Client, prefixes ...string) ([]dockerapi.Service, error) {
-	return readPlanned(ctx, c, func(s dockerapi.Service) string { return s.Spec.Name },
-		func(c *Client) ([]dockerapi.Service, error) { return c.api.Services(ctx, prefixes...) })
+	return readPlanned(ctx, c, serviceName, func(c *Client) ([]dockerapi.Service, error) { return c.api.Services(ctx, prefixes...) })
 }
+
+func serviceName(s dockerapi.Service) string { return s.Spec.Name }
 
 // isServicePlanned reports whether an earlier call would write the service.
 func isServicePlanned(ctx context.Context, c *Client, name string) bool {
@@ -232,8 +253,11 @@ func listTasks(ctx context.Context, c *Client, key, value string) ([]engine.Task
 	if dockerapi.Status(err) == http.StatusNotFound && dockerapi.MessageContains(err, "service "+value+" not found") {
 		return nil, retry.Because(retry.Conflict, err) // another writer has removed the service since it was read
 	}
+	replaced := map[string]bool{}
 	for _, service := range planned.All[dockerapi.Service](ctx, source.key) {
-		tasks = slices.DeleteFunc(tasks, func(t engine.Task) bool { return service.Value != nil && t.ServiceID == service.Value.ID })
+		if service.Value != nil {
+			replaced[service.Value.ID] = true
+		}
 	}
-	return tasks, source.client.explain(ctx, err)
+	return slices.DeleteFunc(tasks, func(t engine.Task) bool { return replaced[t.ServiceID] }), source.client.explain(ctx, err)
 }

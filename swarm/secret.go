@@ -25,10 +25,18 @@ type SecretSpec struct {
 	// Versioned gives each content a name of its own, "Name-v1", "Name-v2" and so on, which is returned in
 	// [SecretResult.Name]. Giving a service the new name rolls it over to the new data.
 	Versioned bool
+	// UnnumberedFirst, with Versioned, calls the first version just Name, as `docker stack deploy` does. An existing
+	// secret of that name counts as the first version. [SecretRemoval.UnusedVersions] never removes it.
+	UnnumberedFirst bool
 
 	// AcceptUnknown accepts, with a warning, an existing secret that this library did not create, although its
-	// content cannot be known.
+	// content cannot be known. With UnnumberedFirst it does so only while there is no numbered version.
 	AcceptUnknown bool
+
+	// FingerprintKey is a random secret of 16 bytes or more, which must be the same on every call. With a key,
+	// checking a secret takes microseconds, and the label gives no way to guess even a short password. A secret
+	// that was created without a key gets the new label. With another key, a Versioned secret gets a new version.
+	FingerprintKey ensure.Secret
 
 	// Labels are merged with the secret's existing labels. Keys that begin with "ensure." are reserved.
 	Labels map[string]string
@@ -44,7 +52,8 @@ func (s SecretSpec) Validate() error { return secretKind.validate(s.blobSpec()) 
 func (s SecretSpec) blobSpec() blobSpec {
 	return blobSpec{
 		blob:      blob{name: s.Name, data: []byte(s.Data.Reveal()), driver: s.Driver, templating: s.TemplateDriver},
-		versioned: s.Versioned, acceptUnknown: s.AcceptUnknown, edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels},
+		versioned: s.Versioned, unnumberedFirst: s.UnnumberedFirst, acceptUnknown: s.AcceptUnknown,
+		edit: labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels}, fingerprintKey: []byte(s.FingerprintKey.Reveal()),
 	}
 }
 
@@ -81,8 +90,9 @@ type SecretResult struct {
 // EnsureSecret creates a secret, or updates its labels. Its data cannot change, so different data under an existing name
 // returns [ensure.ErrImmutable]; [SecretSpec.Versioned] is the way to rotate it.
 //
-// Docker never shows a secret's data. So EnsureSecret stores a salted, slow fingerprint of the data in a label, which
-// takes about a tenth of a second to check. For an existing secret without that label, it returns [ensure.ErrRefused].
+// Docker never shows a secret's data. So EnsureSecret stores a fingerprint of the data in a label. Without
+// [SecretSpec.FingerprintKey] the fingerprint must be slow: a client's first check of each secret takes about a tenth of
+// a second. For an existing secret without the label, or with a label from another key, it returns [ensure.ErrRefused].
 func EnsureSecret(ctx context.Context, c *Client, spec SecretSpec, opts *ensure.Options) (SecretResult, error) {
 	report, found, err := secretKind.ensure(ctx, c, spec.blobSpec(), opts)
 	return SecretResult{Report: report, Name: found.name, ID: assigned(found.id)}, err

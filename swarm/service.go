@@ -57,7 +57,7 @@ const kindService = "swarm service"
 // "bridge" among them, and one for ResolveImage.
 func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceCall{client: c, spec: spec}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: spec.Name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindService, spec.Name), &call, opts)
 	result := serviceResult(report, call.live)
 	result.RestartsTasks, result.Since = (call.restarts || call.mayHaveRestarted) && report.Changed(), call.since
 	return result, err
@@ -66,6 +66,7 @@ func EnsureService(ctx context.Context, c *Client, spec ServiceSpec, opts *ensur
 type serviceCall struct {
 	client *Client
 	spec   ServiceSpec // in normal form once it is validated
+	rerun  bool        // a job runs again even if its spec is the same
 
 	live     *dockerapi.Service
 	networks networkIndex
@@ -91,34 +92,46 @@ func (s *serviceCall) Plan(ctx context.Context, past converge.History) (plan con
 	if status := ptr.Value(ptr.Value(s.live).UpdateStatus); !past.Sent() && (isRollback(status) || isPaused(status)) {
 		s.since = ptr.Value(status.StartedAt)
 	}
-	stored := engine.ServiceSpec{Annotations: engine.Annotations{Name: s.spec.Name}, Mode: s.spec.Mode.forDaemon()}
+	err = s.planWrite(ctx, &plan)
+	return plan, err
+}
+
+// planWrite compares the service that has been read with the spec, and adds the step that the difference calls for.
+func (s *serviceCall) planWrite(ctx context.Context, plan *converge.Plan) error {
+	stored := blankService(s.spec)
 	switch {
 	case s.spec.Image == "" && plan.Missing != nil:
-		return plan, nil //nolint:nilerr // the engine returns Missing
+		return nil //nolint:nilerr // the engine returns Missing
 	case s.live == nil && s.spec.Image == "":
-		return plan, errs.Invalid("image", "is required to create the service, which does not exist")
+		return errs.Invalid("image", "is required to create the service, which does not exist")
 	case s.live != nil && s.live.Spec.TaskTemplate.ContainerSpec == nil:
-		return plan, errs.Immutable("the existing service has the runtime %s, and runs no containers", s.live.Spec.TaskTemplate.Runtime)
+		return errs.Immutable("the existing service has the runtime %s, and runs no containers", s.live.Spec.TaskTemplate.Runtime)
 	case s.live != nil:
 		stored = s.live.Spec
 	}
 	update, err := compareService(stored, s.spec, s.networks.names())
+	if s.rerun && s.live != nil {
+		update.force, update.Changes = true, append(update.Changes, forceChange(stored))
+	}
 	if err != nil || len(update.Changes) == 0 {
-		return plan, err
+		return err
 	}
 	if s.live == nil {
-		// The daemon's defaults for these follow each other, so what is given is sent even if it looks like one.
+		// The daemon's defaults for these follow each other, so what is given is sent even if it looks like a default.
 		update.Patch.MaxConcurrent, update.Patch.TotalCompletions = s.spec.MaxConcurrent, s.spec.TotalCompletions
+		if s.spec.Exact { // as the docker command sends it; see blankService
+			update.Patch.Restart = s.spec.Restart
+		}
 	}
 	ids, err := s.findIDs(ctx, update.Patch, plan.Missing != nil)
 	if err := plan.NoteMissing(err); err != nil {
-		return plan, err
+		return err
 	}
 	step := s.step(serviceWrite(update.baseline(stored, ids), update.appliedTo(stored, ids), s.spec.RegistryAuth), update.Changes)
 	step.Warnings = append(step.Warnings, s.spec.ineffective(stored)...)
 	plan.Steps = []converge.Step{step}
 	plan.Predict = func(ctx context.Context) { predictService(ctx, s.client, s.live, update.asStored(stored, ids)) }
-	return plan, nil
+	return nil
 }
 
 func (s *serviceCall) read(ctx context.Context, plan *converge.Plan) (err error) {
@@ -129,7 +142,7 @@ func (s *serviceCall) read(ctx context.Context, plan *converge.Plan) (err error)
 	if err := s.client.requireAPI(ctx, s.spec.newerFeatures()); err != nil {
 		return err
 	}
-	if len(s.spec.Networks) > 0 && plan.Missing == nil || s.spec.Networks != nil && s.live != nil && len(attachments(s.live.Spec)) > 0 {
+	if len(s.spec.Networks) > 0 && plan.Missing == nil || (s.spec.Networks != nil || s.spec.Exact) && s.live != nil && len(attachments(s.live.Spec)) > 0 {
 		if s.networks, err = indexNetworks(ctx, s.client, s.spec.Networks); err != nil {
 			return err
 		}
@@ -201,7 +214,9 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 			return outcome
 		},
 	}
-	s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
+	if !s.rerun {
+		s.restarts, step.Warnings = effectOnTasks(live, write.Spec)
+	}
 	return step
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -20,7 +21,7 @@ type rules = map[string]diff.Rule
 var serviceRules = diff.Rules{}.
 	Add(reflect.TypeFor[ServiceSpec](), rules{
 		"Image": {Same: sameImage}, "Env": {Sensitive: true}, "Groups": {Set: true}, "Hosts": {Set: true},
-		"Name": {Ignore: true}, "ResolveImage": {Ignore: true}, "RegistryAuth": {Ignore: true},
+		"Name": {Ignore: true}, "Exact": {Ignore: true}, "UnsetEnv": {Ignore: true}, "ResolveImage": {Ignore: true}, "RegistryAuth": {Ignore: true},
 		"Labels": {Ignore: true}, "RemoveLabels": {Ignore: true}, "ReplaceLabels": {Ignore: true},
 		"ContainerLabels": {Ignore: true}, "RemoveContainerLabels": {Ignore: true},
 	}).
@@ -44,22 +45,29 @@ var serviceRules = diff.Rules{}.
 	Add(reflect.TypeFor[Security](), rules{"CapAdd": {Set: true}, "CapDrop": {Set: true}}).
 	Add(reflect.TypeFor[Ulimit](), rules{"Name": {Key: true}})
 
-func (s *ServiceSpec) labels() labelEdit { return labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels} }
+func (s *ServiceSpec) labels() labelEdit {
+	return labelEdit{s.Labels, s.RemoveLabels, s.ReplaceLabels || s.Exact}
+}
 
 func (s *ServiceSpec) containerLabels() labelEdit {
-	return labelEdit{set: s.ContainerLabels, remove: s.RemoveContainerLabels}
+	return labelEdit{s.ContainerLabels, s.RemoveContainerLabels, s.Exact}
 }
 
 // serviceUpdate is how a stored service must change. Its Patch has only the fields that differ.
 type serviceUpdate struct {
 	diff.Update[ServiceSpec]
 	live                    ServiceSpec
+	replaced                ServiceSpec       // under Exact, the live values of the fields that differ
 	labels, containerLabels map[string]string // nil unless they differ
+	force                   bool              // raise the counter that makes Docker replace every task
 }
 
 // compareService takes a spec in normal form.
 func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames map[string]string) (serviceUpdate, error) {
 	live := decodeService(stored, networkNames)
+	if want.Exact {
+		want.Mode = cmp.Or(want.Mode, ModeReplicated)
+	}
 	if want.Mode != "" && want.Mode != live.Mode {
 		return serviceUpdate{}, errs.Immutable("mode: is %q and cannot become %q; remove the service and create it again", live.Mode, want.Mode)
 	}
@@ -69,16 +77,21 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 	want = want.withLiveTargets(live)
 	mounts := want.Mounts
 	want.Mounts, _ = withoutDropped(mounts, live.Mounts)
-	update := serviceUpdate{Update: diff.Merge(serviceRules, live, want), live: live}
-	if update.Patch.Mounts != nil {
+	update := serviceUpdate{live: live}
+	if want.Exact {
+		update.Update, update.replaced = exactly(live, want)
+	} else {
+		want.Env = withLiveUnset(want.Env, live.Env)
+		update.Update = diff.Merge(serviceRules, live, want)
+	}
+	if len(update.Patch.Mounts) > 0 {
 		update.Patch.Mounts = mounts // a later Docker may store all of their options
 	}
 
 	if labels, changes := want.labels().apply(stored.Labels); len(changes) > 0 {
 		update.labels, update.Changes = labels, append(update.Changes, changes...)
 	}
-	edit := want.containerLabels()
-	if labels, changes := diff.Labels("containerLabels", ptr.Value(stored.TaskTemplate.ContainerSpec).Labels, edit.set, edit.remove); len(changes) > 0 {
+	if labels, changes := want.containerLabels().applyAs("containerLabels", ptr.Value(stored.TaskTemplate.ContainerSpec).Labels); len(changes) > 0 {
 		update.containerLabels, update.Changes = labels, append(update.Changes, changes...)
 	}
 
@@ -86,6 +99,17 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 	want.validateCounts(&problems, live.Mode)
 	update.Merged.validateEndpoint(&problems)
 	return update, problems.Err()
+}
+
+// withLiveUnset takes an empty value in a spec that is not Exact to mean a live variable that has no value.
+func withLiveUnset(env, live map[string]string) map[string]string {
+	env = maps.Clone(env)
+	for name, value := range env {
+		if value == "" && live[name] == noValue {
+			env[name] = noValue
+		}
+	}
+	return env
 }
 
 // ineffective returns a warning for each setting of the spec that the daemon accepts and does not act on.
@@ -100,18 +124,21 @@ func (s ServiceSpec) ineffective(stored engine.ServiceSpec) []string {
 
 // appliedTo returns the whole spec to send.
 func (u serviceUpdate) appliedTo(stored engine.ServiceSpec, ids ids) engine.ServiceSpec {
-	next := patched(stored, u.Patch, ids)
+	next := patched(cleared(stored, u.replaced), u.Patch, ids)
 	replace(&next.Labels, u.labels, asIs)
 	replace(&next.TaskTemplate.ContainerSpec.Labels, u.containerLabels, asIs)
+	if u.force {
+		next.TaskTemplate.ForceUpdate++
+	}
 	return next
 }
 
 // baseline returns the stored spec with the fields that change spelled as appliedTo would spell their
 // present values. The two specs then differ only in what the diff shows, and only that is written.
 func (u serviceUpdate) baseline(stored engine.ServiceSpec, ids ids) engine.ServiceSpec {
-	present, changing := reflect.ValueOf(&u.live).Elem(), reflect.ValueOf(u.Patch)
+	present, changing, replaced := reflect.ValueOf(&u.live).Elem(), reflect.ValueOf(u.Patch), reflect.ValueOf(u.replaced)
 	for i := range present.NumField() {
-		if changing.Field(i).IsZero() {
+		if changing.Field(i).IsZero() && replaced.Field(i).IsZero() {
 			present.Field(i).SetZero()
 		}
 	}

@@ -89,7 +89,10 @@ func decodeContainer(c engine.ContainerSpec) ServiceSpec {
 		}),
 	}
 	for _, variable := range c.Env {
-		name, value, _ := strings.Cut(variable, "=")
+		name, value, hasValue := strings.Cut(variable, "=")
+		if !hasValue {
+			value = noValue
+		}
 		s.Env[name] = value // the last of a name wins, as in the container
 	}
 	for _, ref := range c.Secrets {

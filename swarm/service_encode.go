@@ -69,7 +69,7 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.Image, p.Image, asIs)
 	replace(&c.Command, p.Command, asIs)
 	replace(&c.Args, p.Args, asIs)
-	replace(&c.Env, p.Env, func(env map[string]string) []string { return encodeEnv(env, c.Env) })
+	replace(&c.Env, p.Env, encodeEnv)
 	replace(&c.User, p.User, asIs)
 	replace(&c.Dir, p.WorkingDir, asIs)
 	replace(&c.Hostname, p.Hostname, asIs)
@@ -92,7 +92,9 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	replace(&c.OomScoreAdj, p.OOMScoreAdj, func(score *int) int64 { return int64(*score) })
 	if isSet(p.Security) {
 		c.CapabilityAdd, c.CapabilityDrop = p.Security.CapAdd, p.Security.CapDrop
-		c.Privileges = p.Security.privileges(ptr.Value(c.Privileges).CredentialSpec)
+		if privileges := p.Security.privileges(ptr.Value(c.Privileges).CredentialSpec); privileges != nil || isSet(ptr.Value(c.Privileges)) {
+			c.Privileges = privileges
+		}
 	}
 
 	replace(&c.Secrets, mapSlice(p.Secrets, func(f File) *engine.SecretReference {
@@ -109,10 +111,9 @@ func patchedContainer(c engine.ContainerSpec, p ServiceSpec, ids ids) engine.Con
 	return c
 }
 
-// encodeEnv keeps a stored name that has no "=". It reads as empty, but it unsets the image's variable.
-func encodeEnv(env map[string]string, stored []string) []string {
+func encodeEnv(env map[string]string) []string {
 	return mapSlice(slices.Sorted(maps.Keys(env)), func(name string) string {
-		if env[name] == "" && slices.Contains(stored, name) {
+		if env[name] == noValue {
 			return name
 		}
 		return name + "=" + env[name]

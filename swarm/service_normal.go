@@ -9,12 +9,24 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/ptr"
 )
+
+// noValue stands in the Env of a normal spec for a variable of UnsetEnv, which Docker stores without "=".
+// No real value is the same, since it is not valid UTF-8.
+const noValue = "\xff"
 
 // normal returns a copy of the spec in the spelling that a stored service is read in.
 func (s ServiceSpec) normal() ServiceSpec {
 	s.Image, s.Isolation = normalImage(s.Image), strings.ToLower(s.Isolation)
+	if s.UnsetEnv != nil {
+		s.Env = diff.Overlay(s.Env, nil)
+		for _, name := range s.UnsetEnv {
+			s.Env[name] = noValue
+		}
+		s.UnsetEnv = nil
+	}
 	s.DNS.Servers = mapSlice(s.DNS.Servers, normalIPAddress)
 	s.Mounts, s.Ports = mapSlice(s.Mounts, Mount.normal), mapSlice(s.Ports, Port.normal)
 	s.Secrets, s.Configs = mapSlice(s.Secrets, File.normal), mapSlice(s.Configs, File.normal)

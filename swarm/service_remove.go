@@ -36,7 +36,7 @@ func (s ServiceRemoval) Validate() error {
 // It does not wait for tasks to stop.
 func RemoveService(ctx context.Context, c *Client, removal ServiceRemoval, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceRemovalCall{client: c, removal: removal}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: removal.Name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindService, removal.Name), &call, opts)
 	return serviceResult(report, call.target), err
 }
 

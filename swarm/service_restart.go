@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	engine "github.com/docker/docker/api/types/swarm"
+
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
@@ -33,7 +35,7 @@ func (s ServiceRestart) Validate() error {
 // It changes nothing else, and does not wait; [WaitForService] does.
 func RestartService(ctx context.Context, c *Client, restart ServiceRestart, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceRestartCall{client: c, restart: restart}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: restart.Name}, &call, opts)
+	report, err := converge.Run(ctx, c.call(kindService, restart.Name), &call, opts)
 	result := serviceResult(report, call.live)
 	result.RestartsTasks = report.Changed()
 	return result, err
@@ -64,8 +66,8 @@ func (r *serviceRestartCall) Plan(ctx context.Context, past converge.History) (p
 	if past.Unclear() && r.before.ID == ptr.Value(r.live).ID && counter > r.before.Spec.TaskTemplate.ForceUpdate {
 		return plan, nil
 	}
+	change := forceChange(next)
 	next.TaskTemplate.ForceUpdate++
-	change := ensure.Change{Path: "forceUpdate", Action: ensure.Updated, Before: fmt.Sprint(counter), After: fmt.Sprint(counter + 1)}
 	write := serviceWrite(ptr.Value(r.live).Spec, next, r.restart.RegistryAuth)
 	plan.Steps = []converge.Step{{
 		Name: "ServiceUpdate", Action: ensure.Updated, Changes: append([]ensure.Change{change}, r.restart.RegistryAuth.changes(ensure.Updated)...),
@@ -82,4 +84,10 @@ func (r *serviceRestartCall) Plan(ctx context.Context, past converge.History) (p
 		plan.Predict = func(ctx context.Context) { predictService(ctx, r.client, r.live, next) }
 	}
 	return plan, nil
+}
+
+// forceChange is the change that raises a service's counter of forced updates.
+func forceChange(stored engine.ServiceSpec) ensure.Change {
+	counter := stored.TaskTemplate.ForceUpdate
+	return ensure.Change{Path: "forceUpdate", Action: ensure.Updated, Before: fmt.Sprint(counter), After: fmt.Sprint(counter + 1)}
 }

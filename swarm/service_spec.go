@@ -9,10 +9,15 @@ import (
 
 // ServiceSpec is the wanted state of a service. An unset field, also in a nested struct, keeps its stored value,
 // or in a new service takes Docker's default. A nil list or map is left alone, an empty list or map clears the
-// field, and any other replaces the whole value. Only labels are merged.
+// field, and any other replaces the whole value. Only labels are merged. Exact changes these rules.
 type ServiceSpec struct {
 	// Name is required: one DNS label.
 	Name string
+
+	// Exact makes the spec the whole definition: an unset field goes back to Docker's default, and other labels
+	// are deleted. Image is then required. Still left alone are a nil Replicas, the digest and the platforms
+	// that an unchanged image is pinned to, and the settings that ServiceSpec has no field for.
+	Exact bool
 
 	// Image is required to create the service. A tag equals the same tag pinned to a digest.
 	Image string
@@ -26,6 +31,9 @@ type ServiceSpec struct {
 	Command, Args []string
 	// Env is the whole environment. Reports withhold its values. Docker expands each value as a Go template.
 	Env map[string]string
+	// UnsetEnv names variables that the image sets and the container must not have. It is part of the
+	// environment, so giving Env or UnsetEnv replaces both.
+	UnsetEnv []string
 	// User, WorkingDir, Hostname, StopSignal and Isolation are as for `docker service create`.
 	User, WorkingDir, Hostname, StopSignal, Isolation string
 	// Groups are the user's supplementary groups.

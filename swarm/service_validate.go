@@ -70,16 +70,13 @@ func (s *ServiceSpec) validate(problems *errs.Problems) {
 	if _, err := reference.ParseNormalizedNamed(s.Image); s.Image != "" && err != nil {
 		problems.Add("image", "%q: %v", s.Image, err)
 	}
+	if s.Exact && s.Image == "" {
+		problems.Add("image", "is required, since the spec is the whole definition")
+	}
 	if s.ResolveImage && s.Image == "" {
 		problems.Add("resolveImage", "needs an image; set Image")
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Env)) {
-		if key == "" || strings.Contains(key, "=") {
-			name, _, _ := strings.Cut(key, "=") // the rest may be a value
-			problems.Add("env["+name+"]", "the name is empty or contains '='")
-		}
-	}
-	validateTemplates(problems, "env", s.Env)
+	s.validateEnv(problems)
 	validateTemplate(problems, "hostname", s.Hostname)
 	if !validText(reflect.ValueOf(s).Elem()) {
 		problems.Add("", "some text of the spec is not valid UTF-8, so it would be stored altered")
@@ -94,6 +91,21 @@ func (s *ServiceSpec) validate(problems *errs.Problems) {
 	s.validateScheduling(problems)
 	s.Update.validate(problems, "update", "rollback")
 	s.Rollback.validate(problems, "rollback")
+}
+
+func (s *ServiceSpec) validateEnv(problems *errs.Problems) {
+	for _, key := range slices.Concat(slices.Sorted(maps.Keys(s.Env)), s.UnsetEnv) {
+		if key == "" || strings.Contains(key, "=") {
+			name, _, _ := strings.Cut(key, "=") // the rest may be a value
+			problems.Add("env["+name+"]", "the name is empty or contains '='")
+		}
+	}
+	for _, name := range s.UnsetEnv {
+		if _, set := s.Env[name]; set {
+			problems.Add("env["+name+"]", "is both set and named in UnsetEnv")
+		}
+	}
+	validateTemplates(problems, "env", s.Env)
 }
 
 func validText(v reflect.Value) bool {
@@ -198,8 +210,8 @@ func isIPAddress(text string) bool {
 
 func (s *ServiceSpec) validateScheduling(problems *errs.Problems) {
 	oneOf(problems, "mode", string(s.Mode), string(ModeReplicated), string(ModeGlobal), string(ModeReplicatedJob), string(ModeGlobalJob))
-	if s.Mode != "" {
-		s.validateCounts(problems, s.Mode)
+	if s.Mode != "" || s.Exact {
+		s.validateCounts(problems, cmp.Or(s.Mode, ModeReplicated))
 	}
 	for field, count := range inKeyOrder(map[string]*int{
 		"replicas": s.Replicas, "maxConcurrent": s.MaxConcurrent, "totalCompletions": s.TotalCompletions,

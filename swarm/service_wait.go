@@ -3,8 +3,7 @@ package swarm
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"math"
 	"strings"
 	"time"
 
@@ -29,6 +28,10 @@ type ServiceWait struct {
 	// shows them until its next update. Use [ServiceResult.Since] from [EnsureService].
 	Since time.Time
 
+	// MaxCrashes ends the wait with an [ensure.RolloutError] once this many tasks of the present spec have failed or
+	// been rejected during the wait. Zero means no limit, so tasks that crash without end use up the Timeout.
+	MaxCrashes int
+
 	// Timeout limits the wait. Zero means the context's deadline, or else 10 minutes.
 	Timeout time.Duration
 }
@@ -37,6 +40,7 @@ type ServiceWait struct {
 func (s ServiceWait) Validate() error {
 	var problems errs.Problems
 	validateDNSLabel(&problems, s.Name)
+	within(&problems, "maxCrashes", &s.MaxCrashes, 0, math.MaxInt32)
 	problems.Duration("timeout", s.Timeout)
 	return problems.Err()
 }
@@ -50,7 +54,9 @@ func (s ServiceWait) Validate() error {
 // stopped restarting the tasks. If Docker restarts them without end, the timeout's error quotes the tasks' errors.
 func WaitForService(ctx context.Context, c *Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
 	call := serviceWaitCall{client: c, wait: wait}
-	report, err := converge.Run(ctx, converge.Call{Kind: kindService, Name: wait.Name, Timeout: wait.Timeout}, &call, opts)
+	subject := c.call(kindService, wait.Name)
+	subject.Timeout = wait.Timeout
+	report, err := converge.Run(ctx, subject, &call, opts)
 	return serviceResult(report, call.live), err
 }
 
@@ -62,8 +68,8 @@ type serviceWaitCall struct {
 	starting, stopping retry.Stopwatch
 	interrupted        bool // the daemon has been unreachable, so the tasks may be gone though they still read as running
 
-	steadySet string // the tasks that steady counts from
-	steady    retry.Stopwatch
+	steady  steadyTasks
+	crashed map[string]bool // true of each task that has crashed during the wait, and false of each that had before
 }
 
 func (w *serviceWaitCall) Validate(problems *errs.Problems) {
@@ -73,10 +79,14 @@ func (w *serviceWaitCall) Validate(problems *errs.Problems) {
 
 func (w *serviceWaitCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
 	const restartTime = 2 * time.Second // under socket activation, a request outlives a restart of the daemon
+	ctx, err := dockerapi.AwaitPoll(ctx)
+	if err != nil {
+		return plan, err
+	}
 	start := time.Now()
 	tasks, err := w.readTasks(ctx)
 	if w.live != nil && (dockerapi.Unreachable(err) || !w.interrupted && time.Since(start) > restartTime) {
-		w.interrupted, w.steady = true, retry.Stopwatch{}
+		w.interrupted, w.steady = true, steadyTasks{}
 		w.stopping.Restart()
 	}
 	if err != nil {
@@ -86,11 +96,30 @@ func (w *serviceWaitCall) Plan(ctx context.Context, _ converge.History) (plan co
 	if isServicePlanned(ctx, w.client, w.wait.Name) {
 		return converge.Plan{Wait: converge.Status("the rollout that an earlier call would start")}, nil
 	}
-	plan.Wait, err = w.assess(tasks)
-	if reasons := tasks.stopReasons(); plan.Wait.Pending() && len(reasons) > 0 {
-		plan.Wait.Text += "; task errors: " + strings.Join(reasons, " | ")
+	progress, err := w.assess(tasks)
+	if crashes := w.countCrashes(tasks); progress.Pending() && w.wait.MaxCrashes > 0 && crashes >= w.wait.MaxCrashes {
+		return plan, tasks.rolloutError("%d tasks have crashed (%s)", crashes, progress.Text)
 	}
-	return plan, err
+	return converge.Plan{Wait: tasks.detailed(progress)}, err
+}
+
+// countCrashes keeps its own count, since Docker forgets all but the last few tasks of each replica.
+func (w *serviceWaitCall) countCrashes(tasks taskSet) (count int) {
+	firstPoll := w.crashed == nil
+	if firstPoll {
+		w.crashed = map[string]bool{}
+	}
+	for _, task := range tasks.stoppedByThemselves() {
+		if _, seen := w.crashed[task.ID]; !seen && task.Status.State != engine.TaskStateComplete {
+			w.crashed[task.ID] = !firstPoll
+		}
+	}
+	for _, during := range w.crashed {
+		if during {
+			count++
+		}
+	}
+	return count
 }
 
 func (w *serviceWaitCall) readTasks(ctx context.Context) (taskSet, error) {
@@ -108,7 +137,7 @@ func (w *serviceWaitCall) readTasks(ctx context.Context) (taskSet, error) {
 	w.live = live
 	converge.BeginWait(ctx)
 	tasks, err := listTasks(ctx, w.client, "service", live.ID)
-	return taskSet{live, tasks}, awaitManager(err)
+	return newTaskSet(live, tasks), awaitManager(err)
 }
 
 func isRollback(status engine.UpdateStatus) bool {
@@ -133,7 +162,7 @@ func (w *serviceWaitCall) assess(tasks taskSet) (none converge.Progress, _ error
 	case isRollback(status) && !earlier:
 		return none, tasks.rolloutError("the update was rolled back (%s)", status.Message)
 	case spec.Mode.job():
-		return w.assessJob(tasks, spec)
+		return tasks.ofLatestRun().assessJob(spec, &w.steady)
 	case status.State == engine.UpdateStateUpdating, status.State == engine.UpdateStateRollbackStarted:
 		return tasks.progress(spec, strings.ReplaceAll(string(status.State), "_", " ")+": %s"), nil
 	default:
@@ -146,7 +175,7 @@ func (w *serviceWaitCall) assessTasks(tasks taskSet, spec ServiceSpec) (none con
 	wanted, running, finished, desired := tasks.wanted(), tasks.running(), tasks.finished(spec), tasks.desired(spec)
 	placed := len(wanted) + len(finished)
 	switch {
-	case placed < desired && spec.Restart.canGiveUp() && len(tasks.stoppedByThemselves()) > 0 && w.unchangedFor(tasks.tasks, defaultMonitor):
+	case placed < desired && spec.Restart.canGiveUp() && len(tasks.stoppedByThemselves()) > 0 && w.steady.unchangedFor(tasks.tasks, defaultMonitor):
 		return none, tasks.rolloutError("Docker has stopped restarting its tasks: %s", tasks.counts(spec))
 	case tasks.done(spec) != desired || placed != desired:
 		return tasks.progress(spec, "%s"), nil
@@ -164,10 +193,10 @@ func (w *serviceWaitCall) assessTasks(tasks taskSet, spec ServiceSpec) (none con
 
 // lasted reports whether the running tasks have lasted for the period.
 func (w *serviceWaitCall) lasted(running []engine.Task, desired int, period time.Duration) bool {
-	if w.interrupted && !w.unchangedFor(running, defaultMonitor) {
+	if w.interrupted && !w.steady.unchangedFor(running, defaultMonitor) {
 		return false
 	}
-	return desired > 0 && olderThan(running, period) || w.unchangedFor(running, period)
+	return desired > 0 && olderThan(running, period) || w.steady.unchangedFor(running, period)
 }
 
 // updateIsDue covers the moment after a change that a task's own spec does not show, as of ports or constraints.
@@ -176,31 +205,4 @@ func (w *serviceWaitCall) updateIsDue() bool {
 	live := w.live
 	return live.UpdateStatus == nil && live.PreviousSpec != nil &&
 		(replacesTasks(*live.PreviousSpec, live.Spec) || movesTasks(*live.PreviousSpec, live.Spec)) && w.starting.Under(startLag)
-}
-
-func (w *serviceWaitCall) assessJob(tasks taskSet, spec ServiceSpec) (none converge.Progress, _ error) {
-	run := tasks.ofLatestRun()
-	complete := filter(run, func(t engine.Task) bool { return t.Status.State == engine.TaskStateComplete })
-	desired := max(len(filter(run, func(t engine.Task) bool { return t.DesiredState != engine.TaskStateShutdown })), distinctNodes(run), 1)
-	if spec.TotalCompletions != nil {
-		desired = *spec.TotalCompletions
-	}
-	counts := fmt.Sprintf("%d of %d tasks are complete", len(complete), desired)
-	switch {
-	case len(complete) >= desired:
-		return none, nil
-	case len(run) > 0 && len(filter(run, hasEnded)) == len(run) && w.unchangedFor(run, defaultMonitor):
-		return none, tasks.rolloutError("the job has given up: %s", counts)
-	default:
-		return converge.Progress{Text: counts, Done: len(complete), Total: desired}, nil
-	}
-}
-
-// unchangedFor reports whether just these tasks have been seen for that long. It uses only the local clock.
-func (w *serviceWaitCall) unchangedFor(tasks []engine.Task, period time.Duration) bool {
-	set := fmt.Sprint(slices.Sorted(slices.Values(mapSlice(tasks, func(t engine.Task) string { return t.ID }))))
-	if set != w.steadySet {
-		w.steadySet, w.steady = set, retry.Stopwatch{}
-	}
-	return !w.steady.Under(period)
 }

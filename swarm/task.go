@@ -1,11 +1,12 @@
 package swarm
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
@@ -14,6 +15,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -21,6 +23,20 @@ import (
 type taskSet struct {
 	service *dockerapi.Service
 	tasks   []engine.Task
+	current map[string]bool // the IDs of the tasks that have the service's present spec
+}
+
+func newTaskSet(service *dockerapi.Service, tasks []engine.Task) taskSet {
+	s := taskSet{service, tasks, map[string]bool{}}
+	for i, task := range tasks {
+		// Comparing is slow, and most tasks have the same spec as their neighbour or as the service.
+		if i > 0 && reflect.DeepEqual(&tasks[i].Spec, &tasks[i-1].Spec) {
+			s.current[task.ID] = s.current[tasks[i-1].ID]
+		} else {
+			s.current[task.ID] = reflect.DeepEqual(task.Spec, service.Spec.TaskTemplate) || sameTemplate(task.Spec, service.Spec.TaskTemplate)
+		}
+	}
+	return s
 }
 
 func hasEnded(task engine.Task) bool {
@@ -38,9 +54,8 @@ func (s taskSet) wanted() []engine.Task {
 }
 
 func (s taskSet) running() []engine.Task {
-	template := s.service.Spec.TaskTemplate
 	return filter(s.wanted(), func(t engine.Task) bool {
-		return t.Status.State == engine.TaskStateRunning && sameTemplate(t.Spec, template)
+		return t.Status.State == engine.TaskStateRunning && s.current[t.ID]
 	})
 }
 
@@ -48,7 +63,7 @@ func (s taskSet) running() []engine.Task {
 func (s taskSet) stoppedByThemselves() []engine.Task {
 	return filter(s.tasks, func(t engine.Task) bool {
 		return slices.Contains([]engine.TaskState{engine.TaskStateFailed, engine.TaskStateRejected, engine.TaskStateComplete}, t.Status.State) &&
-			sameTemplate(t.Spec, s.service.Spec.TaskTemplate)
+			s.current[t.ID]
 	})
 }
 
@@ -69,7 +84,7 @@ func (s taskSet) finished(spec ServiceSpec) []engine.Task {
 		}
 	}
 	return filter(slices.Collect(maps.Values(latest)), func(t engine.Task) bool {
-		return t.Status.State == engine.TaskStateComplete && t.DesiredState == engine.TaskStateShutdown && sameTemplate(t.Spec, s.service.Spec.TaskTemplate)
+		return t.Status.State == engine.TaskStateComplete && t.DesiredState == engine.TaskStateShutdown && s.current[t.ID]
 	})
 }
 
@@ -119,12 +134,6 @@ func sameTemplate(a, b engine.TaskSpec) bool {
 		ptr.Value(a.ContainerSpec).Image == ptr.Value(b.ContainerSpec).Image && len(diff.Compare(serviceRules, decode(a), decode(b)).Changes) == 0
 }
 
-func (s taskSet) ofLatestRun() []engine.Task {
-	return filter(s.tasks, func(t engine.Task) bool {
-		return ptr.Value(t.JobIteration) == ptr.Value(s.service.JobStatus).JobIteration
-	})
-}
-
 func distinctNodes(tasks []engine.Task) int {
 	return len(slices.Compact(slices.Sorted(slices.Values(mapSlice(tasks, func(t engine.Task) string { return t.NodeID })))))
 }
@@ -140,15 +149,44 @@ func (s taskSet) stopReasons() []string {
 	const most = 3
 	began := ptr.Value(ptr.Value(s.service.UpdateStatus).StartedAt)
 	failing := filter(s.tasks, func(t engine.Task) bool {
-		return t.Status.Err != "" && !t.CreatedAt.Before(began) && (!began.IsZero() || sameTemplate(t.Spec, s.service.Spec.TaskTemplate))
+		return t.Status.Err != "" && !t.CreatedAt.Before(began) && (!began.IsZero() || s.current[t.ID])
 	})
 	slices.SortFunc(failing, func(a, b engine.Task) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	var texts []string
+	seen := map[string]bool{}
 	for _, task := range failing {
-		text := dockerapi.Redact(errors.New(task.Status.Err), secretsOf(engine.ServiceSpec{TaskTemplate: task.Spec})).Error()
-		if len(texts) < most && !slices.Contains(texts, text) {
+		if len(texts) == most || seen[task.Status.Err] {
+			continue
+		}
+		seen[task.Status.Err] = true
+		if text := errorOf(task); !slices.Contains(texts, text) {
 			texts = append(texts, text)
 		}
 	}
 	return texts
+}
+
+// detailed adds the tasks' errors to a pending wait, and a pause that suits the number of tasks.
+func (s taskSet) detailed(progress converge.Progress) converge.Progress {
+	if !progress.Pending() {
+		return progress
+	}
+	if reasons := s.stopReasons(); len(reasons) > 0 {
+		progress.Text += "; task errors: " + strings.Join(reasons, " | ")
+	}
+	progress.Pause = dockerapi.PollPause(len(s.tasks))
+	return progress
+}
+
+// steadyTasks tells for how long the same tasks have been seen. It uses only the local clock.
+type steadyTasks struct {
+	ids   []string
+	since retry.Stopwatch
+}
+
+func (s *steadyTasks) unchangedFor(tasks []engine.Task, period time.Duration) bool {
+	if ids := slices.Sorted(slices.Values(mapSlice(tasks, func(t engine.Task) string { return t.ID }))); !slices.Equal(ids, s.ids) {
+		*s = steadyTasks{ids: ids}
+	}
+	return !s.since.Under(period)
 }

@@ -3,6 +3,7 @@ package swarm_test
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
 
-func resource[Spec, Removal any, Result ensure.Result](h *host, ensureIt function[Spec, Result], remove function[Removal, Result], removal Removal, spec, drifted func() Spec) func(*testing.T) {
+func resource[Spec, Removal any, Result ensure.Result](h *host, ensureIt function[Spec, Result], remove function[Removal, Result], removal Removal, spec, drifted func() Spec) contract.Resource[Spec, Result] {
 	return contract.Resource[Spec, Result]{
 		Spec: spec, Drifted: drifted, Writes: h.writes, Secrets: []string{"hunter2", "hunter3"},
 		Ensure: func(ctx context.Context, spec Spec, opts *ensure.Options) (Result, error) {
@@ -25,7 +26,7 @@ func resource[Spec, Removal any, Result ensure.Result](h *host, ensureIt functio
 		Remove: func(ctx context.Context, opts *ensure.Options) (Result, error) {
 			return remove(ctx, h.client, removal, opts)
 		},
-	}.Run
+	}
 }
 
 func TestWorkloadContract(t *testing.T) {
@@ -43,9 +44,10 @@ func TestWorkloadContract(t *testing.T) {
 				return swarm.ConfigSpec{Name: "a", Data: []byte("a\x00"), TemplateDriver: "golang", Labels: labels(team)}
 			}
 		}
-		service := func(password string) func() swarm.ServiceSpec {
+		service := func(password string, exact bool) func() swarm.ServiceSpec {
 			return func() swarm.ServiceSpec {
 				spec := web()
+				spec.Exact = exact
 				spec.Env, spec.Mounts = map[string]string{"PASSWORD": password}, []swarm.Mount{{Type: "tmpfs", Target: "/tmp"}}
 				spec.Logging = swarm.Logging{Driver: "json-file", Options: map[string]string{"tag": password}}
 				return spec
@@ -54,10 +56,14 @@ func TestWorkloadContract(t *testing.T) {
 		network := func() swarm.NetworkSpec {
 			return swarm.NetworkSpec{Name: "a", Subnets: []swarm.Subnet{{CIDR: "10.9.0.0/24"}}, Attachable: new(true), Encrypted: new(true), Labels: labels("a")}
 		}
-		t.Run("secret", resource(h, swarm.EnsureSecret, swarm.RemoveSecret, swarm.SecretRemoval{Name: "a"}, secret("a"), secret("b")))
-		t.Run("config", resource(h, swarm.EnsureConfig, swarm.RemoveConfig, swarm.ConfigRemoval{Name: "a"}, config("a"), config("b")))
-		t.Run("network", resource(h, swarm.EnsureNetwork, swarm.RemoveNetwork, swarm.NetworkRemoval{Name: "a"}, network, nil))
-		t.Run("service", resource(h, swarm.EnsureService, swarm.RemoveService, swarm.ServiceRemoval{Name: "web", Force: true}, service("hunter2"), service("hunter3")))
+		t.Run("secret", resource(h, swarm.EnsureSecret, swarm.RemoveSecret, swarm.SecretRemoval{Name: "a"}, secret("a"), secret("b")).Run)
+		t.Run("config", resource(h, swarm.EnsureConfig, swarm.RemoveConfig, swarm.ConfigRemoval{Name: "a"}, config("a"), config("b")).Run)
+		t.Run("network", resource(h, swarm.EnsureNetwork, swarm.RemoveNetwork, swarm.NetworkRemoval{Name: "a"}, network, nil).Run)
+		for _, exact := range []bool{false, true} {
+			services := resource(h, swarm.EnsureService, swarm.RemoveService, swarm.ServiceRemoval{Name: "web", Force: true}, service("hunter2", exact), service("hunter3", exact))
+			services.Export = func(ctx context.Context) (swarm.ServiceSpec, error) { return swarm.ExportService(ctx, h.client, "web") }
+			t.Run("service, exact "+strconv.FormatBool(exact), services.Run)
+		}
 	}
 	t.Run("fake", func(t *testing.T) { run(t, fakeHosts(t, startFakes(t, 1))) })
 	if onEachRelease != nil {

@@ -29,6 +29,10 @@ type Call struct {
 	// again after it was written is first taken for a stale read, and then for another writer's doing.
 	StaleReads bool
 
+	// ChecksFirst is for a Parent. A real run then starts with a dry run of the children, and writes nothing unless
+	// the dry run succeeds. The children that the dry run found unchanged are not run again.
+	ChecksFirst bool
+
 	// ServerWarnings, if set, returns the warnings that the server has attached to its responses.
 	ServerWarnings func() []string
 }
@@ -45,6 +49,24 @@ func Run(ctx context.Context, call Call, resource Resource, opts *ensure.Options
 		return converge(ctx, o, Child{Call: call, Planner: resource})
 	})
 }
+
+// Inspect retries a read as a call's Plan is retried. It is for the functions that only return facts. Inside
+// another call it follows that call's options, and in a dry run it sees what has been planned.
+func Inspect(ctx context.Context, call Call, invalid error, read func(context.Context) error) error {
+	err := invalid
+	if err == nil {
+		o := newObserver(call.label(), ensure.Options{RetryTimeout: runOf(ctx).RetryTimeout})
+		_, err = converge(ctx, o, Child{Call: call, Planner: reader(read)})
+	}
+	if err != nil {
+		return errs.About(call.label(), retry.Because(retry.Never, err))
+	}
+	return nil
+}
+
+type reader func(context.Context) error
+
+func (read reader) Plan(ctx context.Context, _ History) (Plan, error) { return Plan{}, read(ctx) }
 
 // observed is the frame of a user's call: its events, its validation, and the name in its error.
 func observed(ctx context.Context, call Call, opts *ensure.Options, validate func(*errs.Problems),

@@ -22,6 +22,9 @@ func BeginWait(ctx context.Context) {
 	}
 }
 
+// Repeating reports whether the call has paused for a retry or a wait, and so must not reuse an earlier read.
+func Repeating(ctx context.Context) bool { return runOf(ctx).repeating.Load() }
+
 // Poll repeats attempt as the engine repeats a plan, with a budget of its own. It is for a wait or a retry in
 // the middle of a read or a write, where starting over would cost too much. Its error is final.
 func Poll(ctx context.Context, attempt func() Outcome) error {
@@ -69,6 +72,7 @@ func (l *loop) repeat(ctx context.Context, attempt func() Outcome) error {
 		if err != nil {
 			return err
 		}
+		l.repeating.Store(true)
 		select {
 		case <-ctx.Done():
 		case <-time.After(pause):
@@ -88,7 +92,7 @@ func (l *loop) next(ctx context.Context, outcome Outcome) (time.Duration, error)
 		}
 		l.budget.ResetCounts()
 		l.progress, l.polls = outcome.Wait, l.polls+1
-		return l.wait(ctx, l.progress, retry.Backoff(l.polls, 50*time.Millisecond, longest))
+		return l.wait(ctx, l.progress, max(retry.Backoff(l.polls, 50*time.Millisecond, longest), l.progress.Pause))
 	}
 
 	waiting := l.begun || l.watching.Load()
@@ -108,7 +112,7 @@ func (l *loop) next(ctx context.Context, outcome Outcome) (time.Duration, error)
 // wait applies the default limit to a pause, and tells the user what was seen if that is news.
 func (l *loop) wait(ctx context.Context, seen Progress, pause time.Duration) (time.Duration, error) {
 	const reminder = 30 * time.Second
-	l.begun = true
+	l.begun, seen.Pause = true, 0
 	if _, hasDeadline := ctx.Deadline(); !hasDeadline {
 		limit := DefaultWaitLimit + l.progress.Extra
 		if pause = min(pause, limit-time.Since(l.start)); pause <= 0 {

@@ -13,7 +13,8 @@ import (
 // observer tells the user's logger and OnEvent about one call, and holds the user's other options.
 type observer struct {
 	ensure.Options
-	resource string
+	resource    string
+	usersLogger *slog.Logger // without the resource, and possibly nil
 
 	stop func() // ends the call's context
 
@@ -22,12 +23,32 @@ type observer struct {
 }
 
 func newObserver(resource string, opts ensure.Options) *observer {
+	o := &observer{Options: opts, resource: resource, usersLogger: opts.Logger}
 	if opts.Logger == nil {
-		opts.Logger = slog.New(slog.DiscardHandler)
+		o.Logger = slog.New(slog.DiscardHandler)
 	} else {
-		opts.Logger = opts.Logger.With("resource", resource)
+		o.Logger = opts.Logger.With("resource", resource)
 	}
-	return &observer{Options: opts, resource: resource}
+	return o
+}
+
+// forCheck returns the observer of the dry run that precedes a real run. A dry run has only waits and retries to tell of.
+func (o *observer) forCheck() *observer {
+	check := newObserver(o.resource, ensure.Options{DryRun: true, Logger: o.usersLogger, RetryTimeout: o.RetryTimeout, OnEvent: o.send})
+	check.stop = o.stop
+	return check
+}
+
+// forFunc returns the options of a child's function, whose events become the parent's.
+func (o *observer) forFunc(child Child) *ensure.Options {
+	return &ensure.Options{DryRun: o.DryRun, Logger: o.usersLogger, RetryTimeout: o.RetryTimeout, OnEvent: func(event ensure.Event) {
+		if event.Kind == ensure.EventWaiting {
+			event.Status = errs.Printable(event.Resource) + ": " + event.Status
+		}
+		if event.Changes = child.changesInParent(event.Changes); event.Kind != ensure.EventStarted && event.Kind != ensure.EventFinished {
+			o.send(event)
+		}
+	}}
 }
 
 // send turns a panic in OnEvent into the end of the call. The panic may be on a goroutine of the engine's, where

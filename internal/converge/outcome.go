@@ -53,6 +53,8 @@ type Progress struct {
 	Done, Total int
 	// Extra is time that the server is known to need, such as a bake time. It adds to the default time limit.
 	Extra time.Duration
+	// Pause is the least time until the next poll, for a poll that is costly.
+	Pause time.Duration
 }
 
 // Status returns the progress of a wait that has nothing to count.

@@ -21,6 +21,7 @@ type run struct {
 	planWarnings []string    // of the latest plan
 	lastWarnings []string    // of the latest plan
 	watching     atomic.Bool // see BeginWait
+	repeating    atomic.Bool // see Repeating
 	timedOut     atomic.Bool // a wait has reached the default limit
 
 	mu       sync.Mutex // guards the rest while steps are written together

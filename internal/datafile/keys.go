@@ -34,11 +34,20 @@ func (d *Decoder) keysOf(t reflect.Type) keySet {
 // ambiguous replaces the field's name in a key that matches several fields.
 const ambiguous = "?"
 
+func hasKey(field reflect.StructField) bool {
+	return field.IsExported() && field.Tag.Get("json") != "-" && field.Tag.Get("yaml") != "-"
+}
+
+var initialisms = strings.NewReplacer("ARN", "Arn", "CPUs", "Cpus", "PIDs", "Pids", "IPv", "Ipv", "SELinux", "Selinux")
+
+// spelling returns the usual key of a field.
+func spelling(field string) string { return diff.LowerCamel(initialisms.Replace(field)) }
+
 func (s keySet) add(field reflect.StructField) {
-	if !field.IsExported() || field.Tag.Get("json") == "-" || field.Tag.Get("yaml") == "-" {
+	if !hasKey(field) {
 		return
 	}
-	added := key{strings.ReplaceAll(diff.LowerCamel(field.Name), "ARN", "Arn"), field.Name}
+	added := key{spelling(field.Name), field.Name}
 	if _, taken := s[fold(field.Name)]; taken {
 		added.field = ambiguous
 	}

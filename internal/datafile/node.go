@@ -1,5 +1,5 @@
 // Package datafile reads JSON and YAML files, in the encodings and styles that editors save, into typed
-// structs.
+// structs. [Write] goes the other way.
 //
 // [Parse] turns either format into one tree that keeps each scalar as it was typed, and [Decode] fills a
 // struct from the tree. Every error wraps an *ensure.InvalidError. A problem gives its line, unless it is

@@ -39,6 +39,28 @@ func Merge[T any](rules Rules, live, want T) Update[T] {
 	return update
 }
 
+// Replace is Merge for a wanted value that is complete, so that an unset field clears the live field.
+// It also returns the live values of the top-level fields that differ, since the Patch cannot show a cleared field.
+func Replace[T any](rules Rules, live, want T) (update Update[T], replaced T) {
+	update.Merged = want
+	s := newSchema(rules)
+	liveValue, wantValue := reflect.ValueOf(live), reflect.ValueOf(want)
+	for _, f := range s.fields(liveValue.Type()) {
+		current, wanted := liveValue.Field(f.index), wantValue.Field(f.index)
+		if changes := s.changes(current, wanted, f); len(changes) > 0 {
+			update.Changes = append(update.Changes, changes...)
+			reflect.ValueOf(&update.Patch).Elem().Field(f.index).Set(wanted)
+			reflect.ValueOf(&replaced).Elem().Field(f.index).Set(current)
+		}
+	}
+	return update, replaced
+}
+
+// Fill returns want with all that it leaves unset taken from base, as Merge does.
+func Fill[T any](rules Rules, base, want T) T {
+	return filler{schema: newSchema(rules)}.fillStruct(reflect.ValueOf(base), reflect.ValueOf(want), &field{}).Interface().(T)
+}
+
 // changes compares two values of the field f.
 func (s *schema) changes(live, want reflect.Value, f *field) []ensure.Change {
 	nodes := func(v reflect.Value) []node {

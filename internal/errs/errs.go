@@ -60,16 +60,20 @@ func Printable(text string) string {
 	return escaped.String()
 }
 
-// Join is errors.Join on one line, with each text only once.
+// Join is errors.Join on one line, with each text only once, and only the first 25 texts.
 func Join(errs ...error) error {
+	const most = 25
 	var texts []string
 	for _, err := range errs {
 		if err != nil && !slices.Contains(texts, err.Error()) {
 			texts = append(texts, err.Error())
 		}
 	}
-	if len(texts) == 0 {
+	switch more := len(texts) - most; {
+	case len(texts) == 0:
 		return nil
+	case more > 0:
+		texts = append(texts[:most], "and "+strconv.Itoa(more)+" more")
 	}
 	return Reword(errors.Join(errs...), strings.Join(texts, "; "))
 }

@@ -16,6 +16,8 @@ type Node struct {
 	Name string
 	// After names the calls that must succeed before this call starts.
 	After []string
+	// Unbounded calls do not count toward the parallelism. They are for waits, which would hold up other calls.
+	Unbounded bool
 }
 
 // Graph holds the dependencies between calls, which are identified by their positions.

@@ -38,8 +38,9 @@ func (g *Graph) Run(ctx context.Context, opts Options, call func(ctx context.Con
 
 	finished := make(chan int)
 	for running := 0; ; running-- {
-		for ; running < max(opts.Parallelism, 1) && len(r.ready) > 0 && ctx.Err() == nil && (r.failed < 0 || opts.KeepGoing); running++ {
+		for ; len(r.ready) > 0 && r.hasRoomFor(r.ready[0]) && ctx.Err() == nil && (r.failed < 0 || opts.KeepGoing); running++ {
 			position := heap.Pop(&r.ready).(int)
+			r.load += r.weight(position)
 			go r.start(r.newScope(position).Context(ctx), position, call, finished)
 		}
 		if running == 0 {
@@ -65,10 +66,22 @@ type run struct {
 
 	unmet   []int // for each call, the dependencies that have yet to succeed
 	ready   positions
+	load    int              // the running calls that count toward the parallelism
 	scopes  []*planned.Scope // nil until a call starts
 	results []Result
 	latest  *planned.Scope // of the last call to succeed
 	failed  int            // the first call to fail, or -1
+}
+
+func (r *run) weight(position int) int {
+	if r.nodes[position].Unbounded {
+		return 0
+	}
+	return 1
+}
+
+func (r *run) hasRoomFor(position int) bool {
+	return r.load+r.weight(position) <= max(r.Parallelism, 1)
 }
 
 func (r *run) newScope(position int) *planned.Scope {
@@ -103,6 +116,7 @@ func (r *run) start(ctx context.Context, position int, call func(context.Context
 }
 
 func (r *run) finish(position int) {
+	r.load -= r.weight(position)
 	if r.scopes[position].Finish(r.hasSuccessor(position)); r.results[position].Err != nil {
 		if r.failed < 0 {
 			r.failed = position

@@ -54,7 +54,7 @@ func (k blobKind) usedBy(spec serviceSpec) (ids []string) {
 func (k blobKind) list(c *cluster, r request) (any, *Fault) {
 	shown := []engine.Secret{}
 	for _, b := range slices.Backward(*k.in(c)) {
-		if r.selects(b.Spec.Name) {
+		if r.selects(b.Spec.Annotations) {
 			shown = append(shown, k.show(b))
 		}
 	}

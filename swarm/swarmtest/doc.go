@@ -11,8 +11,9 @@
 // at the second request after their cause, to any of the daemons. They do not model:
 //
 //   - delays: a failing join, and an unlock without quorum, answer at once;
-//   - containers, registries and placement: a task runs, or ends by [Server.FailImage] or [Server.CompleteImage],
-//     and an update replaces all outdated tasks in one step;
+//   - containers, registries and placement: a task runs, or ends by [Server.FailImage], [Server.CompleteImage] or
+//     [Server.ScriptImage], and an update replaces all outdated tasks in one step;
+//   - following a log, which ends after the lines that there are;
 //   - elections, so no node's state is "unknown";
 //   - certificates beyond the root, and external CAs, which are stored but never called;
 //   - hosts: each daemon has one address, on eth0, but may advertise any;

@@ -18,7 +18,8 @@ type network struct {
 	daemons    []*daemon
 	ids        int
 	failures   map[string]string // the error of each image that fails
-	completing []string          // the images that exit with code 0
+	scripts    map[string]script
+	completing []string // the images that exit with code 0
 }
 
 func (n *network) addDaemon(hostname string) *daemon {

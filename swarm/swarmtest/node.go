@@ -19,6 +19,7 @@ func (c *cluster) addNode(d *daemon, spec engine.NodeSpec) {
 	spec.Labels = map[string]string{}
 	n.ID, n.CreatedAt, n.Spec = d.nodeID, time.Now(), spec
 	n.Description = engine.NodeDescription{Hostname: d.hostname, Platform: engine.Platform{Architecture: "x86_64", OS: "linux"}}
+	n.Description.Engine.EngineVersion = "29.0.0"
 	n.Status = engine.NodeStatus{State: engine.NodeStateReady}
 	n.Status.Addr, _ = splitAddr(d.advertise, "")
 	if d.manager {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/docker/docker/api/types/filters"
 	engine "github.com/docker/docker/api/types/swarm"
 	"github.com/docker/docker/api/types/versions"
 )
@@ -39,6 +40,8 @@ var operations = map[string]operation{
 	"POST /services/create":   {"ServiceCreate", managed((*cluster).createService)},
 	"POST /services/*/update": {"ServiceUpdate", managed((*cluster).updateService)},
 	"DELETE /services/*":      {"ServiceDelete", managed((*cluster).deleteService)},
+	"GET /services/*/logs":    {"ServiceLogs", managed((*cluster).serviceLogs)},
+	"GET /tasks/*/logs":       {"TaskLogs", managed((*cluster).taskLogs)},
 	"GET /tasks":              {"TaskList", managed((*cluster).listTasks)},
 
 	"GET /secrets":           {"SecretList", managed(secrets.list)},
@@ -93,6 +96,7 @@ type request struct {
 	version string // of the API
 	id      string
 	query   url.Values
+	filters filters.Args
 	body    []byte
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	dockernet "github.com/docker/docker/api/types/network"
 	engine "github.com/docker/docker/api/types/swarm"
@@ -13,24 +14,26 @@ import (
 
 func identifyNetwork(n *dockernet.Inspect) (id, name string) { return n.ID, n.Name }
 
-// hostNetwork is the swarm's own entry for the host network, which no list shows.
-func hostNetwork() *dockernet.Inspect {
-	return &dockernet.Inspect{Name: "host", ID: digest("swarm host")[idLength:], Scope: "swarm", Driver: "host"}
+// builtinNetwork is the swarm's own entry for the network host or bridge, which no list shows.
+func builtinNetwork(name string) *dockernet.Inspect {
+	return &dockernet.Inspect{Name: name, ID: digest("swarm " + name)[idLength:], Scope: "swarm", Driver: name}
 }
 
 // listNetworks answers in every state, with the swarm's networks only if it can.
-func (d *daemon) listNetworks(request) (any, *Fault) {
+func (d *daemon) listNetworks(r request) (any, *Fault) {
 	networks := []*dockernet.Inspect{
 		{Name: "none", ID: digest("none"), Scope: "local", Driver: "null"}, {Name: "host", ID: digest("host"), Scope: "local", Driver: "host"},
 	}
 	if d.hasQuorum() {
 		networks = append(networks, d.cluster.Networks...)
 	}
-	return networks, nil
+	return keep(networks, func(n *dockernet.Inspect) bool {
+		return r.hasLabels(n.Labels) && r.allows("name", func(part string) bool { return strings.Contains(n.Name, part) })
+	}), nil
 }
 
 func (c *cluster) findNetwork(name string) (*dockernet.Inspect, *Fault) {
-	return find("network", append([]*dockernet.Inspect{hostNetwork()}, c.Networks...), name, identifyNetwork)
+	return find("network", append([]*dockernet.Inspect{builtinNetwork("host"), builtinNetwork("bridge")}, c.Networks...), name, identifyNetwork)
 }
 
 func (c *cluster) inspectNetwork(r request) (any, *Fault) { return c.findNetwork(r.id) }
@@ -54,6 +57,7 @@ func (c *cluster) addNetwork(req dockernet.CreateRequest) *dockernet.Inspect {
 		Name: req.Name, ID: digest(req.Name + strconv.FormatUint(c.index, 10))[idLength:], Scope: "swarm", Labels: req.Labels,
 		Internal: req.Internal, Attachable: req.Attachable, Ingress: req.Ingress, EnableIPv6: req.EnableIPv6 != nil && *req.EnableIPv6,
 	}
+	n.Created = time.Now()
 	c.touch(new(engine.Meta))
 	var config []dockernet.IPAMConfig
 	if req.IPAM != nil {

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/versions"
 
 	"github.com/ensure/ensure/internal/fake"
@@ -170,13 +171,14 @@ func (s *Server) answer(header http.Header, r *http.Request, body []byte) ([]byt
 		return nil, injected
 	}
 	s.daemon.network.advance()
-	output, failure := op.handle(s.daemon, request{version: cmp.Or(parts[1], s.apiVersion), id: id, query: r.URL.Query(), body: body})
+	selection, _ := filters.FromJSON(r.URL.Query().Get("filters"))
+	output, failure := op.handle(s.daemon, request{version: cmp.Or(parts[1], s.apiVersion), id: id, query: r.URL.Query(), filters: selection, body: body})
 	return encode(output), cmp.Or(injected, failure)
 }
 
 func encode(value any) []byte {
-	if value == nil {
-		return nil
+	if raw, ok := value.(stream); ok || value == nil {
+		return raw
 	}
 	encoded, err := json.Marshal(value)
 	if err != nil {

@@ -19,7 +19,16 @@ type service struct {
 func (s *service) identify() (id, name string) { return s.ID, s.Spec.Name }
 
 func (c *cluster) listServices(r request) (any, *Fault) {
-	return keep(c.Services, func(s *service) bool { return r.selects(s.Spec.Name) }), nil
+	listed := []service{}
+	for _, s := range keep(c.Services, func(s *service) bool { return r.selects(s.Spec.Annotations) }) {
+		shown := *s
+		if r.flag("status") && r.atLeast("1.41") {
+			running := keep(c.Tasks, func(t *task) bool { return t.ServiceID == s.ID && t.live() })
+			shown.ServiceStatus = &engine.ServiceStatus{RunningTasks: uint64(len(running)), DesiredTasks: uint64(c.desired(s))} //nolint:gosec // a test's counts
+		}
+		listed = append(listed, shown)
+	}
+	return listed, nil
 }
 
 func (c *cluster) inspectService(r request) (any, *Fault) {

@@ -2,7 +2,9 @@ package swarmtest
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	engine "github.com/docker/docker/api/types/swarm"
@@ -31,6 +33,8 @@ type task struct {
 	Spec     taskSpec
 	template string // what makes it outdated when it differs
 	stopping delay
+	labels   map[string]string // of its service
+	output   string
 }
 
 func (t *task) live() bool { return t.Status.State == engine.TaskStateRunning }
@@ -66,7 +70,9 @@ func (c *cluster) listTasks(r request) (any, *Fault) {
 		services[i] = s.ID
 	}
 	return keep(c.Tasks, func(t *task) bool {
-		return !slices.Contains(r.filter("runtime"), "attachment") && (len(services) == 0 || slices.Contains(services, t.ServiceID))
+		return !slices.Contains(r.filter("runtime"), "attachment") && (len(services) == 0 || slices.Contains(services, t.ServiceID)) &&
+			r.hasLabels(t.labels) && r.allows("node", func(id string) bool { return id == t.NodeID }) &&
+			r.allows("id", func(prefix string) bool { return strings.HasPrefix(t.ID, prefix) })
 	}), nil
 }
 
@@ -82,17 +88,25 @@ func (c *cluster) reconcileTasks() {
 	})
 }
 
-func (c *cluster) reconcileService(s *service) {
-	nodes := keep(c.nodes, func(n *node) bool {
+func (c *cluster) activeNodes() []*node {
+	return keep(c.nodes, func(n *node) bool {
 		return n.Status.State == engine.NodeStateReady && n.Spec.Availability == engine.NodeAvailabilityActive
 	})
-	desired := len(nodes)
-	if mode := s.Spec.Mode; mode.Replicated != nil {
-		desired = int(*mode.Replicated.Replicas) //nolint:gosec // a test's count
-	} else if mode.ReplicatedJob != nil {
-		desired = int(*mode.ReplicatedJob.TotalCompletions) //nolint:gosec // a test's count
-	}
+}
 
+func (c *cluster) desired(s *service) int {
+	switch mode := s.Spec.Mode; {
+	case mode.Replicated != nil:
+		return int(*mode.Replicated.Replicas) //nolint:gosec // a test's count
+	case mode.ReplicatedJob != nil:
+		return int(*mode.ReplicatedJob.TotalCompletions) //nolint:gosec // a test's count
+	default:
+		return len(c.activeNodes())
+	}
+}
+
+func (c *cluster) reconcileService(s *service) {
+	nodes, desired := c.activeNodes(), c.desired(s)
 	current := keep(c.Tasks, func(t *task) bool {
 		if t.ServiceID != s.ID || s.JobStatus != nil {
 			return t.ServiceID == s.ID && *t.JobIteration == s.JobStatus.JobIteration
@@ -122,7 +136,7 @@ func (c *cluster) advanceUpdate(s *service, outdated []*task, on *node) bool {
 	action := cmp.Or(s.Spec.UpdateConfig, new(engine.UpdateConfig)).FailureAction
 	// To an update, a task that exits so soon has failed, even with code 0.
 	image := s.Spec.TaskTemplate.ContainerSpec.Image
-	fails := c.network.failures[image] != "" || slices.Contains(c.network.completing, image)
+	fails := c.network.failures[image] != "" || c.network.scripts[image].exitCode != 0 || slices.Contains(c.network.completing, image)
 	switch state := cmp.Or(s.UpdateStatus, new(engine.UpdateStatus)).State; {
 	case state == engine.UpdateStateRollbackStarted:
 		set(engine.UpdateStateRollbackCompleted, "rollback completed")
@@ -157,16 +171,21 @@ func (t *task) stop() {
 }
 
 func (c *cluster) startTask(s *service, slot int, on *node) *task {
-	t := &task{template: templateOf(s.Spec)}
+	script := c.network.scripts[s.Spec.TaskTemplate.ContainerSpec.Image]
+	t := &task{template: templateOf(s.Spec), labels: s.Spec.Labels, output: script.output}
 	t.ID, t.ServiceID, t.Slot, t.NodeID, t.Spec = c.stamp(&t.Meta), s.ID, slot, on.ID, copyOf(s.Spec.TaskTemplate)
 	// It is made to look an hour old, so that nothing waits to see whether it lasts.
 	t.DesiredState, t.Status = engine.TaskStateRunning, engine.TaskStatus{State: engine.TaskStateRunning, Timestamp: time.Now().Add(-time.Hour)}
 	if s.JobStatus != nil {
 		t.DesiredState, t.Status.State, t.JobIteration = engine.TaskStateComplete, engine.TaskStateComplete, new(s.JobStatus.JobIteration)
 	}
-	if t.Status.Err = c.network.failures[t.Spec.ContainerSpec.Image]; t.Status.Err != "" {
-		t.DesiredState, t.Status.State = engine.TaskStateShutdown, engine.TaskStateRejected
-	} else if s.JobStatus == nil && slices.Contains(c.network.completing, t.Spec.ContainerSpec.Image) {
+	t.Status.ContainerStatus = &engine.ContainerStatus{ContainerID: digest(t.ID), ExitCode: script.exitCode}
+	switch t.Status.Err = c.network.failures[t.Spec.ContainerSpec.Image]; {
+	case t.Status.Err != "":
+		t.DesiredState, t.Status.State, t.Status.ContainerStatus, t.output = engine.TaskStateShutdown, engine.TaskStateRejected, nil, ""
+	case script.exitCode != 0:
+		t.DesiredState, t.Status.State, t.Status.Err = engine.TaskStateShutdown, engine.TaskStateFailed, fmt.Sprintf("task: non-zero exit (%d)", script.exitCode)
+	case s.JobStatus == nil && slices.Contains(c.network.completing, t.Spec.ContainerSpec.Image):
 		t.DesiredState, t.Status.State = engine.TaskStateShutdown, engine.TaskStateComplete
 	}
 	if t.DesiredState == engine.TaskStateShutdown {

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/docker/api/types/filters"
 	dockernet "github.com/docker/docker/api/types/network"
 	engine "github.com/docker/docker/api/types/swarm"
 )
@@ -51,15 +50,21 @@ func keep[T any](items []T, holds func(T) bool) []T {
 	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !holds(item) })
 }
 
-func (r request) filter(key string) []string {
-	args, _ := filters.FromJSON(r.query.Get("filters"))
-	return args.Get(key)
+func (r request) filter(key string) []string { return r.filters.Get(key) }
+
+// selects applies the filter "name", which matches a prefix, and the filter "label".
+func (r request) selects(object engine.Annotations) bool {
+	return r.allows("name", func(prefix string) bool { return strings.HasPrefix(object.Name, prefix) }) && r.hasLabels(object.Labels)
 }
 
-// selects applies the filter "name", which matches a prefix.
-func (r request) selects(name string) bool {
-	prefixes := r.filter("name")
-	return len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+// allows reports whether a filter is absent, or has a value that matches.
+func (r request) allows(key string, matches func(value string) bool) bool {
+	values := r.filter(key)
+	return len(values) == 0 || slices.ContainsFunc(values, matches)
+}
+
+func (r request) hasLabels(labels map[string]string) bool {
+	return r.filters.MatchKVList("label", labels)
 }
 
 func alreadyExists(kind, name string) *Fault {

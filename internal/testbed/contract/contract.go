@@ -13,6 +13,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/batch"
+	"github.com/ensure/ensure/specfile"
 )
 
 // Resource plugs a resource into the suite.
@@ -30,6 +31,9 @@ type Resource[Spec any, R ensure.Result] struct {
 
 	Ensure func(context.Context, Spec, *ensure.Options) (R, error)
 	Remove func(context.Context, *ensure.Options) (R, error)
+
+	// Export, if set, returns the live resource as a spec.
+	Export func(context.Context) (Spec, error)
 
 	// Writes counts the write requests sent so far.
 	Writes func() int
@@ -62,10 +66,31 @@ func (r Resource[Spec, R]) Run(t *testing.T) {
 	}
 	stages = append(stages, stage{"remove", r.Remove, ensure.Removed}, stage{"remove again", r.Remove, ensure.Unchanged})
 	for _, stage := range stages {
-		if !t.Run(stage.name, func(t *testing.T) { r.check(t, stage.call, stage.want) }) {
+		if !t.Run(stage.name, func(t *testing.T) {
+			if r.check(t, stage.call, stage.want); r.Export != nil && (stage.want == ensure.Created || stage.want == ensure.Updated) {
+				r.checkExport(t)
+			}
+		}) {
 			return
 		}
 	}
+}
+
+// checkExport requires that the resource's export, once it has been through a file, changes nothing.
+func (r Resource[Spec, R]) checkExport(t *testing.T) {
+	before := r.Writes()
+	exported, err := r.Export(t.Context())
+	require.NoError(t, err)
+	file, err := specfile.Marshal(exported)
+	require.NoError(t, err)
+	parsed, err := specfile.Parse[Spec](file)
+	require.NoError(t, err)
+	assert.Equal(t, exported, parsed)
+
+	result, err := r.Ensure(t.Context(), parsed, nil)
+	require.NoError(t, err)
+	assert.False(t, result.Changed(), "%s\n%s", result.Diff(), file)
+	assert.Equal(t, before, r.Writes(), "an export must lead to no write")
 }
 
 type call[R ensure.Result] func(context.Context, *ensure.Options) (R, error)

@@ -31,7 +31,7 @@ func Connect(host string, config *tls.Config) (*Client, error) {
 	scheme, _, _ := strings.Cut(host, "://")
 	switch {
 	case scheme == "ssh":
-		return nil, errors.New("an ssh:// host needs a Docker client that can dial it; set Docker to such a client")
+		return nil, errors.New("an ssh:// host needs package dockerenv, or Docker set to a client that can dial it")
 	case scheme != "unix" && scheme != "tcp" && scheme != "npipe":
 		return nil, errors.New(`the host must begin with "unix://", "tcp://" or "npipe://"`)
 	case scheme != "tcp" && config != nil:
@@ -101,12 +101,11 @@ func tlsFromEnvironment() (*tls.Config, error) {
 	if dir == "" && !verify && os.Getenv("DOCKER_TLS") == "" {
 		return nil, nil
 	}
-	if dir = cmp.Or(dir, os.Getenv("DOCKER_CONFIG")); dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
+	if dir == "" {
+		var err error
+		if dir, err = configDir(); err != nil {
 			return nil, err
 		}
-		dir = filepath.Join(home, ".docker")
 	}
 	options := tlsconfig.Options{CAFile: filepath.Join(dir, "ca.pem"), ExclusiveRootPools: true, InsecureSkipVerify: !verify}
 	// A daemon need not ask for a client certificate. Half of a pair is a mistake, which loading reports.

@@ -67,6 +67,9 @@ func (e *dialError) Unwrap() []error {
 	return []error{e.cause, client.ErrorConnectionFailed(e.host)} //nolint:staticcheck // the only way to match client.IsErrConnectionFailed
 }
 
+// ErrLogin marks a failure to connect that must not be retried, since repeated logins can lock an account.
+var ErrLogin = errors.New("the login failed")
+
 // MessageContains reports whether the text of err has one of the fragments. The daemon has no error codes.
 func MessageContains(err error, fragments ...string) bool {
 	return err != nil && slices.ContainsFunc(fragments, func(fragment string) bool { return strings.Contains(err.Error(), fragment) })
@@ -82,7 +85,7 @@ func readFailure(err error) error {
 		return retry.Because(retry.Denied, err)
 	case wrongVersion(err):
 		return retry.Because(retry.ReadFailed, err)
-	case untrusted, errors.Is(err, context.Canceled), rejected(status):
+	case untrusted, errors.Is(err, ErrLogin), errors.Is(err, context.Canceled), rejected(status):
 		return err
 	default:
 		return retry.Because(retry.ReadFailed, err)
@@ -108,6 +111,8 @@ func WriteOutcome(err error, secrets ...string) converge.Outcome {
 	redacted := Redact(err, secrets)
 	_, unsent := errors.AsType[*dialError](err)
 	switch status := Status(err); {
+	case errors.Is(err, ErrLogin):
+		return converge.Failed(redacted)
 	case unsent, wrongVersion(err):
 		return converge.Retry(retry.WriteFailed, redacted)
 	case status == http.StatusTooManyRequests:

@@ -13,6 +13,22 @@ import (
 // Networks lists the daemon's own networks, and the swarm's. If the daemon cannot read the swarm's, it
 // leaves them out and still reports success.
 func (c *Client) Networks(ctx context.Context) ([]network.Inspect, error) {
+	if s := snapshotOf(ctx); s != nil {
+		all, err := s.readObjects(ctx, c)
+		return all.networks, err
+	}
+	return c.listNetworks(ctx)
+}
+
+// NetworksLike is Networks for the networks whose names contain the name.
+func (c *Client) NetworksLike(ctx context.Context, name string) ([]network.Inspect, error) {
+	if snapshotOf(ctx) != nil {
+		return c.Networks(ctx)
+	}
+	return readList(ctx, c, request{path: "/networks", query: filterQuery("name", name)}, func(n network.Inspect) string { return n.ID })
+}
+
+func (c *Client) listNetworks(ctx context.Context) ([]network.Inspect, error) {
 	networks, err := readList(ctx, c, request{path: "/networks"}, func(n network.Inspect) string { return n.ID })
 	if err == nil && len(networks) == 0 {
 		return nil, Incomplete() // every daemon has some of its own

@@ -99,6 +99,9 @@ func (c *Client) exchange(ctx context.Context, r request) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.method != http.MethodGet {
+		noteWrite(ctx)
+	}
 	transport := c.pooled
 	if r.newConnection {
 		transport = c.unpooled
@@ -114,12 +117,16 @@ func (c *Client) exchange(ctx context.Context, r request) ([]byte, error) {
 	if response.StatusCode < http.StatusMultipleChoices {
 		return body, nil
 	}
+	return nil, refusalOf(response, body)
+}
+
+func refusalOf(response *http.Response, body []byte) error {
 	const maxPlainText = 1 << 10
 	var refusal struct{ Message string }
 	if json.Unmarshal(body, &refusal) != nil && len(body) <= maxPlainText {
 		refusal.Message = string(bytes.TrimSpace(body))
 	}
-	return nil, &statusError{response.StatusCode, cmp.Or(refusal.Message, response.Status)}
+	return &statusError{response.StatusCode, cmp.Or(refusal.Message, response.Status)}
 }
 
 func (c *Client) encode(ctx context.Context, r request) (*http.Request, error) {

@@ -2,7 +2,11 @@ package dockerapi
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 
 	"github.com/docker/docker/api/types/registry"
 	engine "github.com/docker/docker/api/types/swarm"
@@ -21,7 +25,32 @@ func (s *Service) UnmarshalJSON(text []byte) error { return decodeStored(text, &
 
 // Services lists the services whose names begin with any of the prefixes, or all if there are none.
 func (c *Client) Services(ctx context.Context, prefixes ...string) ([]Service, error) {
-	return readList(ctx, c, request{path: "/services", query: filterQuery("name", prefixes...)}, func(s Service) string { return s.ID })
+	s := snapshotOf(ctx)
+	if s == nil {
+		return c.listServices(ctx, filterQuery("name", prefixes...))
+	}
+	all, err := s.readObjects(ctx, c)
+	var selected []Service
+	for i := range all.services {
+		if len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(all.services[i].Spec.Name, prefix) }) {
+			selected = append(selected, all.services[i])
+		}
+	}
+	return selected, err
+}
+
+// ServicesWithCounts lists at least the services that have the labels. It counts their tasks, except in a snapshot.
+func (c *Client) ServicesWithCounts(ctx context.Context, labels ...string) ([]Service, error) {
+	if snapshotOf(ctx) != nil {
+		return c.Services(ctx)
+	}
+	query := url.Values{"status": {"true"}}
+	maps.Copy(query, filterQuery("label", labels...))
+	return c.listServices(ctx, query)
+}
+
+func (c *Client) listServices(ctx context.Context, query url.Values) ([]Service, error) {
+	return readList(ctx, c, request{path: "/services", query: query}, func(s Service) string { return s.ID })
 }
 
 // ServiceWrite is a service's new spec, with the rest of the request.
@@ -52,7 +81,15 @@ func (c *Client) RemoveService(ctx context.Context, id string) converge.Outcome 
 
 // Tasks lists the tasks that one filter selects.
 func (c *Client) Tasks(ctx context.Context, key, value string) ([]engine.Task, error) {
-	return readList(ctx, c, request{path: "/tasks", query: filterQuery(key, value)}, func(t engine.Task) string { return t.ID })
+	if s := snapshotOf(ctx); s != nil && key == "service" {
+		byService, err := s.readTasks(ctx, c)
+		return slices.Clone(byService[value]), err
+	}
+	return c.listTasks(ctx, filterQuery(key, value))
+}
+
+func (c *Client) listTasks(ctx context.Context, query url.Values) ([]engine.Task, error) {
+	return readList(ctx, c, request{path: "/tasks", query: query}, func(t engine.Task) string { return t.ID })
 }
 
 // Digest has the daemon ask an image's registry for its digest.
