@@ -36,6 +36,7 @@ func asFile(block string) string {
 		"awsecs": "github.com/aws/aws-sdk-go-v2/service/ecs", "corev1": "k8s.io/api/core/v1", "ensure": module,
 		"ecs": module + "/ecs", "ecstest": module + "/ecs/ecstest", "swarm": module + "/swarm", "swarmtest": module + "/swarm/swarmtest",
 		"openshift": module + "/openshift", "openshifttest": module + "/openshift/openshifttest",
+		"stack": module + "/swarm/stack", "dockerenv": module + "/swarm/dockerenv",
 		"batch": module + "/batch", "specfile": module + "/specfile", "waitfor": module + "/waitfor",
 	} {
 		if regexp.MustCompile(`\b` + name + `\.[A-Z]`).MatchString(block) {

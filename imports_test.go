@@ -51,3 +51,16 @@ func TestImportGraph(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheirOwnPackagesLinkComposeAndTheDockerCommand(t *testing.T) {
+	t.Parallel()
+	for pkg, want := range map[string][2]bool{
+		"./swarm": {}, "./swarm/swarmtest": {}, "./swarm/stack": {true, false}, "./swarm/dockerenv": {false, true},
+	} {
+		for _, goos := range []string{"linux", "darwin", "windows", "freebsd"} {
+			linked := strings.Join(goList(t, []string{"GOOS=" + goos}, "-deps", pkg), " ")
+			has := [2]bool{strings.Contains(linked, "github.com/compose-spec/"), strings.Contains(linked, "github.com/docker/cli/")}
+			assert.Equal(t, want, has, "%s on %s", pkg, goos)
+		}
+	}
+}

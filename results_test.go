@@ -12,6 +12,7 @@ import (
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/swarm/stack"
 	"github.com/ensure/ensure/waitfor"
 )
 
@@ -20,7 +21,7 @@ func results() map[string]any {
 	for _, result := range []any{
 		new(ecs.ClusterResult), new(ecs.DeployResult), new(ecs.PruneResult), new(ecs.ServiceResult), new(ecs.TaskDefinitionResult),
 		new(swarm.ClusterResult), new(swarm.ConfigResult), new(swarm.MembershipResult), new(swarm.NetworkResult), new(swarm.NodeResult),
-		new(swarm.SecretResult), new(swarm.ServiceResult),
+		new(swarm.SecretResult), new(swarm.ServiceResult), new(swarm.JobResult), new(stack.Result),
 		new(openshift.CertificateResult), new(openshift.DrainResult), new(openshift.NodeResult), new(waitfor.Result),
 	} {
 		byName[reflect.TypeOf(result).Elem().String()] = result

@@ -77,7 +77,8 @@ func (b *blobCall) choose(ctx context.Context, blobs []blob, plan *converge.Plan
 				return errOtherKey
 			}
 		case !known && b.spec.acceptUnknown && len(versions) == 1 && version.name == b.spec.name:
-			b.found, plan.Warnings = version, []string{unknownContent}
+			b.found, plan.Warnings = version, []string{unknownContent + "; it is kept even if the data has changed; " +
+				"to replace it with a new version, unset AcceptUnknown, or in a stack set TakeOverSecrets"}
 			return nil
 		}
 	}

@@ -9,5 +9,7 @@
 // Docker replaces a whole spec on every update. These functions therefore send back the JSON that
 // the daemon stores, including any fields that they do not know, and change only what the report lists.
 //
-// Package [github.com/ensure/ensure/swarm/swarmtest] has in-memory daemons for tests.
+// Package [github.com/ensure/ensure/swarm/stack] deploys Compose files,
+// [github.com/ensure/ensure/swarm/dockerenv] reads the docker command's contexts and logins, and
+// [github.com/ensure/ensure/swarm/swarmtest] has in-memory daemons for tests.
 package swarm

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/ensure/ensure"
+	"github.com/ensure/ensure/specfile"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
@@ -137,4 +139,47 @@ func ExampleRemoveNetwork() {
 
 	fmt.Println(must(swarm.RemoveNetwork(ctx, client, swarm.NetworkRemoval{Name: "backend"}, nil)).Action)
 	// Output: removed
+}
+
+func ExampleExportService() {
+	server, client := runningSwarm()
+	defer server.Close()
+
+	spec := must(swarm.ExportService(context.Background(), client, "web"))
+	fmt.Print(string(must(specfile.Marshal(spec))))
+	// Output:
+	// name: web
+	// exact: true
+	// image: httpd:2.4
+	// replicas: 1
+}
+
+func ExampleRunJob() {
+	server, client := runningSwarm()
+	defer server.Close()
+	server.ScriptImage("shop:2", "applied 3 migrations\n", 0)
+
+	job := swarm.JobSpec{Service: swarm.ServiceSpec{Name: "migrate", Image: "shop:2", Args: []string{"migrate"}}, Once: "v2", Log: os.Stdout}
+	for range 2 {
+		result := must(swarm.RunJob(context.Background(), client, job, nil))
+		fmt.Println(result.Action, *result.Tasks[0].ExitCode)
+	}
+	// Output:
+	// applied 3 migrations
+	// created 0
+	// unchanged 0
+}
+
+func ExampleCopyLog() {
+	server, client := runningSwarm()
+	defer server.Close()
+	ctx := context.Background()
+	server.ScriptImage("httpd:2.5", "starting\nlistening on port 80\n", 0)
+	must(swarm.EnsureService(ctx, client, swarm.ServiceSpec{Name: "web", Image: "httpd:2.5"}, nil))
+	must(swarm.WaitForService(ctx, client, swarm.ServiceWait{Name: "web"}, nil))
+
+	fmt.Println(swarm.CopyLog(ctx, client, swarm.LogSpec{Service: "web", Tail: 1}, os.Stdout))
+	// Output:
+	// listening on port 80
+	// <nil>
 }

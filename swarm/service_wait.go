@@ -100,7 +100,10 @@ func (w *serviceWaitCall) Plan(ctx context.Context, _ converge.History) (plan co
 	if crashes := w.countCrashes(tasks); progress.Pending() && w.wait.MaxCrashes > 0 && crashes >= w.wait.MaxCrashes {
 		return plan, tasks.rolloutError("%d tasks have crashed (%s)", crashes, progress.Text)
 	}
-	return converge.Plan{Wait: tasks.detailed(progress)}, err
+	if plan.Wait = tasks.detailed(progress); progress.Pending() { // for later calls, the rollout is over
+		plan.Predict = func(ctx context.Context) { predictService(ctx, w.client, w.live, w.live.Spec) }
+	}
+	return plan, err
 }
 
 // countCrashes keeps its own count, since Docker forgets all but the last few tasks of each replica.

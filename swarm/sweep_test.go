@@ -106,7 +106,7 @@ func (w world) State() string {
 	snapshot := contract.Snapshot(w.t, state,
 		"ID", "Id", "SecretID", "ConfigID", "Version", "Created", "CreatedAt", "UpdatedAt", // these differ from world to world
 		"JoinTokens", "TLSInfo", "ensure.fingerprint", "com.docker.network.driver.overlay.vxlanid_list",
-		"Endpoint", "UpdateStatus", "Status", "ManagerStatus") // and these follow in their own time
+		"Endpoint", "UpdateStatus", "JobStatus", "Status", "ManagerStatus") // and these follow in their own time
 
 	var network struct{ ID string }
 	if json.Unmarshal(w.raw(http.MethodGet, "/networks/net", "").Body.Bytes(), &network) == nil && network.ID != "" {
@@ -297,6 +297,32 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 		"pin an image": func(w world) contract.Scenario {
 			w.serve()
 			return contract.Call(swarm.EnsureService, w.proxied[0], swarm.ServiceSpec{Name: "web", Image: image, ResolveImage: true})
+		},
+		"run a job": func(w world) contract.Scenario {
+			job := w.readyForTasks().exiting(0, "done")
+			job.Once, job.Service.Env = "v1", map[string]string{"PASSWORD": "hunter2"}
+			return contract.Call(swarm.RunJob, w.proxied[0], job).WaitingAfterWrites()
+		},
+		"run a job again": func(w world) contract.Scenario {
+			job := w.readyForTasks().exiting(0, "done")
+			set(w, swarm.RunJob, job)
+			job.Once = "v2"
+			return contract.Call(swarm.RunJob, w.proxied[0], job).WaitingAfterWrites()
+		},
+		"export and list": func(w world) contract.Scenario {
+			w.serve()
+			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (ensure.Result, error) {
+				networks, err := swarm.ListNetworks(ctx, w.proxied[0])
+				if err != nil || w.raw(http.MethodGet, "/networks/net", "").Code != http.StatusOK { // as after a rival
+					return ensure.Report{}, err
+				}
+				require.Len(w.t, networks, 2)
+				spec, err := swarm.ExportService(ctx, w.proxied[0], "web")
+				if err == nil && w.raw(http.MethodGet, "/services/web", "").Code == http.StatusOK {
+					require.Equal(w.t, idle().Networks, spec.Networks)
+				}
+				return ensure.Report{}, err
+			}}
 		},
 		"wait for a service": func(w world) contract.Scenario {
 			w.readyForTasks().deploy(web(), ensure.Created)

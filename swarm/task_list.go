@@ -52,13 +52,16 @@ type TaskFilter struct {
 	Service string
 	// Node is a full ID, or an exact host name, which selects every node of that name.
 	Node string
+	// Label is "key" or "key=value". It selects the tasks whose service had the label when they were created,
+	// even if the service has since been removed.
+	Label string
 }
 
 // ListTasks returns tasks by service and slot, newest first. It includes the ended tasks that the swarm still
 // remembers. It returns [ensure.ErrNotFound] if the filter names a service or a node that does not exist.
 func ListTasks(ctx context.Context, c *Client, only TaskFilter) ([]Task, error) {
-	tasks, err := list(ctx, c, "swarm tasks", nil, func(ctx context.Context) ([]Task, error) {
-		services, err := listServices(ctx, c, slices.DeleteFunc([]string{only.Service}, func(name string) bool { return name == "" })...)
+	return list(ctx, c, "swarm tasks", unlessEmpty(only.Label), func(ctx context.Context) ([]Task, error) {
+		services, err := listServices(ctx, c, unlessEmpty(only.Service)...)
 		if err != nil {
 			return nil, err
 		}
@@ -69,11 +72,12 @@ func ListTasks(ctx context.Context, c *Client, only TaskFilter) ([]Task, error) 
 		tasks, err := only.read(ctx, c, services, nodes)
 		return describeTasks(tasks, services, nodes), err
 	})
-	return tasks, err
 }
 
+func unlessEmpty(text string) []string { return filter([]string{text}, isSet) }
+
 func (f TaskFilter) read(ctx context.Context, c *Client, services []dockerapi.Service, nodes []dockerapi.Node) ([]engine.Task, error) {
-	key, value := "runtime", string(engine.RuntimeContainer)
+	key, value, serviceID := "runtime", string(engine.RuntimeContainer), ""
 	if f.Node != "" {
 		if nodes = findNodes(nodes, f.Node); len(nodes) == 0 {
 			return nil, errs.NotFound(kindNode, f.Node, "no node has this ID or host name")
@@ -86,11 +90,15 @@ func (f TaskFilter) read(ctx context.Context, c *Client, services []dockerapi.Se
 		if i < 0 {
 			return nil, errNoService(f.Service)
 		}
-		key, value = "service", services[i].ID
+		key, value, serviceID = "service", services[i].ID, services[i].ID
+	}
+	if f.Label != "" {
+		key, value = "label", f.Label
 	}
 	tasks, err := listTasks(ctx, c, key, value)
 	return filter(tasks, func(t engine.Task) bool {
-		return f.Node == "" || slices.ContainsFunc(nodes, func(n dockerapi.Node) bool { return n.ID == t.NodeID })
+		return (serviceID == "" || t.ServiceID == serviceID) &&
+			(f.Node == "" || slices.ContainsFunc(nodes, func(n dockerapi.Node) bool { return n.ID == t.NodeID }))
 	}), err
 }
 

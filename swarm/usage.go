@@ -45,5 +45,5 @@ func (u usage) usersOf(uses func(engine.ServiceSpec) bool) []string {
 }
 
 func errInUse(users []string) error {
-	return errs.Refused("it is in use by %s; change or remove those first", strings.Join(users, ", "))
+	return errs.Refused("%w by %s; change or remove those first", dockerapi.ErrInUse, strings.Join(users, ", "))
 }

@@ -18,6 +18,7 @@ type resource struct {
 	SwarmNetwork  *swarm.NetworkSpec
 	SwarmSecret   *swarm.SecretSpec
 	SwarmService  *swarm.ServiceSpec
+	SwarmStack    *composeStack
 	OpenshiftNode *openshift.NodeSpec
 }
 

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -58,7 +59,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Fprint(stdout, usage)
 	case err != nil && ctx.Err() != nil:
-		fmt.Fprintln(stderr, "interrupted; it is safe to run this again")
+		fmt.Fprintln(stderr, "interrupted; run this again to finish, with a new plan if it was --reviewed")
 		return exitInterrupted
 	case err != nil:
 		fmt.Fprintln(stderr, "error:", err)
@@ -118,11 +119,14 @@ func (c command) execute(ctx context.Context, args []string) (changed bool, _ er
 }
 
 func (c command) converge(ctx context.Context, verb, path string) (changed bool, _ error) {
+	if c.reviewed != "" && (verb == "remove" || os.Getenv("REVIEW_KEY") == "") {
+		return false, errors.New("--reviewed is for plan and apply, and needs the $REVIEW_KEY that the plan was made with")
+	}
 	resources, err := load(path)
 	if err != nil {
 		return false, err
 	}
-	site := site{force: c.force, versions: map[string]string{}}
+	site := site{dir: filepath.Dir(path), force: c.force, versions: map[string]string{}}
 	calls, err := site.calls(ctx, resources, verb == "remove")
 	defer func() { _, _ = site.swarm.Close(), site.openshift.Close() }()
 	if err != nil {

@@ -99,6 +99,21 @@ func wholeLife(t *testing.T, file, rotated string) {
 	assert.Equal(t, "======", marks(cli(t, exitUnchanged, "remove", rotated)))
 }
 
+func TestStack(t *testing.T) {
+	start(t)
+	t.Setenv("DOCKER_AUTH_CONFIG", `{"auths": {"https://index.docker.io/v1/": {"auth": "Y2k6cHc="}}}`)
+	planned, _ := cli(t, exitChanged, "plan", "stacks.yaml")
+	assert.Contains(t, planned, "+ services[shop_web].registryAuth: (sensitive)")
+	cli(t, exitChanged, "apply", "stacks.yaml")
+	cli(t, exitUnchanged, "apply", "stacks.yaml")
+
+	t.Setenv("HTTPD_TAG", "2.5")
+	applied, _ := cli(t, exitChanged, "apply", "stacks.yaml")
+	assert.Contains(t, applied, `~ services[shop_web].image: "httpd:2.4" -> "httpd:2.5"`)
+	cli(t, exitFailed, "remove", "stacks.yaml")
+	assert.Equal(t, "-", marks(cli(t, exitChanged, "remove", "stacks.yaml", "--force")))
+}
+
 func TestNodeThatTheFileDidNotCreateStays(t *testing.T) {
 	s := start(t)
 	out, _ := cli(t, exitUnchanged, "remove", write(t, "resources: [{openshiftNode: {name: a, mustExist: true}}]"), "--force")
@@ -140,6 +155,8 @@ func TestMistakesChangeNothing(t *testing.T) {
 		`.cpu: "four" is not a quantity`:                            {"apply", edited(t, "cpu: 4", "cpu: four")},
 		"and has 0":                                                 {"apply", write(t, "resources:\n  - ecsCluster:")},
 		"not found: swarm network absent":                           {"plan", edited(t, "[{name: backend}]", "[{name: absent}]")},
+		"needs the $REVIEW_KEY":                                     {"apply", "resources.yaml", "--reviewed", "a"},
+		"absent.compose.yaml":                                       {"apply", edited(t, "  - swarmNetwork:", "  - swarmStack: {name: a, files: [absent.compose.yaml]}\n  - swarmNetwork:")},
 		"absent.yaml":                                               {"apply", "absent.yaml"},
 		"wrong arguments":                                           {"destroy", "resources.yaml"},
 		"not defined: -forse":                                       {"remove", "resources.yaml", "--forse"},

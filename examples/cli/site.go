@@ -14,6 +14,8 @@ import (
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/swarm/dockerenv"
+	"github.com/ensure/ensure/swarm/stack"
 )
 
 // site turns resources into calls. It makes only the clients that the resources need.
@@ -22,6 +24,7 @@ type site struct {
 	swarm     *swarm.Client
 	openshift *openshift.Client
 
+	dir      string // of the file
 	force    bool
 	versions map[string]string // the name of each secret's current version
 }
@@ -35,6 +38,11 @@ func (s *site) calls(ctx context.Context, resources []resource, remove bool) (ca
 	for _, r := range resources {
 		if err := s.connect(ctx, r); err != nil {
 			return nil, err
+		}
+		if r.SwarmStack != nil && !remove {
+			if err := r.SwarmStack.load(ctx, s.dir); err != nil {
+				return nil, err
+			}
 		}
 		name, call, removal := s.callsFor(r)
 		if remove {
@@ -52,8 +60,8 @@ func (s *site) connect(ctx context.Context, r resource) (err error) {
 		aws, err := config.LoadDefaultConfig(ctx)
 		s.ecs = awsecs.NewFromConfig(aws)
 		return err
-	case (r.SwarmNetwork != nil || r.SwarmSecret != nil || r.SwarmService != nil) && s.swarm == nil:
-		s.swarm, err = swarm.NewClient(swarm.ClientConfig{})
+	case (r.SwarmNetwork != nil || r.SwarmSecret != nil || r.SwarmService != nil || r.SwarmStack != nil) && s.swarm == nil:
+		s.swarm, err = dockerenv.NewClient(dockerenv.Config{})
 	case r.OpenshiftNode != nil && s.openshift == nil:
 		s.openshift, err = openshift.NewClient(openshift.ClientConfig{})
 	}
@@ -83,6 +91,10 @@ func (s *site) callsFor(r resource) (name string, apply, remove batch.Call) {
 		name = "swarm service " + r.SwarmService.Name
 		return name, batch.New(name, s.rollOut, s.swarm, *r.SwarmService),
 			batch.New(name, swarm.RemoveService, s.swarm, swarm.ServiceRemoval{Name: r.SwarmService.Name, Force: s.force})
+	case r.SwarmStack != nil:
+		name = "swarm stack " + r.SwarmStack.Name
+		return name, batch.New(name, stack.Ensure, s.swarm, r.SwarmStack.spec),
+			batch.New(name, stack.Remove, s.swarm, stack.Removal{Name: r.SwarmStack.Name, Force: s.force})
 	default:
 		name = "openshift node " + r.OpenshiftNode.Name
 		return name, batch.New(name, openshift.EnsureNode, s.openshift, *r.OpenshiftNode), batch.New(name, s.removeNode, s.openshift, *r.OpenshiftNode)

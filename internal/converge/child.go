@@ -30,6 +30,8 @@ type Child struct {
 	// Awaits is the ID of an earlier child whose rollout this child waits for. Such a child does not count
 	// toward the parallelism, and a dry run skips it if the earlier child has a change.
 	Awaits string
+	// Recheck runs the child even if the dry run of Call.ChecksFirst found it unchanged, since a wait can alter its plan.
+	Recheck bool
 }
 
 // Under returns a Child.Path that puts a prefix before each path.

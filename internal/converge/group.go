@@ -59,6 +59,12 @@ func (g *Group) runParent(ctx context.Context, parent Parent) error {
 // Warn adds warnings that belong to no child.
 func (g *Group) Warn(warnings ...string) { g.parts.warn("", warnings) }
 
+// GoesOnAfter reports whether the parent should run further children after err, which may be nil.
+// A dry run goes on after a missing prerequisite, so that its report is whole.
+func (g *Group) GoesOnAfter(err error) bool {
+	return err == nil || g.observer.DryRun && errs.OnlyMissing(err) != nil
+}
+
 // Run runs the children in the order of their After, up to parallelism at a time, and starts none after a failure.
 // In a dry run a missing prerequisite stops no sibling, so that the report is whole.
 func (g *Group) Run(ctx context.Context, parallelism int, children ...Child) error {
@@ -97,7 +103,7 @@ func (g *Group) runChild(ctx context.Context, child Child) (ensure.Report, error
 		if awaited, _ := g.reportOf(child.Awaits); g.isCheck || awaited.DryRun && awaited.Changed() {
 			return ensure.Report{}, nil
 		}
-	} else if checked, ok := g.checked.reportOf(child.ID); ok && !checked.Changed() {
+	} else if checked, ok := g.checked.reportOf(child.ID); ok && !checked.Changed() && !child.Recheck {
 		checked.DryRun = false
 		return checked, nil
 	}

@@ -16,8 +16,8 @@ type jsonParser struct {
 	line    int
 }
 
-func parseJSON(text []byte) (*Node, error) {
-	p := jsonParser{text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
+func parseJSON(text []byte, limits budget) (*Node, error) {
+	p := jsonParser{budget: limits, text: text, decoder: json.NewDecoder(bytes.NewReader(text)), line: 1}
 	p.decoder.UseNumber()
 	root, err := p.value(0)
 	if err != nil {

@@ -54,18 +54,26 @@ func (s keySet) add(field reflect.StructField) {
 	s[fold(field.Name)] = added
 }
 
-// nearest returns the known key with the smallest edit distance from unknown.
 func (s keySet) nearest(unknown string) string {
+	var known []string
+	for _, folded := range slices.Sorted(maps.Keys(s)) {
+		known = append(known, s[folded].spelling)
+	}
+	return Nearest(unknown, known)
+}
+
+// Nearest returns the first known key with the smallest edit distance from unknown.
+func Nearest(unknown string, known []string) string {
 	const longerThanAnyKey = 64
 	unknown = fold(unknown[:min(len(unknown), longerThanAnyKey)])
 	best, fewest := "", math.MaxInt
-	for _, folded := range slices.Sorted(maps.Keys(s)) {
-		edits := editDistance(unknown, folded)
-		if strings.HasPrefix(folded, strings.TrimSuffix(unknown, "s")) {
+	for _, key := range known {
+		edits := editDistance(unknown, fold(key))
+		if strings.HasPrefix(fold(key), strings.TrimSuffix(unknown, "s")) {
 			edits = min(edits, 2) // env for environment, ports for portMappings
 		}
 		if edits < fewest {
-			best, fewest = s[folded].spelling, edits
+			best, fewest = key, edits
 		}
 	}
 	return best

@@ -39,6 +39,8 @@ type Node struct {
 	// Omitted marks a null that is a missing value and not the word null, as when a stray comma cuts a value
 	// in two.
 	Omitted bool
+	// Tag is empty, or one of Syntax.Tags.
+	Tag string
 	// Children are a list's items or a mapping's entries, in the file's order.
 	Children []*Node
 

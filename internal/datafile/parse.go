@@ -14,21 +14,36 @@ import (
 
 // The limits of a file. They apply after YAML aliases are expanded, too.
 const (
-	maxBytes  = 1 << 20
-	maxDepth  = 32
-	maxValues = 100_000
+	maxDepth     = 32
+	valuesPerMiB = 100_000
 )
+
+// Syntax holds what differs between the kinds of file. The zero value is for spec files.
+type Syntax struct {
+	// MiB is the limit of the file's size. Zero means 1.
+	MiB int
+	// Tags are the YAML tags, such as "!reset", that go in Node.Tag. Other tags of an application are errors.
+	Tags []string
+	// Lenient reads a comment or an anchor that has no value after it as null, as YAML does. Otherwise it is an
+	// error, since it is often a password that lacks its quotes.
+	Lenient bool
+}
+
+func (s Syntax) mib() int { return max(s.MiB, 1) }
 
 // jsonStart tells JSON from YAML's flow style. Invalid JSON is never retried as YAML, because YAML would
 // silently read its mistakes as other values.
 var jsonStart = regexp.MustCompile(`^\s*(/[/*]|(\[\s*)?\{\s*["}/])`)
 
 // Parse reads the one document of a JSON or YAML file. It is never null.
-func Parse(data []byte) (*Node, error) {
-	if len(data) > maxBytes {
-		return nil, errs.Invalid("", "the file has %d bytes, and the limit is 1 MiB", len(data))
+func Parse(data []byte) (*Node, error) { return Syntax{}.Parse(data) }
+
+// Parse is the function Parse, for another kind of file.
+func (s Syntax) Parse(data []byte) (*Node, error) {
+	if len(data) > s.mib()<<20 {
+		return nil, errs.Invalid("", "the file has %d bytes, and the limit is %d MiB", len(data), s.mib())
 	}
-	text, err := toUTF8(data)
+	text, err := ToUTF8(data)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +51,7 @@ func Parse(data []byte) (*Node, error) {
 	if jsonStart.Match(text) {
 		parse = parseJSON
 	}
-	root, err := parse(text)
+	root, err := parse(text, budget{Syntax: s})
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +61,9 @@ func Parse(data []byte) (*Node, error) {
 	return root, nil
 }
 
-// toUTF8 removes a byte order mark and converts UTF-16. It refuses text in any other encoding, which would
+// ToUTF8 removes a byte order mark and converts UTF-16. It refuses text in any other encoding, which would
 // be misread.
-func toUTF8(data []byte) ([]byte, error) {
+func ToUTF8(data []byte) ([]byte, error) {
 	text := bytes.TrimPrefix(data, []byte("\xef\xbb\xbf"))
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
 		var err error
@@ -68,7 +83,10 @@ func toUTF8(data []byte) ([]byte, error) {
 }
 
 // budget enforces the limits on a tree while it is being built.
-type budget struct{ values, bytes int }
+type budget struct {
+	Syntax
+	values, bytes int
+}
 
 func (b *budget) spend(line, depth, size int) error {
 	b.values++
@@ -76,10 +94,10 @@ func (b *budget) spend(line, depth, size int) error {
 	switch {
 	case depth > maxDepth:
 		return errorAt(line, "values are nested deeper than the limit of %d", maxDepth)
-	case b.values > maxValues:
-		return errorAt(line, "the file exceeds the limit of %d values, counting what aliases expand to", maxValues)
-	case b.bytes > maxBytes:
-		return errorAt(line, "the file exceeds the limit of 1 MiB, counting what aliases expand to")
+	case b.values > b.mib()*valuesPerMiB:
+		return errorAt(line, "the file exceeds the limit of %d values, counting what aliases expand to", b.mib()*valuesPerMiB)
+	case b.bytes > b.mib()<<20:
+		return errorAt(line, "the file exceeds the limit of %d MiB, counting what aliases expand to", b.mib())
 	default:
 		return nil
 	}

@@ -15,9 +15,9 @@ import (
 )
 
 // parseYAML returns nil for a file with no content.
-func parseYAML(text []byte) (*Node, error) {
+func parseYAML(text []byte, limits budget) (*Node, error) {
 	var root *Node
-	var p yamlParser
+	p := yamlParser{limits}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
@@ -73,12 +73,16 @@ func (p *yamlParser) value(y *yaml.Node, depth int) (*Node, error) {
 	if err := p.spend(node.Line, depth, len(y.Value)); err != nil {
 		return nil, err
 	}
+	if slices.Contains(p.Tags, y.Tag) {
+		untagged := *y
+		node.Tag, untagged.Tag, y = y.Tag, "", &untagged
+	}
 	tag := y.ShortTag()
 	if !slices.Contains([]string{"!!map", "!!seq", "!!str", "!!int", "!!float", "!!bool", "!!timestamp", "!!null", "!!merge"}, tag) {
 		return nil, errorAt(node.Line, "tags such as !Ref and !vault cannot be resolved here; give the value, in quotes if it starts with !")
 	}
 	node.Omitted = tag == "!!null" && y.Value == ""
-	if node.Omitted && y.Anchor != "" {
+	if node.Omitted && y.Anchor != "" && !p.Lenient {
 		return nil, errorAt(node.Line, "an anchor has no value; quote a value that starts with &")
 	}
 
@@ -112,7 +116,7 @@ func (p *yamlParser) entries(mapping *Node, y *yaml.Node, depth int) error {
 		if err != nil {
 			return err
 		}
-		if comment := cmp.Or(key.LineComment, y.Content[i+1].LineComment); entry.Omitted && tightComment.MatchString(comment) {
+		if comment := cmp.Or(key.LineComment, y.Content[i+1].LineComment); entry.Omitted && !p.Lenient && tightComment.MatchString(comment) {
 			return errorAt(key.Line, "a comment stands where the value should; quote a value that starts with #")
 		}
 		p.bytes += len(key.Value)

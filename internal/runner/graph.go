@@ -54,6 +54,16 @@ func NewGraph(problems *errs.Problems, nodes []Node) *Graph {
 	return g
 }
 
+// Cycle describes a cycle of the nodes' dependencies, and names its first node. Both are empty if there is no cycle.
+func Cycle(nodes []Node) (first, description string) {
+	g := NewGraph(new(errs.Problems), nodes)
+	cycle := g.cycle()
+	if cycle == nil {
+		return "", ""
+	}
+	return nodes[cycle[0]].Name, g.describe(cycle)
+}
+
 // Path names a call in a validation error.
 func (g *Graph) Path(i int) string { return "calls[" + cmp.Or(g.nodes[i].Name, strconv.Itoa(i)) + "]" }
 

@@ -50,9 +50,8 @@ type home struct {
 }
 
 func newHome(t *testing.T) home {
-	h := home{t, t.TempDir()}
 	environment.OnlyDocker(t, "")
-	t.Setenv("DOCKER_CONFIG", h.dir)
+	h := home{t, os.Getenv("DOCKER_CONFIG")}
 	t.Setenv("PATH", h.dir)
 	return h
 }

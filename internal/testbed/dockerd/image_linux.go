@@ -32,9 +32,18 @@ func (d *Daemon) importImage(name string, flags ...string) {
 // CLI runs the docker command against the daemon, and returns its standard output.
 func (d *Daemon) CLI(args ...string) string {
 	d.tb.Helper()
+	return d.CLIWith(nil, args...)
+}
+
+// CLIWith is CLI with further environment variables.
+func (d *Daemon) CLIWith(variables map[string]string, args ...string) string {
+	d.tb.Helper()
 	cmd := d.host.Shell(`exec docker "$@"`, append([]string{"--host", "unix://" + d.Socket, "--config", d.dir}, args...)...)
 	var warnings strings.Builder
 	cmd.Env, cmd.Stderr = d.release.environment(), &warnings
+	for name, value := range variables {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
 	output, err := cmd.Output()
 	require.NoError(d.tb, err, "%s%s", output, &warnings)
 	return strings.TrimSpace(string(output))

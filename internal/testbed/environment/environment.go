@@ -20,9 +20,9 @@ func OnlyAWS(t testing.TB, endpoint string) {
 	})
 }
 
-// OnlyDocker sets the daemon's address.
+// OnlyDocker sets the daemon's address, and an empty directory for the docker command's configuration.
 func OnlyDocker(t testing.TB, host string) {
-	replace(t, "DOCKER_", map[string]string{"DOCKER_HOST": host})
+	replace(t, "DOCKER_", map[string]string{"DOCKER_HOST": host, "DOCKER_CONFIG": t.TempDir()})
 }
 
 // OnlyKubernetes writes a kubeconfig for a server that needs no login.

@@ -67,6 +67,9 @@ func (e *dialError) Unwrap() []error {
 	return []error{e.cause, client.ErrorConnectionFailed(e.host)} //nolint:staticcheck // the only way to match client.IsErrConnectionFailed
 }
 
+// ErrInUse marks the refusal to remove a secret, config or network that something uses.
+var ErrInUse = errors.New("it is in use")
+
 // ErrLogin marks a failure to connect that must not be retried, since repeated logins can lock an account.
 var ErrLogin = errors.New("the login failed")
 

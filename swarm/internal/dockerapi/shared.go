@@ -14,7 +14,7 @@ import (
 )
 
 // Share returns a context in which the calls on the objects of one stack share their reads. The objects have the
-// label, as in "key=value". Until the first write, each call's first attempt reads one snapshot of the swarm.
+// label, as in "key=value". Until the first write or poll, each call's first attempt reads one snapshot of the swarm.
 // After that, only the waits share: see AwaitPoll.
 func Share(ctx context.Context, label string) context.Context {
 	shared := &shared{label: label}
@@ -28,10 +28,10 @@ type (
 )
 
 type shared struct {
-	label   string
-	first   *snapshot
-	written atomic.Bool
-	size    atomic.Int64 // how many services and tasks the latest poll read
+	label string
+	first *snapshot
+	stale atomic.Bool  // the first snapshot is out of date
+	size  atomic.Int64 // how many services and tasks the latest poll read
 
 	mu   sync.Mutex
 	poll *snapshot // the latest, which may not have started
@@ -67,7 +67,7 @@ func snapshotOf(ctx context.Context) *snapshot {
 	if poll, ok := ctx.Value(pollKey{}).(*snapshot); ok {
 		return poll
 	}
-	if s, ok := ctx.Value(sharedKey{}).(*shared); ok && !s.written.Load() && !converge.Repeating(ctx) {
+	if s, ok := ctx.Value(sharedKey{}).(*shared); ok && !s.stale.Load() && !converge.Repeating(ctx) {
 		return s.first
 	}
 	return nil
@@ -83,7 +83,7 @@ func SharedLabel(ctx context.Context) (label string, ok bool) {
 
 func noteWrite(ctx context.Context) {
 	if s, ok := ctx.Value(sharedKey{}).(*shared); ok {
-		s.written.Store(true)
+		s.stale.Store(true)
 	}
 }
 
@@ -98,6 +98,7 @@ func AwaitPoll(ctx context.Context) (context.Context, error) {
 	if first := snapshotOf(ctx); first != nil {
 		return context.WithValue(ctx, pollKey{}, first), nil
 	}
+	s.stale.Store(true)
 	poll := s.nextPoll()
 	select {
 	case <-ctx.Done():
