@@ -128,7 +128,7 @@ func (c *clusterCall) initStep() converge.Step {
 		DataPathAddr:    at.dataPath,
 		DataPathPort:    uint32(spec.DataPathPort), //nolint:gosec // validated
 		DefaultAddrPool: spec.addrPool(),
-		SubnetSize:      uint32(spec.SubnetSize), //nolint:gosec // validated
+		SubnetSize:      spec.subnetSize(),
 		Availability:    engine.NodeAvailability(spec.Availability),
 	}
 	further := map[string]string{"availability": string(spec.Availability)}

@@ -107,6 +107,14 @@ func (s ClusterSpec) addrPool() []string {
 	}
 }
 
+// subnetSize never leaves a pool without a size. Docker 29 accepts such a swarm, and then allocates no network at all.
+func (s ClusterSpec) subnetSize() uint32 {
+	if s.addrPool() == nil {
+		return 0
+	}
+	return uint32(cmp.Or(s.SubnetSize, defaultSubnetSize)) //nolint:gosec // validated
+}
+
 // Validate returns the [ensure.InvalidError] that [EnsureCluster] would return for s, or nil. It sends no request.
 func (s ClusterSpec) Validate() error {
 	var problems errs.Problems

@@ -273,3 +273,11 @@ func TestRotate(t *testing.T) {
 		}
 	})
 }
+
+func TestPoolWithoutASubnetSizeStillGivesNetworks(t *testing.T) {
+	everywhere(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0]
+		h.ensureCluster(swarm.ClusterSpec{DefaultAddrPool: []string{"10.20.0.0/16"}})
+		assert.Equal(t, "10.20.1.0/24", once(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "net"}, ensure.Created).Subnets[0].CIDR)
+	})
+}

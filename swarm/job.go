@@ -12,7 +12,6 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
@@ -45,6 +44,9 @@ const (
 	// jobsDoneLabel lists earlier keys that have succeeded, oldest first and separated by commas.
 	// An item is the first 16 hexadecimal digits of a key's SHA-256.
 	jobsDoneLabel = ownLabelPrefix + "once-succeeded"
+
+	// jobStoppedLabel marks a job whose latest run has failed, and that has been changed so that it starts no task.
+	jobStoppedLabel = ownLabelPrefix + "stopped"
 
 	maxJobsDone = 100
 )
@@ -93,120 +95,20 @@ type JobResult struct {
 // RunJob runs a job and waits for its end. The first run creates a service of the job's name, and is [ensure.Created].
 // A later run updates the service, and is [ensure.Updated]. The service stays, with its log, until [RemoveService].
 //
-// It returns an [ensure.RolloutError] if a task fails and is not restarted, as after a non-zero exit code.
+// It returns an [ensure.RolloutError] if a task fails and is not to be restarted, as after a non-zero exit code. It then
+// stops the job by a further update, because Docker replaces a job's failed tasks, whatever the restart policy,
+// each time another task ends or a manager takes over. In a job of several tasks, a replacement can run for a moment.
+//
 // While an earlier run is still going, a call with the same [JobSpec.Once] waits for that run, and any
 // other call is [ensure.ErrRefused], since a new run would stop the earlier run.
 func RunJob(ctx context.Context, c *Client, spec JobSpec, opts *ensure.Options) (JobResult, error) {
-	call := jobCall{serviceCall: serviceCall{client: c, spec: spec.service().normal(), rerun: true}, job: spec, log: jobLog{to: spec.Log}}
+	call := jobCall{service: serviceCall{client: c, spec: spec.service().normal(), rerun: true}, job: spec, log: jobLog{to: spec.Log}}
 	subject := c.call("swarm job", spec.Service.Name)
 	subject.Timeout = spec.Timeout
 	report, err := converge.Run(ctx, subject, &call, opts)
-	result := JobResult{Report: report, ID: assigned(ptr.Value(call.live).ID)}
+	result := JobResult{Report: report, ID: assigned(ptr.Value(call.service.live).ID)}
 	if call.run.service != nil {
 		result.Tasks = describeTasks(call.run.tasks, []dockerapi.Service{*call.run.service}, call.nodes)
 	}
 	return result, err
-}
-
-type jobCall struct {
-	serviceCall
-	job JobSpec
-	log jobLog
-
-	nodes   []dockerapi.Node
-	sentTo  *dockerapi.Service // as read before the latest write; nil for a creation
-	counter uint64             // the service's ForceUpdate during this call's run
-	over    bool               // the key's run succeeded before this call
-	run     taskSet            // as last read
-	steady  steadyTasks
-}
-
-func (j *jobCall) Validate(problems *errs.Problems) {
-	j.client.validate(problems, "client")
-	problems.Include("", j.job.Validate())
-}
-
-func (j *jobCall) Plan(ctx context.Context, past converge.History) (plan converge.Plan, err error) {
-	if err := j.read(ctx, &plan); err != nil {
-		return plan, err
-	}
-	if plan.Missing == nil && j.nodes == nil {
-		if j.nodes, err = listNodes(ctx, j.client); err != nil {
-			return plan, err
-		}
-	}
-	live := ptr.Value(j.live)
-	if past.Unclear() && j.live != nil && live.Spec.TaskTemplate.ForceUpdate == j.counter && (j.sentTo == nil || j.sentTo.ID == live.ID) {
-		return plan, nil
-	}
-	done := strings.FieldsFunc(live.Spec.Labels[jobsDoneLabel], func(r rune) bool { return r == ',' })
-	if j.counter = 0; j.live != nil && modeOf(live.Spec.Mode).job() {
-		j.counter = live.Spec.TaskTemplate.ForceUpdate
-		var needed bool
-		if done, needed, err = j.checkEarlierRuns(ctx, done); !needed {
-			return plan, err
-		}
-		j.counter++
-	}
-
-	own := withoutEmpty(map[string]string{jobKeyLabel: j.job.Once, jobsDoneLabel: strings.Join(done[max(0, len(done)-maxJobsDone):], ",")})
-	j.spec.Labels, j.sentTo, j.run = diff.Overlay(j.job.Service.Labels, own), j.live, taskSet{}
-	err = j.planWrite(ctx, &plan)
-	return plan, err
-}
-
-// checkEarlierRuns decides whether a run is needed. It adds the latest run's key to done if that run has succeeded.
-func (j *jobCall) checkEarlierRuns(ctx context.Context, done []string) (_ []string, needed bool, _ error) {
-	tasks, err := listTasks(ctx, j.client, "service", j.live.ID)
-	if err != nil {
-		return nil, false, err
-	}
-	latest, latestKey := newTaskSet(j.live, tasks).ofLatestRun(), j.live.Spec.Labels[jobKeyLabel]
-	state := latest.jobState(decodeService(j.live.Spec, nil))
-	if isServicePlanned(ctx, j.client, j.spec.Name) {
-		state = jobSucceeded
-	}
-	if state == jobSucceeded && latestKey != "" {
-		done = append(done, shortKey(latestKey))
-	}
-	sameKey := j.job.Once != "" && j.job.Once == latestKey
-	if sameKey {
-		j.run = latest
-	}
-	switch j.over = j.job.Once != "" && slices.Contains(done, shortKey(j.job.Once)); {
-	case j.over, state == jobRunning && sameKey:
-		return done, false, nil
-	case state == jobRunning:
-		return nil, false, errs.Refused("an earlier run has not ended, and a new run would stop it; wait for it with WaitForService, or stop it with RemoveService")
-	default:
-		return done, true, nil
-	}
-}
-
-func shortKey(key string) string { return digestOf([]byte(key))[:16] }
-
-// Settle waits for the run, and copies its log at each poll.
-func (j *jobCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
-	if j.over {
-		return converge.Done()
-	}
-	converge.BeginWait(ctx)
-	live, err := findService(ctx, j.client, j.spec.Name)
-	switch {
-	case err != nil:
-		return converge.Failed(awaitManager(err))
-	case live == nil || j.live != nil && j.live.ID != live.ID:
-		return converge.Failed(&ensure.RolloutError{Reason: "the job's service was removed"})
-	case live.Spec.TaskTemplate.ForceUpdate != j.counter:
-		return converge.Failed(&ensure.RolloutError{Reason: "another caller has run the job again"})
-	}
-	j.live = live
-	tasks, err := listTasks(ctx, j.client, "service", live.ID)
-	if err != nil {
-		return converge.Failed(awaitManager(err))
-	}
-	j.run = newTaskSet(live, tasks).ofLatestRun()
-	j.log.copyNew(ctx, j.client, j.run.tasks)
-	progress, err := j.run.assessJob(decodeService(live.Spec, nil), &j.steady)
-	return converge.Outcome{Wait: j.run.detailed(progress), Err: err, Warnings: j.log.warnings()}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/ptr"
+	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
 type jobState int
@@ -38,6 +39,8 @@ func (s taskSet) completions(spec ServiceSpec) (complete, desired int) {
 // jobState judges the tasks of one run. A job that restarts its tasks can look failed for a moment.
 func (s taskSet) jobState(spec ServiceSpec) jobState {
 	switch complete, desired := s.completions(spec); {
+	case isStoppedJob(s.service):
+		return jobFailed
 	case complete >= desired:
 		return jobSucceeded
 	case complete < len(s.tasks) && !slices.ContainsFunc(s.tasks, func(t engine.Task) bool { return !hasEnded(t) }):
@@ -47,6 +50,24 @@ func (s taskSet) jobState(spec ServiceSpec) jobState {
 	}
 }
 
+func isStoppedJob(service *dockerapi.Service) bool { return service.Spec.Labels[jobStoppedLabel] != "" }
+
+// exceedsRestarts reports whether a slot, or in a global job a node, has had more tasks in one run than the restart policy allows.
+func (s taskSet) exceedsRestarts(spec ServiceSpec) bool {
+	restarts := ptr.Value(spec.Restart.MaxAttempts)
+	if spec.Restart.Condition == "none" {
+		restarts = 0
+	} else if restarts == 0 || ptr.Value(spec.Restart.Window) > 0 {
+		return false
+	}
+	counts := map[string]int{}
+	return slices.ContainsFunc(s.tasks, func(t engine.Task) bool {
+		place := placeOf(t, spec.Mode)
+		counts[place]++
+		return counts[place] > 1+restarts
+	})
+}
+
 // assessJob returns what is still awaited of one run.
 func (s taskSet) assessJob(spec ServiceSpec, steady *steadyTasks) (none converge.Progress, _ error) {
 	complete, desired := s.completions(spec)
@@ -54,6 +75,8 @@ func (s taskSet) assessJob(spec ServiceSpec, steady *steadyTasks) (none converge
 	switch state := s.jobState(spec); {
 	case state == jobSucceeded:
 		return none, nil
+	case isStoppedJob(s.service):
+		return none, s.rolloutError("the job's latest run has failed, and has been stopped")
 	case state == jobFailed && (spec.Restart.Condition == "none" && len(s.tasks) >= desired || steady.unchangedFor(s.tasks, defaultMonitor)):
 		return none, s.rolloutError("the job has given up: %s", counts)
 	default:

@@ -2,6 +2,7 @@ package swarm_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	engine "github.com/docker/docker/api/types/swarm"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -58,7 +60,13 @@ func TestJobRunsOnceAndGivesItsLogAndExitCode(t *testing.T) {
 		assert.Equal(t, []int{3}, exitCodes(result))
 		assert.Equal(t, "broken\n", log.String())
 
-		time.Sleep(6 * time.Second) // longer than Docker's delay before a restart
+		assert.Contains(t, result.Diff(), "~ totalCompletions: 1 -> 0")
+		_, err = swarm.WaitForService(t.Context(), h.client, swarm.ServiceWait{Name: "migrate"}, nil)
+		requireKind(t, err, ensure.ErrRolloutFailed, "has been stopped")
+
+		h.Restart() // a new leader replaces the failed tasks of a job that has not been stopped
+		h.ensureCluster(swarm.ClusterSpec{})
+		time.Sleep(6 * time.Second)
 		tasks := must(swarm.ListTasks(t.Context(), h.client, swarm.TaskFilter{Service: "migrate"}))
 		assert.Len(t, slices.DeleteFunc(tasks, func(task swarm.Task) bool { return task.State == "complete" }), 1)
 	})
@@ -83,6 +91,48 @@ func TestJobWithAKeyIsIdempotent(t *testing.T) {
 		}
 		// The format as it is stored for good, worked out with sha256sum.
 		assert.Equal(t, "3bfc269594ef6492,fb04dcb6970e4c3d", must(swarm.ExportService(t.Context(), h.client, "migrate")).Labels["ensure.once-succeeded"])
+	})
+}
+
+func TestFailedJobOfSeveralTasksIsStopped(t *testing.T) {
+	everywhere(t, 2, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		hosts[1].join(h, swarm.RoleWorker)
+		if h.fake == nil {
+			hosts[1].machine.(interface{ LoadImage() }).LoadImage()
+		}
+		for _, mode := range []swarm.Mode{swarm.ModeReplicatedJob, swarm.ModeGlobalJob} {
+			job := h.exiting(4)
+			if job.Service.Name, job.Service.Mode = string(mode), mode; mode == swarm.ModeReplicatedJob {
+				job.Service.MaxConcurrent = new(3)
+			}
+			result, err := swarm.RunJob(t.Context(), h.client, job, nil)
+			requireKind(t, err, ensure.ErrRolloutFailed, "non-zero exit (4)")
+			assert.Equal(t, ensure.Created, result.Action)
+			h.until("free of tasks", func() bool {
+				return !slices.ContainsFunc(must(swarm.ListTasks(t.Context(), h.client, swarm.TaskFilter{})), func(task swarm.Task) bool { return task.ExitCode == nil })
+			})
+
+			job.Service.Args = h.exiting(0).Service.Args
+			assert.NotContains(t, exitCodes(once(h, swarm.RunJob, job, ensure.Updated)), 4)
+		}
+	})
+}
+
+func TestReplacementAgainstTheRestartPolicyFailsTheJob(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		h.on("/tasks", func(w http.ResponseWriter, _ *http.Request) {
+			iteration := get[engine.Service](h, "/services/migrate").JobStatus.JobIteration
+			tasks := []engine.Task{{ID: "first", JobIteration: &iteration}, {ID: "second", JobIteration: &iteration}}
+			tasks[0].Status.State, tasks[1].Status.State = engine.TaskStateFailed, engine.TaskStateComplete
+			assert.NoError(t, json.NewEncoder(w).Encode(tasks))
+		})
+		job := h.exiting(0)
+		_, err := swarm.RunJob(t.Context(), h.client, job, nil)
+		requireKind(t, err, ensure.ErrRolloutFailed, "against the restart policy")
+		job.Service.Restart = swarm.RestartPolicy{Condition: "on-failure", MaxAttempts: new(1)}
+		once(h, swarm.RunJob, job, ensure.Updated)
 	})
 }
 

@@ -309,6 +309,11 @@ func furtherScenarios(ca swarm.ClusterSpec) map[string]func(world) contract.Scen
 			job.Once = "v2"
 			return contract.Call(swarm.RunJob, w.proxied[0], job).WaitingAfterWrites()
 		},
+		"stop a failed job": func(w world) contract.Scenario {
+			job := w.readyForTasks().exiting(1)
+			job.Once = "v1"
+			return contract.Call(swarm.RunJob, w.proxied[0], job).Failing(ensure.ErrRolloutFailed).Acting()
+		},
 		"export and list": func(w world) contract.Scenario {
 			w.serve()
 			return contract.Scenario{Call: func(ctx context.Context, _ *ensure.Options) (ensure.Result, error) {

@@ -75,10 +75,7 @@ func (s taskSet) finished(spec ServiceSpec) []engine.Task {
 	}
 	latest := map[string]engine.Task{}
 	for _, task := range s.tasks {
-		place := task.NodeID
-		if spec.Mode == ModeReplicated {
-			place = strconv.Itoa(task.Slot)
-		}
+		place := placeOf(task, spec.Mode)
 		if other, ok := latest[place]; !ok || !task.CreatedAt.Before(other.CreatedAt) {
 			latest[place] = task
 		}
@@ -86,6 +83,14 @@ func (s taskSet) finished(spec ServiceSpec) []engine.Task {
 	return filter(slices.Collect(maps.Values(latest)), func(t engine.Task) bool {
 		return t.Status.State == engine.TaskStateComplete && t.DesiredState == engine.TaskStateShutdown && s.current[t.ID]
 	})
+}
+
+// placeOf returns what a task shares with the tasks that replace it: its slot, or in a global mode its node.
+func placeOf(task engine.Task, mode Mode) string {
+	if mode == ModeReplicated || mode == ModeReplicatedJob {
+		return strconv.Itoa(task.Slot)
+	}
+	return task.NodeID
 }
 
 // done counts the tasks that run the present spec, or have finished it.

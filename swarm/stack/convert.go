@@ -206,7 +206,7 @@ var composeKeys = map[string]string{
 	"labels": "deploy.labels", "containerLabels": "labels", "mode": "deploy.mode", "endpointMode": "deploy.endpoint_mode",
 	"replicas": "deploy.replicas", "maxConcurrent": "deploy.replicas", "totalCompletions": "deploy.replicas", "placement": "deploy.placement",
 	"limits": "deploy.resources.limits", "reservations": "deploy.resources.reservations", "restart": "deploy.restart_policy",
-	"update": "deploy.update_config", "rollback": "deploy.rollback_config", "stopGracePeriod": "stop_grace_period", "oomScoreAdj": "oom_score_adj",
+	"update": "deploy.update_config", "rollback": "deploy.rollback_config", "stopGracePeriod": "stop_grace_period",
 }
 
 // validate reports each problem of the spec at the place in the files that it comes from.

@@ -110,10 +110,9 @@ func files(list *value, section string, objects map[string]*object) []swarm.File
 	return converted
 }
 
-// fileMode reads a mode as the docker command does, for which only 0440 without quotes is octal.
 func fileMode(v *value) fs.FileMode {
 	const everyBit = 0o7777
-	switch mode := v.Int(); {
+	switch mode := v.Mode(); {
 	case mode == nil:
 		return 0
 	case *mode < 0 || *mode > everyBit:
@@ -123,9 +122,6 @@ func fileMode(v *value) fs.FileMode {
 		v.Warnf("the mode 0 cannot be sent, so the default applies")
 		return 0
 	default:
-		if text := v.Text(); !strings.HasPrefix(text, "0o") && (v.IsQuoted() || !strings.HasPrefix(text, "0")) && !strings.ContainsAny(text, "89") {
-			v.Warnf("is read as a decimal number, so the mode is %#o; for octal, write it with a leading zero and no quotes", *mode)
-		}
 		return fs.FileMode(*mode)
 	}
 }

@@ -26,7 +26,7 @@ func (c *converter) service(v *value) swarm.ServiceSpec {
 		Networks: c.attachments(v), Ports: publishedPorts(v.Get("ports")), Hosts: hosts(v.Get("extra_hosts")),
 		DNS: swarm.DNS{Servers: v.Get("dns").Texts(), Search: v.Get("dns_search").Texts(), Options: v.Get("dns_opt").Texts()},
 
-		Security: capabilities(v), Sysctls: v.Get("sysctls").Settings(), Ulimits: ulimits(v.Get("ulimits")), OOMScoreAdj: v.Get("oom_score_adj").Int(),
+		Security: capabilities(v), Sysctls: v.Get("sysctls").Settings(), Ulimits: ulimits(v.Get("ulimits")),
 		Labels: v.Get("deploy", "labels").Settings(), ContainerLabels: v.Get("labels").Settings(),
 	}
 	s.Env, s.UnsetEnv = environment(v.Get("environment"))

@@ -116,7 +116,7 @@ func TestEveryKeyAndTheMergeAgreeWithTheDockerCommand(t *testing.T) {
 func TestGeneratedFilesAgreeWithTheDockerCommand(t *testing.T) {
 	t.Parallel()
 	m := realSwarm(t, 1)
-	for seed := range 25 {
+	for seed := range 60 {
 		f := rapid.Custom(generatedStack).Example(seed)
 		source, _ := f.loadGenerated(t)
 		t.Logf("seed %d:\n%s", seed, f["stack.yml"])

@@ -45,7 +45,7 @@ var spellings = map[string][]string{
 		`[{type: volume, source: data, target: /d, volume: {nocopy: true}, consistency: cached}]`,
 	},
 	"secrets":       {`[key]`, `[{source: key, target: /etc/key, mode: 0400, uid: "1"}, named]`, `[{source: named, mode: 256}]`},
-	"configs":       {`[page]`, `[{source: page, target: /a/page, gid: "2", mode: "0440"}]`},
+	"configs":       {`[page]`, `[{source: page, target: /a/page, gid: "2", mode: "${UNSET:-0440}"}]`},
 	"networks":      {`[back]`, `[back, default]`, `{back: {aliases: [b, a]}, default: null}`, `{back: {driver_opts: {com.docker.network.endpoint.ifname: eth9}}}`},
 	"ports":         {`[80]`, `["PORT:80", "PORT:80/udp"]`, `[{target: 53, published: PORT, protocol: udp, mode: host}]`, `["0.0.0.0:PORT:443"]`, `["7000-7001"]`},
 	"extra_hosts":   {`["b:192.0.2.2", "a=192.0.2.1"]`, `{b: "::1", a: 192.0.2.1}`},

@@ -44,9 +44,9 @@ var everyKey = stack.Source{Name: "shop", Files: []string{"testdata/every/stack.
 func TestEveryKeyThatSwarmHonours(t *testing.T) {
 	t.Parallel()
 	spec, warnings := loaded(t, everyKey)
-	require.Len(t, spec.Secrets, 2)
-	assert.Equal(t, "hunter2\n", spec.Secrets[1].Data.Reveal())
-	spec.Secrets[1].Data, spec.Warnings = ensure.Secret{}, strings.Split(warnings, "\n")
+	require.Len(t, spec.Secrets, 1)
+	assert.Equal(t, "hunter2\n", spec.Secrets[0].Data.Reveal())
+	spec.Secrets[0].Data, spec.Warnings = ensure.Secret{}, strings.Split(warnings, "\n")
 
 	text := bytes.ReplaceAll(must(specfile.Marshal(spec)), []byte(must(filepath.Abs("testdata/every"))), []byte("/DIR"))
 	assert.Equal(t, string(must(os.ReadFile("testdata/every/spec.yml"))), string(text))
@@ -170,6 +170,15 @@ limits:
 	source.Profiles = []string{"debug"}
 	spec, _ = loaded(t, source)
 	assert.Equal(t, []string{"shop_db", "shop_debug"}, spec.DependsOn["shop_web"])
+}
+
+func TestFileModes(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]fs.FileMode{"0440": 0o440, "0o440": 0o440, "288": 0o440, `"0440"`: 0o440, "440": 440, `"${M:-0440}"`: 440} {
+		spec := files{"stack.yml": "{services: {a: {image: a, secrets: [{source: s, mode: " + text + "}]}}, secrets: {s: {driver: vault}}}"}.load(t)
+		assert.Equal(t, want, spec.Services[0].Secrets[0].Mode, text)
+		assert.Equal(t, want != 0o440, len(spec.Warnings) == 1, text)
+	}
 }
 
 func noisy() files {

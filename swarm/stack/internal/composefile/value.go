@@ -29,6 +29,7 @@ type Value struct {
 	kind     datafile.Kind
 	text     string
 	bare     bool // a scalar that YAML takes for a number, a boolean or a date
+	expanded bool // a scalar that had a variable
 	tag      string
 	children []*Value
 
@@ -244,8 +245,21 @@ func wholeNumber[T int | int64](v *Value, bits int) *T {
 	})
 }
 
-// IsQuoted reports whether a scalar is text to YAML, as it is in quotes or after interpolation.
-func (v *Value) IsQuoted() bool { return v.is(datafile.Scalar) && !v.bare }
+// Mode reads a file's permissions. The docker command takes them for a decimal number unless they have a leading
+// zero and no quotes or variables. It refuses text in quotes, which the specification reads as octal.
+func (v *Value) Mode() *int {
+	if v.is(datafile.Scalar) && !v.bare && !v.expanded {
+		return parse(v, "a mode in octal", func(text string) (int, error) {
+			mode, err := strconv.ParseInt(strings.TrimPrefix(text, "0o"), 8, 32)
+			return int(mode), err
+		})
+	}
+	mode := v.Int()
+	if mode != nil && *mode > 0o7 && strconv.Itoa(*mode) == strings.TrimLeft(v.text, "0") && !strings.ContainsAny(v.text, "89") {
+		v.Warnf("is read as a decimal number, so the mode is %#o; for octal, write a leading zero and no variable", *mode)
+	}
+	return mode
+}
 
 // Float reads a number.
 func (v *Value) Float() *float64 {

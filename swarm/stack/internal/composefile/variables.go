@@ -47,7 +47,7 @@ func (v *Value) interpolate() {
 	} else if err != nil { // its text would quote the value
 		v.Failf("a variable is malformed; write a literal $ as $$")
 	}
-	v.text = text
+	v.text, v.expanded = text, true
 }
 
 func readText(name string) (string, error) {

@@ -186,7 +186,6 @@ services:
       - name: nproc
         soft: 512
         hard: 512
-    oomScoreAdj: 100
     labels:
       com.docker.stack.image: localhost:1/web:2
       com.docker.stack.namespace: shop
@@ -222,11 +221,6 @@ networks:
       com.docker.stack.namespace: shop
       zone: dmz
 secrets:
-  - name: shop_fetched
-    driver: plugin
-    labels:
-      com.docker.stack.namespace: shop
-    replaceLabels: true
   - name: shop_password
     labels:
       com.docker.stack.namespace: shop
@@ -248,6 +242,7 @@ warnings:
   - "services.web.environment.UNSET: stack.yml:14: the variable UNSET is not set, so the containers do not have it, even if the image sets it"
   - "networks.back.driver_opts.encrypted: stack.yml:84: turns encryption on whatever its value; delete the key for a network that is not encrypted"
   - "services.web.networks.front.ipv4_address: stack.yml:40: has no effect in a Swarm stack, and is ignored"
+  - "services.web.oom_score_adj: stack.yml:54: has no effect in a Swarm stack, and is ignored"
   - "services.web.container_name: stack.yml:56: has no effect in a Swarm stack, and is ignored"
   - "services.web.build: stack.yml:57: has no effect in a Swarm stack, and is ignored"
   - "services.web.tmpfs: stack.yml:58: has no effect in a Swarm stack, and is ignored"

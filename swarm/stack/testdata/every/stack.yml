@@ -94,7 +94,6 @@ secrets:
   password: {file: password.txt, labels: [owner=shop]}
   licence: {external: true, name: licence-2026}
   vault: {external: true}
-  fetched: {driver: plugin}
 
 configs:
   site: {file: ./site.conf, template_driver: golang}
