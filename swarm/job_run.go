@@ -80,7 +80,7 @@ func (j *jobCall) hasLatestKey() bool {
 func (j *jobCall) earlierRuns(ctx context.Context) (done []string, state jobState, _ error) {
 	live := j.service.live
 	tasks, err := listTasks(ctx, j.service.client, "service", live.ID)
-	latest := newTaskSet(live, tasks).ofLatestRun()
+	latest := taskSet{}.next(live, tasks).ofLatestRun()
 	if state = latest.jobState(decodeService(live.Spec, nil)); isServicePlanned(ctx, j.service.client, live.Spec.Name) {
 		state = jobSucceeded
 	}
@@ -140,7 +140,7 @@ func (j *jobCall) readRun(ctx context.Context) error {
 	for _, task := range tasks {
 		listed[task.ID] = true
 	}
-	run := newTaskSet(live, append(tasks, filter(j.run.tasks, func(t engine.Task) bool { return !listed[t.ID] && hasEnded(t) })...))
+	run := j.run.next(live, append(tasks, filter(j.run.tasks, func(t engine.Task) bool { return !listed[t.ID] && hasEnded(t) })...))
 	if !isStoppedJob(live) {
 		j.run = run.ofLatestRun()
 		return nil

@@ -68,6 +68,7 @@ type serviceWaitCall struct {
 	starting, stopping retry.Stopwatch
 	interrupted        bool // the daemon has been unreachable, so the tasks may be gone though they still read as running
 
+	tasks   taskSet // as last read
 	steady  steadyTasks
 	crashed map[string]bool // true of each task that has crashed during the wait, and false of each that had before
 }
@@ -140,7 +141,8 @@ func (w *serviceWaitCall) readTasks(ctx context.Context) (taskSet, error) {
 	w.live = live
 	converge.BeginWait(ctx)
 	tasks, err := listTasks(ctx, w.client, "service", live.ID)
-	return newTaskSet(live, tasks), awaitManager(err)
+	w.tasks = w.tasks.next(live, tasks)
+	return w.tasks, awaitManager(err)
 }
 
 func isRollback(status engine.UpdateStatus) bool {

@@ -23,17 +23,23 @@ import (
 type taskSet struct {
 	service *dockerapi.Service
 	tasks   []engine.Task
-	current map[string]bool // the IDs of the tasks that have the service's present spec
+	current map[string]bool   // whether each task has the service's present spec, by its ID
+	reasons map[string]string // each task error without its secrets, by its own text
 }
 
-func newTaskSet(service *dockerapi.Service, tasks []engine.Task) taskSet {
-	s := taskSet{service, tasks, map[string]bool{}}
+// next returns the set of a later poll. It keeps what is slow to work out, while the service stays the same.
+func (s taskSet) next(service *dockerapi.Service, tasks []engine.Task) taskSet {
+	if s.service == nil || s.service.ID != service.ID || !reflect.DeepEqual(s.service.Spec.TaskTemplate, service.Spec.TaskTemplate) {
+		s = taskSet{current: map[string]bool{}, reasons: map[string]string{}}
+	}
+	s.service, s.tasks = service, tasks
 	for i, task := range tasks {
-		// Comparing is slow, and most tasks have the same spec as their neighbour or as the service.
-		if i > 0 && reflect.DeepEqual(&tasks[i].Spec, &tasks[i-1].Spec) {
+		switch _, known := s.current[task.ID]; {
+		case known:
+		case i > 0 && reflect.DeepEqual(&tasks[i].Spec, &tasks[i-1].Spec):
 			s.current[task.ID] = s.current[tasks[i-1].ID]
-		} else {
-			s.current[task.ID] = reflect.DeepEqual(task.Spec, service.Spec.TaskTemplate) || sameTemplate(task.Spec, service.Spec.TaskTemplate)
+		default:
+			s.current[task.ID] = sameTemplate(task.Spec, service.Spec.TaskTemplate)
 		}
 	}
 	return s
@@ -158,14 +164,13 @@ func (s taskSet) stopReasons() []string {
 	})
 	slices.SortFunc(failing, func(a, b engine.Task) int { return b.CreatedAt.Compare(a.CreatedAt) })
 	var texts []string
-	seen := map[string]bool{}
-	for _, task := range failing {
-		if len(texts) == most || seen[task.Status.Err] {
-			continue
+	for i := 0; i < len(failing) && len(texts) < most; i++ {
+		raw := failing[i].Status.Err
+		if s.reasons[raw] == "" {
+			s.reasons[raw] = errorOf(failing[i])
 		}
-		seen[task.Status.Err] = true
-		if text := errorOf(task); !slices.Contains(texts, text) {
-			texts = append(texts, text)
+		if !slices.Contains(texts, s.reasons[raw]) {
+			texts = append(texts, s.reasons[raw])
 		}
 	}
 	return texts

@@ -47,6 +47,9 @@ func Replace[T any](rules Rules, live, want T) (update Update[T], replaced T) {
 	liveValue, wantValue := reflect.ValueOf(live), reflect.ValueOf(want)
 	for _, f := range s.fields(liveValue.Type()) {
 		current, wanted := liveValue.Field(f.index), wantValue.Field(f.index)
+		if reflect.DeepEqual(current.Interface(), wanted.Interface()) { // as most fields are, and far quicker to see
+			continue
+		}
 		if changes := s.changes(current, wanted, f); len(changes) > 0 {
 			update.Changes = append(update.Changes, changes...)
 			reflect.ValueOf(&update.Patch).Elem().Field(f.index).Set(wanted)

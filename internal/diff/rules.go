@@ -14,6 +14,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -76,22 +77,30 @@ type field struct {
 	known bool
 }
 
-// schema resolves rules to fields, once for each type that a comparison meets.
+// schema resolves rules to fields, once for each type. It is safe for concurrent use.
 type schema struct {
 	rules  Rules
-	byType map[reflect.Type][]*field
+	byType sync.Map // the []*field of each reflect.Type
 }
 
+// schemas holds the schema of each Rules, by the map's address. Rules must not change once they have been used.
+var schemas sync.Map
+
 func newSchema(rules Rules) *schema {
-	return &schema{rules: rules, byType: map[reflect.Type][]*field{}}
+	key := reflect.ValueOf(rules).UnsafePointer()
+	s, ok := schemas.Load(key)
+	if !ok {
+		s, _ = schemas.LoadOrStore(key, &schema{rules: rules})
+	}
+	return s.(*schema)
 }
 
 // fields returns the compared fields of a struct type, sorted by name.
 func (s *schema) fields(t reflect.Type) []*field {
-	fields, ok := s.byType[t]
-	if ok {
-		return fields
+	if known, ok := s.byType.Load(t); ok {
+		return known.([]*field)
 	}
+	var fields []*field
 	for f := range t.Fields() {
 		rule, known := s.rules[t][f.Name]
 		if !f.IsExported() || rule.Ignore {
@@ -103,7 +112,7 @@ func (s *schema) fields(t reflect.Type) []*field {
 		fields = append(fields, &field{Rule: rule, index: f.Index[0], known: known})
 	}
 	slices.SortFunc(fields, func(a, b *field) int { return cmp.Compare(a.Name, b.Name) })
-	s.byType[t] = fields
+	s.byType.Store(t, fields)
 	return fields
 }
 

@@ -77,7 +77,7 @@ func BenchmarkStack(b *testing.B) {
 				require.NoError(b, err)
 				require.Equal(b, ensure.Unchanged, result.Action)
 			}
-			times := medians(7, func() { load(); deploy() }, deploy, docker)
+			times := medians(5, func() { load(); deploy() }, deploy, docker)
 			report(b, times[0], map[string]time.Duration{"docker": times[2]})
 			b.ReportMetric(times[1].Seconds()*1000, "ensure-alone-ms")
 			b.ReportMetric(float64(times[2])/float64(times[1]), "ensure-alone-x")

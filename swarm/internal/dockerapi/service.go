@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/docker/docker/api/types/registry"
@@ -23,20 +24,20 @@ type Service struct {
 // UnmarshalJSON implements [encoding/json.Unmarshaler].
 func (s *Service) UnmarshalJSON(text []byte) error { return decodeStored(text, &s.Service, &s.stored) }
 
-// Services lists the services whose names begin with any of the prefixes, or all if there are none.
+// Services lists at least the services whose names begin with any of the prefixes, or all if there are none.
+// The list may be shared, so the caller must not modify it.
 func (c *Client) Services(ctx context.Context, prefixes ...string) ([]Service, error) {
 	s := snapshotOf(ctx)
 	if s == nil {
 		return c.listServices(ctx, filterQuery("name", prefixes...))
 	}
 	all, err := s.readObjects(ctx, c)
-	var selected []Service
-	for i := range all.services {
-		if len(prefixes) == 0 || slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(all.services[i].Spec.Name, prefix) }) {
-			selected = append(selected, all.services[i])
-		}
+	if len(prefixes) != 1 {
+		return slices.Clip(all.services), err
 	}
-	return selected, err
+	from := sort.Search(len(all.services), func(i int) bool { return all.services[i].Spec.Name >= prefixes[0] })
+	rest := all.services[from:]
+	return slices.Clip(rest[:sort.Search(len(rest), func(i int) bool { return !strings.HasPrefix(rest[i].Spec.Name, prefixes[0]) })]), err
 }
 
 // ServicesWithCounts lists at least the services that have the labels. It counts their tasks, except in a snapshot.

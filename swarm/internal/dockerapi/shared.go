@@ -3,6 +3,8 @@ package dockerapi
 import (
 	"context"
 	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,7 +51,7 @@ type snapshot struct {
 // objects has every service and network of the swarm, and the secrets and configs that have the label.
 // A poll has only the services that have the label.
 type objects struct {
-	services []Service
+	services []Service // sorted by name
 	networks []network.Inspect
 	blobs    map[BlobKind][]Blob
 }
@@ -124,11 +126,14 @@ func (s *shared) nextPoll() *snapshot {
 // PollPause returns the least time between two polls of that many objects. It keeps a wait to a small share of a
 // core, here and in the manager.
 func PollPause(objects int) time.Duration {
-	return min(time.Duration(objects)*time.Millisecond, 10*time.Second)
+	return min(time.Duration(objects)*2*time.Millisecond, 10*time.Second)
 }
 
 func (s *snapshot) readObjects(ctx context.Context, c *Client) (objects, error) {
 	return s.objects.get(ctx, s.isPoll(), func() (o objects, err error) {
+		defer func() {
+			slices.SortFunc(o.services, func(a, b Service) int { return strings.Compare(a.Spec.Name, b.Spec.Name) })
+		}()
 		if s.isPoll() {
 			o.services, err = c.listServices(ctx, filterQuery("label", s.label))
 			s.size.Store(int64(len(o.services)))
