@@ -3,6 +3,7 @@ package swarm_test
 import (
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestExactResetsEachFieldThatIsUnset(t *testing.T) {
 		once(h, swarm.EnsureService, spec, ensure.Unchanged)
 
 		for field, value := range reflect.ValueOf(&spec).Elem().Fields() {
-			if value.IsZero() || strings.Contains("Name Exact Image Replicas", field.Name) {
+			if value.IsZero() || slices.Contains([]string{"Name", "Exact", "Image", "Replicas"}, field.Name) {
 				continue
 			}
 			value.SetZero()

@@ -226,6 +226,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	assert.Equal(t, map[string]string{"A": "1", "B": "two words"}, want.Services[0].Env)
 	for name, save := range map[string]func(string) string{
 		"CRLF": func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
+		"CR":   func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 		"BOM":  func(text string) string { return "\ufeff" + strings.TrimSpace(text) },
 		"UTF-16": func(text string) (saved string) {
 			for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {
@@ -236,6 +237,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		assert.Equal(t, want, files{"a.env": save(clean["a.env"]), "stack.yml": save(clean["stack.yml"])}.load(t), name)
 	}
+}
+
+func TestEnvFileIsLiteralAndWarns(t *testing.T) {
+	t.Parallel()
+	spec, warnings := loaded(t, files{"a.env": "A=1 # one\nB=2 \nC=a#b c\n", "stack.yml": "services: {web: {image: app, env_file: a.env}}"}.write(t))
+	assert.Equal(t, map[string]string{"A": "1 # one", "B": "2 ", "C": "a#b c"}, spec.Services[0].Env)
+	assert.Equal(t, `services.web.env_file: a.env:1: the value of A includes the # and the text after it
+services.web.env_file: a.env:2: the value of B includes the spaces at its start or end`, warnings)
 }
 
 func TestBadFiles(t *testing.T) {

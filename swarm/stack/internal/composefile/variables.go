@@ -55,7 +55,7 @@ func readText(name string) (string, error) {
 	if err == nil {
 		data, err = datafile.ToUTF8(data)
 	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n"), err
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
 }
 
 var dotEnvLine = regexp.MustCompile(`^line \d+`)
@@ -161,12 +161,25 @@ func (v *Value) readEnvFile() *Value {
 		case key == "" || strings.ContainsAny(key, " \t"):
 			item.Failf("is not in the form NAME=value, with no space in or after the name")
 		case hasValue || set:
-			if len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && strings.HasSuffix(value, value[:1]) {
-				item.Warnf("the quotes around the value of %s are part of the value", key)
+			if extra := unintended(value); extra != "" {
+				item.Warnf("the value of %s includes %s", key, extra)
 			}
 			lines.children = append(lines.children, item)
 		}
 	}
 	lines.toMapping("=")
 	return lines
+}
+
+// unintended names the part of an env_file's value that a shell or a .env file would drop, if there is such a part.
+func unintended(value string) string {
+	switch {
+	case len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && strings.HasSuffix(value, value[:1]):
+		return "the quotes around it"
+	case strings.Contains(value, " #"), strings.Contains(value, "\t#"):
+		return "the # and the text after it"
+	case strings.TrimSpace(value) != value:
+		return "the spaces at its start or end"
+	}
+	return ""
 }

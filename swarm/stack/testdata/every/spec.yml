@@ -235,7 +235,8 @@ configs:
       com.docker.stack.namespace: shop
     replaceLabels: true
 warnings:
-  - "services.web.env_file: web.env:2: the quotes around the value of QUOTED are part of the value"
+  - "services.web.env_file: web.env:2: the value of QUOTED includes the quotes around it"
+  - "services.web.env_file: web.env:4: the value of INDENTED includes the spaces at its start or end"
   - "services.agent.restart: stack.yml:78: is ignored, so the tasks are restarted; set deploy.restart_policy.condition to none"
   - "services.web.volumes[1]: stack.yml:29: the option z has no effect in a Swarm stack, and is ignored"
   - "services.web.environment.VERSION: stack.yml:12: YAML does not read the value as text, so it is sent in another spelling, as 1.10 becomes 1.1; put it in quotes"
