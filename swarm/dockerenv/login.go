@@ -25,7 +25,7 @@ import (
 
 // RegistryAuth returns the login that the docker command has for an image's registry, or the zero value if it has none.
 // It looks in DOCKER_AUTH_CONFIG, then asks the registry's credential helper if config.json names a helper, and
-// otherwise reads config.json itself. Each call runs the helper again, until the context ends.
+// otherwise reads config.json itself. Nothing is cached: each call runs the helper, which is stopped if ctx ends.
 func RegistryAuth(ctx context.Context, from Config, image string) (swarm.RegistryAuth, error) {
 	auth, err := from.login(ctx, image)
 	return auth, errs.About("docker login for "+image, err)
@@ -109,7 +109,7 @@ func (p program) Input(in io.Reader) { p.Stdin = in }
 // Output drops a login that a helper has printed before it failed, since the error would quote the output.
 func (p program) Output() ([]byte, error) {
 	output, err := p.Cmd.Output()
-	if err != nil && bytes.Contains(output, []byte(`"Secret"`)) {
+	if err != nil && bytes.ContainsRune(output, '{') {
 		return nil, err
 	}
 	return output, err

@@ -114,7 +114,13 @@ func use(objects map[string]*object, section, key string, at *value) *object {
 func (c *converter) dependsOn(service *value, enabled map[string]bool) {
 	for _, dependency := range service.Get("depends_on").Entries() {
 		// A task runs only once it is healthy, and a job has rolled out once it is complete. So one wait meets every condition.
-		if condition := dependency.Get("condition"); !slices.Contains([]string{"", "service_started", "service_healthy", "service_completed_successfully"}, condition.Text()) {
+		switch condition := dependency.Get("condition"); condition.Text() {
+		case "", "service_started", "service_healthy":
+		case "service_completed_successfully":
+			if mode := c.root.Get("services", dependency.Key, "deploy", "mode"); !strings.HasSuffix(mode.Text(), "-job") {
+				condition.Warnf("the wait ends as soon as %s runs; to wait until it completes, set its deploy.mode to replicated-job", dependency.Key)
+			}
+		default:
 			condition.Failf("%q must be service_started, service_healthy or service_completed_successfully", condition.Text())
 		}
 		required := dependency.Get("required")
@@ -138,10 +144,10 @@ const defaultNetwork = "default"
 
 func (c *converter) network(o *object) {
 	const unsupported = "the stack can create only overlay networks with the default address driver; create this network yourself, and mark it external"
-	if driver := o.Get("driver"); driver != nil && driver.Text() != "overlay" {
+	if driver := o.Get("driver"); cmp.Or(driver.Text(), "overlay") != "overlay" {
 		driver.Failf(unsupported)
 	}
-	if driver := o.Get("ipam", "driver"); driver != nil && driver.Text() != "default" {
+	if driver := o.Get("ipam", "driver"); cmp.Or(driver.Text(), "default") != "default" {
 		driver.Failf(unsupported)
 	}
 	network := swarm.NetworkSpec{

@@ -14,18 +14,21 @@ import (
 	"github.com/ensure/ensure/swarm/stack/internal/composefile"
 )
 
-func (c *converter) mounts(list *value) []swarm.Mount {
-	return composefile.Latest(list,
-		func(item *value) []swarm.Mount { return []swarm.Mount{c.mount(item)} },
-		func(m swarm.Mount) []string { return []string{strings.TrimSuffix(m.Target, "/")} })
+func (c *converter) mounts(list *value) (mounts []swarm.Mount) {
+	read := func(item *value) []swarm.Mount {
+		if item.IsMapping() {
+			return []swarm.Mount{longMount(item)}
+		}
+		return []swarm.Mount{shortMount(item)}
+	}
+	for item, mount := range composefile.Latest(list, read, func(m swarm.Mount) []string { return []string{strings.TrimSuffix(m.Target, "/")} }) {
+		mounts = append(mounts, c.withSource(item, mount))
+	}
+	return mounts
 }
 
-func (c *converter) mount(item *value) swarm.Mount {
-	read := shortMount
-	if item.IsMapping() {
-		read = longMount
-	}
-	mount := read(item)
+// withSource resolves a mount's path or volume.
+func (c *converter) withSource(item *value, mount swarm.Mount) swarm.Mount {
 	switch {
 	case mount.Type == "bind" && mount.Source != "":
 		mount.Source = hostPath(item, mount.Source)
@@ -95,8 +98,8 @@ func hostPath(item *value, source string) string {
 }
 
 // files converts a service's secrets or configs. A later file replaces an item that has the same source or target.
-func files(list *value, section string, objects map[string]*object) []swarm.File {
-	converted := composefile.Latest(list, func(item *value) []swarm.File {
+func files(list *value, section string, objects map[string]*object) (converted []swarm.File) {
+	latest := composefile.Latest(list, func(item *value) []swarm.File {
 		source, long := item, (*value)(nil)
 		if item.IsMapping() {
 			source, long = item.Get("source"), item
@@ -106,6 +109,9 @@ func files(list *value, section string, objects map[string]*object) []swarm.File
 			UID: long.Get("uid").Text(), GID: long.Get("gid").Text(), Mode: fileMode(long.Get("mode")),
 		}}
 	}, func(f swarm.File) []string { return []string{"from " + f.Name, "to " + f.Target} })
+	for _, file := range latest {
+		converted = append(converted, file)
+	}
 	slices.SortStableFunc(converted, func(a, b swarm.File) int { return cmp.Compare(a.Name, b.Name) })
 	return converted
 }

@@ -37,20 +37,32 @@ func (c *converter) attachments(service *value) (attachments []swarm.Attachment)
 }
 
 // publishedPorts lets a later file replace a port that has the same published number, or if none is published the same target.
-func publishedPorts(list *value) []swarm.Port {
-	published := composefile.Latest(list, portsOf, func(port swarm.Port) []string {
+func publishedPorts(list *value) (published []swarm.Port) {
+	latest := composefile.Latest(list, portsOf, func(port boundPort) []string {
 		if port.Published == 0 {
-			return []string{portName(port) + " to " + strconv.Itoa(port.Target)}
+			return []string{portName(port.Port) + " to " + strconv.Itoa(port.Target)}
 		}
-		return []string{portName(port)}
+		return []string{portName(port.Port)}
 	})
+	for item, port := range latest {
+		if address, err := netip.ParseAddr(strings.Trim(port.address, "[]")); port.address != "" && (err != nil || !address.IsUnspecified()) {
+			item.Failf("is bound to %s, but a swarm publishes a port on every address; delete the address if that is what you want", port.address)
+		}
+		published = append(published, port.Port)
+	}
 	slices.SortStableFunc(published, func(a, b swarm.Port) int {
 		return cmp.Or(cmp.Compare(a.Published, b.Published), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Protocol, b.Protocol))
 	})
 	return published
 }
 
-func portsOf(item *value) (expanded []swarm.Port) {
+type boundPort struct {
+	swarm.Port
+	address string
+}
+
+func portsOf(item *value) (expanded []boundPort) {
+	const cost = 4 // in values; a range of ports is slow to parse
 	var parsed []types.ServicePortConfig
 	var longTarget int
 	if item.IsMapping() {
@@ -67,15 +79,13 @@ func portsOf(item *value) (expanded []swarm.Port) {
 	}
 
 	for _, port := range parsed {
-		if address, err := netip.ParseAddr(strings.Trim(port.HostIP, "[]")); port.HostIP != "" && (err != nil || !address.IsUnspecified()) {
-			item.Failf("is bound to %s, but a swarm publishes a port on every address; delete the address if that is what you want", port.HostIP)
-		}
 		first, last, err := nat.ParsePortRangeToInt(port.Published)
 		if err != nil {
 			item.Failf("%q is not a port or a range of ports", port.Published)
 		}
-		for number := first; number <= last && item.Spend(1, 0); number++ {
-			expanded = append(expanded, swarm.Port{Target: cmp.Or(longTarget, int(port.Target)), Published: number, Protocol: port.Protocol, Mode: port.Mode, Name: port.Name})
+		for number := first; number <= last && item.Spend(cost, 0); number++ {
+			published := swarm.Port{Target: cmp.Or(longTarget, int(port.Target)), Published: number, Protocol: port.Protocol, Mode: port.Mode, Name: port.Name}
+			expanded = append(expanded, boundPort{published, port.HostIP})
 		}
 	}
 	return expanded
@@ -84,6 +94,9 @@ func portsOf(item *value) (expanded []swarm.Port) {
 // hosts turns "name=address" or "name:address" into a line of /etc/hosts.
 func hosts(list *value) (lines []string) {
 	for _, item := range list.Items() {
+		if item.Text() == "" {
+			continue
+		}
 		name, address, ok := strings.Cut(item.Text(), "=")
 		if !ok {
 			name, address, ok = strings.Cut(name, ":")

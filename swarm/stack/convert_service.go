@@ -24,18 +24,22 @@ func (c *converter) service(v *value) swarm.ServiceSpec {
 
 		Mounts: c.mounts(v.Get("volumes")), Secrets: files(v.Get("secrets"), "secrets", c.secrets), Configs: files(v.Get("configs"), "configs", c.configs),
 		Networks: c.attachments(v), Ports: publishedPorts(v.Get("ports")), Hosts: hosts(v.Get("extra_hosts")),
-		DNS: swarm.DNS{Servers: v.Get("dns").Texts(), Search: v.Get("dns_search").Texts(), Options: v.Get("dns_opt").Texts()},
+		DNS: swarm.DNS{Servers: withoutEmpty(v.Get("dns").Texts()), Search: v.Get("dns_search").Texts(), Options: v.Get("dns_opt").Texts()},
 
 		Security: capabilities(v), Sysctls: v.Get("sysctls").Settings(), Ulimits: ulimits(v.Get("ulimits")),
 		Labels: v.Get("deploy", "labels").Settings(), ContainerLabels: v.Get("labels").Settings(),
 	}
-	s.Env, s.UnsetEnv = environment(v.Get("environment"))
+	s.Env, s.UnsetEnv = environment(v)
 	deploy(&s, v)
 	if credentials := v.Get("credential_spec"); credentials != nil {
 		credentials.Warnf("is not sent: a service that has a credential spec keeps it, and a new service gets none")
 		credentials.Ignore()
 	}
 	return s
+}
+
+func withoutEmpty(texts []string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
 // words splits a command that is one string as a shell would, but expands nothing.
@@ -50,8 +54,14 @@ func words(v *value) []string {
 	return split
 }
 
-func environment(v *value) (env map[string]string, unset []string) {
-	for _, variable := range v.Entries() {
+// environment lays a service's environment over the variables of its env files.
+func environment(service *value) (env map[string]string, unset []string) {
+	variables := map[string]*value{}
+	for _, variable := range slices.Concat(service.Get("env_file").Entries(), service.Get("environment").Entries()) {
+		variables[variable.Key] = variable
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		variable := variables[name]
 		if variable.IsNull() {
 			variable.Warnf("the variable %s is not set, so the containers do not have it, even if the image sets it", variable.Key)
 			unset = append(unset, variable.Key)
@@ -62,12 +72,12 @@ func environment(v *value) (env map[string]string, unset []string) {
 		}
 		env[variable.Key] = variable.Setting()
 	}
-	slices.Sort(unset)
 	return env, unset
 }
 
 func healthCheck(v *value) swarm.HealthCheck {
 	if v.Get("disable").IsTrue() {
+		v.Ignore()
 		return swarm.HealthCheck{Test: []string{"NONE"}}
 	}
 	test := v.Get("test")
@@ -132,10 +142,10 @@ func deploy(s *swarm.ServiceSpec, service *value) {
 
 	limits, reserved := v.Get("resources", "limits"), v.Get("resources", "reservations")
 	s.Limits = swarm.Limits{
-		CPUs: either(limits.Get("cpus"), service, "cpus").Float(), Memory: either(limits.Get("memory"), service, "mem_limit").Bytes(),
+		CPUs: cpus(either(limits.Get("cpus"), service, "cpus")), Memory: either(limits.Get("memory"), service, "mem_limit").Bytes(),
 		PIDs: either(limits.Get("pids"), service, "pids_limit").Int64(),
 	}
-	s.Reservations = swarm.Reservations{CPUs: reserved.Get("cpus").Float(), Memory: either(reserved.Get("memory"), service, "mem_reservation").Bytes()}
+	s.Reservations = swarm.Reservations{CPUs: cpus(reserved.Get("cpus")), Memory: either(reserved.Get("memory"), service, "mem_reservation").Bytes()}
 	for _, resource := range reserved.Get("generic_resources").Items() {
 		if s.Reservations.Generic == nil {
 			s.Reservations.Generic = map[string]int64{}
@@ -143,6 +153,14 @@ func deploy(s *swarm.ServiceSpec, service *value) {
 		counted := resource.Get("discrete_resource_spec")
 		s.Reservations.Generic[counted.Get("kind").Text()] += ptr.Value(counted.Get("value").Int64())
 	}
+}
+
+// cpus takes an empty text, as from a variable that is not set, for no setting.
+func cpus(v *value) *float64 {
+	if v.Text() == "" {
+		return nil
+	}
+	return v.Float()
 }
 
 // either reads the service's own key only if deploy lacks the setting, so that otherwise the key is reported as ignored.

@@ -110,7 +110,9 @@ func TestEveryKeyAndTheMergeAgreeWithTheDockerCommand(t *testing.T) {
 	}
 	m.agreesWithTheDockerCommand(everyKey)
 	_, source := layered()
-	m.agreesWithTheDockerCommand(source(t))
+	for _, source := range []stack.Source{source(t), emptied(t), oddVariables(t)} {
+		m.agreesWithTheDockerCommand(source)
+	}
 }
 
 func TestGeneratedFilesAgreeWithTheDockerCommand(t *testing.T) {

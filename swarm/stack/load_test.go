@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -50,70 +49,6 @@ func TestEveryKeyThatSwarmHonours(t *testing.T) {
 
 	text := bytes.ReplaceAll(must(specfile.Marshal(spec)), []byte(must(filepath.Abs("testdata/every"))), []byte("/DIR"))
 	assert.Equal(t, string(must(os.ReadFile("testdata/every/spec.yml"))), string(text))
-}
-
-func layered() (files, func(*testing.T) stack.Source) {
-	f := files{"base.env": "A=file\nB=file\n", "prod/prod.env": "B=prod file\nC=prod file\n", "a": "a", "stack.yml": `
-services:
-  web:
-    image: app:1
-    command: serve --debug
-    env_file: base.env
-    environment: [B=base, C=base, D=base]
-    labels: [a=base, b=base]
-    ports: ["80:80", "443:443"]
-    volumes: ["data:/data", "/a:/a"]
-    configs: [{source: page, target: /old}]
-    dns: 192.0.2.1
-    networks: {back: {aliases: [old]}}
-    logging: {driver: json-file, options: {max-size: 1m}}
-    ulimits: {nofile: {soft: 1, hard: 2}}
-    deploy: {replicas: 0, placement: {constraints: [node.role == manager]}, resources: {limits: {cpus: "0.5"}}}
-networks: {back: {attachable: true}}
-volumes: {data: {labels: {a: b}}}
-configs: {page: {file: a}}
-`, "prod/stack.yml": `
-services:
-  web:
-    command: serve
-    env_file: prod/prod.env
-    environment: {D: prod}
-    labels: {b: prod}
-    ports: ["80:8080", "81:81"]
-    volumes: ["/b:/a:ro"]
-    configs: [{source: page, target: /new}]
-    dns: [192.0.2.2]
-    networks: {back: {aliases: [new]}, default: }
-    logging: {driver: local}
-    ulimits: {nofile: 3}
-    deploy: {placement: {constraints: [node.labels.a == b]}, resources: {limits: {memory: 8M}}}
-networks: {back: {internal: true}}
-`}
-	return f, func(t *testing.T) stack.Source {
-		source := f.write(t)
-		source.Files = append(source.Files, filepath.Join(filepath.Dir(source.Files[0]), "prod", "stack.yml"))
-		return source
-	}
-}
-
-func TestFilesAreMerged(t *testing.T) {
-	t.Parallel()
-	f, source := layered()
-	spec, warnings := loaded(t, source(t))
-	assert.Empty(t, warnings)
-	assert.Equal(t, []bool{false, true}, []bool{*spec.Networks[0].Attachable, *spec.Networks[0].Internal})
-	assert.Equal(t, string(must(os.ReadFile("testdata/merged.yml"))), brief(spec.Services[0]))
-
-	f["prod/stack.yml"] = `
-services:
-  web: {ports: !override ["1:1"], volumes: !reset [], environment: {B: !reset null}, logging: !reset null, healthcheck: {test: [CMD, b]}}
-  gone: !reset null`
-	f["stack.yml"] = strings.Replace(f["stack.yml"], "  web:\n", "  gone: {image: app}\n  web:\n    healthcheck: {test: [CMD, a], retries: 2}\n", 1)
-	spec, _ = loaded(t, source(t))
-	require.Len(t, spec.Services, 1)
-	web := spec.Services[0]
-	assert.Equal(t, []any{1, 0, "", 3}, []any{len(web.Ports), len(web.Mounts), web.Logging.Driver, len(web.Env)})
-	assert.Equal(t, swarm.HealthCheck{Test: []string{"CMD", "b"}, Retries: 2}, web.HealthCheck)
 }
 
 func TestWhatOnlyTheSpecificationAllows(t *testing.T) {
@@ -181,44 +116,6 @@ func TestFileModes(t *testing.T) {
 	}
 }
 
-func noisy() files {
-	return files{".env": "TAG=${MAJOR}.$MINOR\nMAJOR=ignored\nHASH='$apr1$x'\nexport QUOTED=\"a ${NONE:-${DEEP}}b\" # note\nWINS=file\n", "stack.yml": `
-version: "3.9"
-services:
-  web:
-    image: app:${TAG}
-    read_only: "yes"
-    environment: ["A=${A:-a} ${UNSET} $$B", "H=$HASH", "Q=${QUOTED}", "W=${WINS}", "P=${TAG:+set}${NONE+set}"]
-    networks: [old]
-networks: {old: {external: {name: proxy}}}
-`}
-}
-
-func TestVariables(t *testing.T) {
-	source := noisy().write(t)
-	t.Setenv("MAJOR", "1")
-	t.Setenv("WINS", "process")
-	source.Env, source.DotEnv = nil, filepath.Join(filepath.Dir(source.Files[0]), ".env")
-	spec, warnings := loaded(t, source)
-	assert.Equal(t, "app:1.", spec.Services[0].Image)
-	assert.Equal(t, map[string]string{"A": "a  $B", "H": "$apr1$x", "Q": "a b", "W": "process", "P": "set"}, spec.Services[0].Env)
-	assert.Equal(t, `.env: the variable MINOR is not set, so it is empty
-services.web.environment[0]: stack.yml:7: the variable UNSET is not set, so it is empty; write a literal $ as $$`, warnings)
-	assert.Equal(t, "proxy", spec.Services[0].Networks[0].Name)
-
-	source.DotEnv = ""
-	_, err := stack.Load(t.Context(), source)
-	require.ErrorContains(t, err, `"app:"`, "a .env file is read only on request")
-}
-
-// A logger can hold on to the standard error that the process started with, so only another process can tell.
-func TestLoadPrintsNothing(t *testing.T) {
-	t.Parallel()
-	output, err := exec.CommandContext(t.Context(), must(os.Executable()), "-test.run", "^(TestVariables|TestEveryKeyThatSwarmHonours)$").CombinedOutput()
-	require.NoError(t, err)
-	assert.Regexp(t, `^PASS\n(coverage.*\n)?$`, string(output))
-}
-
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
 	clean := files{"a.env": "A=1\nB=two words\n", "stack.yml": "services:\n  web: #front\n    image: app\n    env_file: a.env\n    command: |\n      serve\n      --all\nvolumes:\n  data: #unused\n"}
@@ -239,12 +136,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestEnvFileIsLiteralAndWarns(t *testing.T) {
+func TestOnlyAJobCanBeAwaitedUntilItCompletes(t *testing.T) {
 	t.Parallel()
-	spec, warnings := loaded(t, files{"a.env": "A=1 # one\nB=2 \nC=a#b c\n", "stack.yml": "services: {web: {image: app, env_file: a.env}}"}.write(t))
-	assert.Equal(t, map[string]string{"A": "1 # one", "B": "2 ", "C": "a#b c"}, spec.Services[0].Env)
-	assert.Equal(t, `services.web.env_file: a.env:1: the value of A includes the # and the text after it
-services.web.env_file: a.env:2: the value of B includes the spaces at its start or end`, warnings)
+	for mode, warns := range map[string]bool{"replicated": true, "replicated-job": false} {
+		_, warnings := loaded(t, files{"stack.yml": `
+services:
+  web: {image: app, depends_on: {migrate: {condition: service_completed_successfully}}}
+  migrate: {image: app, deploy: {mode: ` + mode + `}}`}.write(t))
+		assert.Equal(t, warns, strings.Contains(warnings, "the wait ends as soon as migrate runs"), mode)
+	}
 }
 
 func TestBadFiles(t *testing.T) {
@@ -272,6 +172,8 @@ func TestBadFiles(t *testing.T) {
 		web("ports: ['80:http']"):             "services.web.ports[0]: stack.yml:4: invalid containerPort",
 		web("ports: ['80:80', '80:81']"):      "services.web.ports: stack.yml:4: ports: publishes 80/tcp twice",
 		web("user: ${USER:?who runs it}"):     "services.web.user: stack.yml:4: required variable USER is missing a value: who runs it",
+		web("user: ${USER:?see $HUNTER}"):     "required variable USER is missing a value: see $HUNTER",
+		web("user: ${A:-${B:-hunter2}"):       "a variable is malformed",
 		web("environment: {A: '${hunter2'}"):  "services.web.environment.A: stack.yml:4: a variable is malformed",
 		web("environment: [A: hunter2]"):      "services.web.environment[0]: stack.yml:4: expected a single value, found a mapping",
 		web("environment: {A: '{{hunter2'}"):  "services.web.environment: stack.yml:4: env[A]: is not a valid template",
@@ -293,10 +195,12 @@ func TestBadFiles(t *testing.T) {
 		web("") + "configs: {a: {file: nil}}": "configs.a: stack.yml:5: data: has 0 bytes",
 		web("") + "secrets: {a: {file: big}}": "secrets.a.file: stack.yml:5: the file exceeds the limit of 500 KiB",
 
-		web("") + "networks: {default: {driver: bridge}}":                 "networks.default.driver: stack.yml:5: the stack can create only overlay networks",
-		web("deploy: {mode: global, replicas: 2}"):                        "services.web.deploy.replicas: stack.yml:4: replicas: cannot be set",
-		web("deploy:\n      resources:\n        limits: {memory: 512}"):   "services.web.deploy.resources.limits: stack.yml:6: limits.memory: 512 is in bytes",
-		web("ports: ['80:80']") + "  zed: {image: app, ports: ['80:81']}": "services.zed.ports: stack.yml:5: ports: publishes 80/tcp, as shop_web does",
+		web("") + "include: [{path: other.yml, env_file: bad.env}]":           "include[0].env_file: stack.yml:5: an included file cannot have variables of its own",
+		web("user: " + strings.Repeat("${A:-", 40) + strings.Repeat("}", 40)): "a variable is malformed",
+		web("") + "networks: {default: {driver: bridge}}":                     "networks.default.driver: stack.yml:5: the stack can create only overlay networks",
+		web("deploy: {mode: global, replicas: 2}"):                            "services.web.deploy.replicas: stack.yml:4: replicas: cannot be set",
+		web("deploy:\n      resources:\n        limits: {memory: 512}"):       "services.web.deploy.resources.limits: stack.yml:6: limits.memory: 512 is in bytes",
+		web("ports: ['80:80']") + "  zed: {image: app, ports: ['80:81']}":     "services.zed.ports: stack.yml:5: ports: publishes 80/tcp, as shop_web does",
 	} {
 		source := files{"stack.yml": text, "bad.env": "A=1\nthe hunter2\n", "other.yml": "services: {web: {image: b}}", "nil": "", "big": strings.Repeat("a", 600<<10)}.write(t)
 		_, err := stack.Load(t.Context(), source)

@@ -81,6 +81,9 @@ func (r *Reader) include(ctx context.Context, root *Value) {
 		paths, dir := item, (*Value)(nil)
 		if item.IsMapping() {
 			paths, dir = item.Get("path"), item.Get("project_directory")
+			if variables := item.Get("env_file"); variables != nil {
+				variables.Failf("an included file cannot have variables of its own; put them into the environment or the .env file")
+			}
 		}
 		names := paths.Texts()
 		if len(names) == 0 {

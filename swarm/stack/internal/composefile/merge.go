@@ -1,6 +1,7 @@
 package composefile
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -132,7 +133,7 @@ func replacesWhole(base, over *Value, path []string) bool {
 	switch key := path[2]; key {
 	case "command", "entrypoint":
 		return !over.IsNull()
-	case "environment", "labels", "sysctls", "ulimits":
+	case "env_file", "environment", "labels", "sysctls", "ulimits":
 		return len(path) > 3
 	case "logging":
 		from, to := base.child("driver"), over.child("driver")
@@ -143,24 +144,26 @@ func replacesWhole(base, over *Value, path []string) bool {
 	}
 }
 
-// Latest converts the items of a list. An item can stand for several results, as a range of ports does.
-// A result replaces the results of earlier files that have one of its keys.
-func Latest[T any](list *Value, convert func(item *Value) []T, keys func(T) []string) (results []T) {
-	var layers []int
+// Latest converts the items of a list, and yields each result with its item. An item can stand for several results,
+// as a range of ports does. A result replaces the results of earlier files that have one of its keys.
+func Latest[T any](list *Value, convert func(item *Value) []T, keys func(T) []string) iter.Seq2[*Value, T] {
+	var items []*Value
+	var results []T
 	highest := map[string]int{}
 	for _, item := range list.Items() {
 		for _, result := range convert(item) {
-			results, layers = append(results, result), append(layers, item.layer)
+			items, results = append(items, item), append(results, result)
 			for _, key := range keys(result) {
 				highest[key] = item.layer
 			}
 		}
 	}
-	kept := results[:0]
-	for i, result := range results {
-		if !slices.ContainsFunc(keys(result), func(key string) bool { return highest[key] > layers[i] }) {
-			kept = append(kept, result)
+	return func(yield func(*Value, T) bool) {
+		for i, result := range results {
+			replaced := slices.ContainsFunc(keys(result), func(key string) bool { return highest[key] > items[i].layer })
+			if !replaced && !yield(items[i], result) {
+				return
+			}
 		}
 	}
-	return kept
 }

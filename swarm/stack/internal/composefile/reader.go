@@ -113,7 +113,7 @@ func (r *Reader) Read(ctx context.Context, names []string) *Value {
 
 func (r *Reader) readAll(ctx context.Context, names []string, dir string) (root *Value) {
 	for _, name := range names {
-		root = merge(root, r.readFile(ctx, name, dir), nil)
+		root = override(root, r.readFile(ctx, name, dir))
 	}
 	return root
 }

@@ -1,7 +1,7 @@
 // Package composefile reads Compose files into one tree, as `docker stack deploy` understands them.
 //
-// It takes the schema, the interpolation and the .env format from compose-go, but not its loader. That loader prints
-// warnings, forgets lines, and merges files and splits commands in other ways than the docker command.
+// It takes the schema and the parsers of sizes and durations from compose-go, but not its loader. The loader prints
+// warnings, forgets lines, and expands variables, merges files and splits commands otherwise than the docker command.
 //
 // Each value remembers its file and its line, and whether anything has read it. So a key that the
 // caller has no use for becomes a warning or an error, and is never dropped silently.

@@ -1,185 +1,125 @@
 package composefile
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
-	"unicode"
-
-	"github.com/compose-spec/compose-go/v2/dotenv"
-	"github.com/compose-spec/compose-go/v2/template"
-
-	"github.com/ensure/ensure/internal/datafile"
-	"github.com/ensure/ensure/internal/ptr"
 )
 
-// reference matches an escaped dollar sign, or a variable that has no default.
-var reference = regexp.MustCompile(`\$\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}`)
+var (
+	// reference matches an escaped dollar sign, $NAME, or the start of ${NAME} up to its brace or its operator.
+	reference = regexp.MustCompile(`^\$(?:\$|([A-Za-z_]\w*)|\{(?:([A-Za-z_]\w*)(\}|:?[-+?]))?)`)
+	// withDefault matches a variable and its default as the docker command finds them, which is even without braces.
+	withDefault = regexp.MustCompile(`\$\$|\$([A-Za-z_]\w*)(:?[-?])([^}]*)|\$\{([A-Za-z_]\w*)(:?-)([^}]*)\}`)
+	endsInWord  = regexp.MustCompile(`\w$`)
+)
 
-// interpolate expands the variables of a scalar. compose-go prints a warning for a variable that is unset and has no
-// default. So such references get a prefix, under which every variable is set.
+// interpolate expands the variables of a Compose file's scalar. Where the docker command reads a variable otherwise
+// than the specification does, the variable is first rewritten to what the docker command means.
 func (v *Value) interpolate() {
-	const withoutDefault = "ENSURE_WITHOUT_DEFAULT_"
 	if !strings.Contains(v.text, "$") {
 		return
 	}
-	prefixed := reference.ReplaceAllStringFunc(v.text, func(match string) string {
-		if match == "$$" {
-			return match
+	text := withDefault.ReplaceAllStringFunc(v.text, func(match string) string {
+		parts := withDefault.FindStringSubmatch(match)
+		switch name, operator, fallback := parts[1]+parts[4], parts[2]+parts[5], parts[3]+parts[6]; {
+		case parts[1] != "":
+			v.Warnf("all that follows $NAME%s is read as the variable's default or error message; write ${NAME}%[1]s to keep it", operator)
+			return "${" + name + operator + strings.ReplaceAll(fallback, "$", "$$") + "}"
+		case strings.ContainsAny(fallback, "${") && !strings.Contains(fallback, "${"):
+			v.Warnf("the default of %s is literal, and ends at the first }", name)
+			return "${" + name + operator + strings.ReplaceAll(fallback, "$", "$$") + "}"
 		}
-		return "${" + withoutDefault + strings.Trim(match, "${}") + "}"
+		return match
 	})
-	text, err := template.Substitute(prefixed, func(name string) (string, bool) {
-		name, hasNoDefault := strings.CutPrefix(name, withoutDefault)
-		value, set := v.Variable(name)
-		if !set && hasNoDefault {
-			v.Warnf("the variable %s is not set, so it is empty; write a literal $ as $$", name)
-		}
-		if !v.Spend(0, len(value)) {
-			value = ""
-		}
-		return value, set || hasNoDefault
-	})
-	if missing, ok := errors.AsType[*template.MissingRequiredError](err); ok {
-		v.Failf("%v", missing)
-	} else if err != nil { // its text would quote the value
-		v.Failf("a variable is malformed; write a literal $ as $$")
-	}
-	v.text, v.expanded = text, true
+	v.text, v.expanded = v.expand(text), true
 }
 
-func readText(name string) (string, error) {
-	data, err := readLimited(name, maxFileMiB<<20)
-	if err == nil {
-		data, err = datafile.ToUTF8(data)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), err
+// expand follows the specification. compose-go's own expansion prints warnings, takes
+// quadratic time, and puts the values of variables into its errors.
+func (v *Value) expand(text string) string {
+	e := expansion{Value: v, rest: text}
+	return e.read(0, true)
 }
 
-var dotEnvLine = regexp.MustCompile(`^line \d+`)
+// expansion reads a text from left to right.
+type expansion struct {
+	*Value
+	rest string
+}
 
-// AddDotEnv adds the variables of a .env file that the environment does not have.
-func (r *Reader) AddDotEnv(name string) {
-	text, err := readText(name)
-	if err != nil {
-		r.failFile(name, err)
-		return
-	}
-	// To keep compose-go from printing, no variable may be unset. The first reading finds the variables that the
-	// file defines and refers to. The second starts by defining, as empty, each variable that has no default.
-	used := map[string]bool{}
-	defined, err := dotenv.UnmarshalWithLookup(text, func(name string) (string, bool) {
-		used[name] = true
-		return "x", true
-	})
-	var empty strings.Builder
-	for _, match := range reference.FindAllStringSubmatch(text, -1) {
-		if variable := match[1] + match[2]; variable != "" {
-			empty.WriteString(variable + "=\n")
-			if _, set := r.env[variable]; !set && used[variable] && defined[variable] == "" {
-				r.warn(name + ": the variable " + variable + " is not set, so it is empty")
+// read expands the rest of the text, or at a depth above zero the rest of a default. A default
+// that is not needed is only passed over.
+func (e *expansion) read(depth int, needed bool) string {
+	const maxDepth = 32
+	var text strings.Builder
+	for {
+		i := strings.IndexAny(e.rest, "$}")
+		if i < 0 {
+			if depth > 0 {
+				e.malformed()
 			}
+			return text.String() + e.rest
 		}
-	}
-	var values map[string]string
-	if err == nil {
-		values, err = dotenv.UnmarshalWithLookup(empty.String()+text, func(name string) (string, bool) {
-			value, set := r.env[name]
-			return value, set
-		})
-	}
-	if missing, ok := errors.AsType[*template.MissingRequiredError](err); ok {
-		r.failFile(name, missing)
-	} else if err != nil { // its text would quote a value
-		r.failFile(name, errors.New(strings.TrimSpace(dotEnvLine.FindString(err.Error())+" is not in the form NAME=value, or a quote or a ${ is not closed")))
-	}
-	for variable, value := range values {
-		_, set := r.env[variable]
-		if _, inFile := defined[variable]; inFile && !set {
-			r.env[variable] = value
+		before, parts := e.rest[:i], reference.FindStringSubmatch(e.rest[i:])
+		if parts == nil {
+			parts = []string{e.rest[i : i+1]}
+		}
+		text.WriteString(before)
+		e.rest = e.rest[i+len(parts[0]):]
+
+		switch token := parts[0]; {
+		case token == "}" && depth > 0:
+			return text.String()
+		case token == "}", token == "$", token == "$$":
+			text.WriteByte(token[0])
+		case token == "${", depth == maxDepth:
+			e.malformed()
+		case parts[1] == "" && parts[3] != "}":
+			text.WriteString(e.choose(parts[2], parts[3], depth, needed))
+		case needed:
+			text.WriteString(e.plain(parts[1]+parts[2], parts[1] != "" && endsInWord.MatchString(before)))
 		}
 	}
 }
 
-// resolveEnvironment makes a service's environment a mapping of all its variables, as the docker command does before it
-// merges files. A variable that is empty or has no value takes the value that the reader's environment has for it.
-func (v *Value) resolveEnvironment() {
-	environment := v.Get("environment")
-	environment.toMapping("=")
-	files := v.Get("env_file")
-	files.toList()
-	var fromFiles *Value
-	for _, item := range files.Items() {
-		fromFiles = merge(fromFiles, item.readEnvFile(), []string{"services", v.Key, "environment"})
-	}
-	if fromFiles != nil {
-		for _, entry := range environment.Entries() {
-			fromFiles.put(entry.Key, entry)
-		}
-		fromFiles.tag, environment = ptr.Value(v.child("environment")).tag, fromFiles
-		v.put("environment", environment)
-	}
-	for _, entry := range environment.Entries() {
-		if value, set := v.Variable(entry.Key); set && entry.text == "" && entry.Spend(0, len(value)) {
-			entry.kind, entry.text = datafile.Scalar, value
-		}
-	}
+func (e *expansion) malformed() {
+	e.Failf("a variable is malformed; write a literal $ as $$")
+	e.rest = ""
 }
 
-// readEnvFile takes an item of env_file. Its lines are literal: quotes stay, and variables are not expanded.
-func (v *Value) readEnvFile() *Value {
-	path, optional := v, false
-	if v.IsMapping() {
-		required := v.Get("required").Bool()
-		path, optional = v.Get("path"), required != nil && !*required
-		v.Get("format").Ignore()
+// plain returns a variable that has no default. A dollar sign inside a word is often part
+// of a password, so the warning then leaves out the name.
+func (e *expansion) plain(name string, insideWord bool) string {
+	value, set := e.lookUp(name)
+	if !set && insideWord {
+		e.Warnf("a $ inside a word starts a variable that is not set, so the variable is empty; write a literal $ as $$")
+	} else if !set {
+		e.Warnf("the variable %s is not set, so it is empty; write a literal $ as $$", name)
 	}
-	if path.Text() == "" {
-		v.Failf("needs the path of a file")
-		return nil
-	}
-	name := path.Resolve(path.Text())
-	if _, err := os.Stat(name); optional && errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	text, err := readText(name)
-	if err != nil {
-		v.Failf("%s: %w", path.Text(), err)
-	}
-	if !v.Spend(strings.Count(text, "\n"), len(text)) {
-		return nil
-	}
-
-	origin, lines := &file{v.file.reader, path.Text(), v.file.dir}, &Value{kind: datafile.List, file: v.file, line: v.line, path: v.path}
-	for i, line := range strings.Split(text, "\n") {
-		item := &Value{kind: datafile.Scalar, text: strings.TrimLeftFunc(line, unicode.IsSpace), file: origin, line: i + 1, path: v.path}
-		key, value, hasValue := strings.Cut(item.text, "=")
-		switch _, set := v.Variable(key); {
-		case item.text == "" || item.text[0] == '#':
-		case key == "" || strings.ContainsAny(key, " \t"):
-			item.Failf("is not in the form NAME=value, with no space in or after the name")
-		case hasValue || set:
-			if extra := unintended(value); extra != "" {
-				item.Warnf("the value of %s includes %s", key, extra)
-			}
-			lines.children = append(lines.children, item)
-		}
-	}
-	lines.toMapping("=")
-	return lines
+	return value
 }
 
-// unintended names the part of an env_file's value that a shell or a .env file would drop, if there is such a part.
-func unintended(value string) string {
-	switch {
-	case len(value) > 1 && strings.ContainsAny(value[:1], `"'`) && strings.HasSuffix(value, value[:1]):
-		return "the quotes around it"
-	case strings.Contains(value, " #"), strings.Contains(value, "\t#"):
-		return "the # and the text after it"
-	case strings.TrimSpace(value) != value:
-		return "the spaces at its start or end"
+// choose expands a variable that has an operator, such as ${NAME:-default}. With a colon, empty counts as not set.
+func (e *expansion) choose(name, operator string, depth int, needed bool) string {
+	value, set := e.lookUp(name)
+	operator, mustHaveText := strings.CutPrefix(operator, ":")
+	set = set && (value != "" || !mustHaveText)
+
+	start, useOperand := e.rest, operator == "-" && !set || operator == "+" && set
+	operand := e.read(depth+1, needed && useOperand)
+	if useOperand {
+		return operand
 	}
-	return ""
+	if needed && operator == "?" && !set {
+		message := strings.TrimSuffix(start[:len(start)-len(e.rest)], "}") // as typed, since a variable in it could hold a secret
+		e.Failf("%s", strings.TrimSuffix("required variable "+name+" is missing a value: "+message, ": "))
+	}
+	return value
+}
+
+func (e *expansion) lookUp(name string) (value string, set bool) {
+	if value, set = e.Variable(name); !e.Spend(0, len(value)) {
+		return "", set
+	}
+	return value, set
 }
