@@ -119,7 +119,7 @@ func (b *blobCall) difference(ctx context.Context, live blob) (field string, kno
 	switch {
 	case live.driver != b.spec.driver:
 		return "driver", true, nil
-	case b.spec.templating != "" && live.templating != b.spec.templating:
+	case (b.spec.templating != "" || b.spec.unnumberedFirst) && live.templating != b.spec.templating:
 		return "templateDriver", true, nil
 	}
 	same, known := bytes.Equal(live.data, b.spec.data), true

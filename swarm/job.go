@@ -32,7 +32,8 @@ type JobSpec struct {
 	// read or written, the report has a warning.
 	Log io.Writer
 
-	// Timeout limits the call. Zero means the context's deadline, or else 10 minutes. The job itself goes on.
+	// Timeout limits the call. Zero means the context's deadline, or else 10 minutes. When it passes,
+	// the job keeps running, and a call with the same Once resumes the wait.
 	Timeout time.Duration
 }
 
@@ -61,6 +62,12 @@ func (s JobSpec) Validate() error {
 	}
 	if service.Restart.Condition == "any" {
 		problems.Add("service.restart.condition", `must be empty, "none" or "on-failure"`)
+	}
+	if count := service.TotalCompletions; count != nil && *count == 0 {
+		problems.Add("service.totalCompletions", "is 0, so the job would succeed without running")
+	}
+	if count := service.MaxConcurrent; count != nil && *count == 0 {
+		problems.Add("service.maxConcurrent", "is 0, so the job would never run")
 	}
 	for _, key := range slices.Sorted(maps.Keys(service.Labels)) {
 		if strings.HasPrefix(key, ownLabelPrefix) {
@@ -100,7 +107,8 @@ type JobResult struct {
 // each time another task ends or a manager takes over. In a job of several tasks, a replacement can run for a moment.
 //
 // While an earlier run is still going, a call with the same [JobSpec.Once] waits for that run, and any
-// other call is [ensure.ErrRefused], since a new run would stop the earlier run.
+// other call is [ensure.ErrRefused], since a new run would stop the earlier run. Only while no task has found
+// a node does a call with the same key and a changed spec replace the run.
 func RunJob(ctx context.Context, c *Client, spec JobSpec, opts *ensure.Options) (JobResult, error) {
 	call := jobCall{service: serviceCall{client: c, spec: spec.service().normal(), rerun: true}, job: spec, log: jobLog{to: spec.Log}}
 	subject := c.call("swarm job", spec.Service.Name)

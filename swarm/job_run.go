@@ -47,7 +47,7 @@ func (j *jobCall) Plan(ctx context.Context, past converge.History) (plan converg
 		}
 	}
 	live := j.service.live
-	if past.Unclear() && live != nil && live.Spec.TaskTemplate.ForceUpdate == j.counter && (j.sentTo == nil || j.sentTo.ID == live.ID) {
+	if past.Unclear() && j.startedLatestRun() {
 		return j.watch(ctx)
 	}
 	var done []string
@@ -57,10 +57,13 @@ func (j *jobCall) Plan(ctx context.Context, past converge.History) (plan converg
 			return plan, err
 		}
 		switch j.counter = live.Spec.TaskTemplate.ForceUpdate; {
-		case state == jobRunning && j.hasLatestKey():
+		case state == jobSucceeded, state == jobFailed:
+		case state == jobUnplaced && live.Spec.Labels[jobKeyLabel] == j.job.Once && !j.hasSpec(): // the spec has been corrected
+		case j.hasLatestKey():
 			return j.watch(ctx)
-		case state == jobRunning:
-			return plan, errs.Refused("an earlier run has not ended, and a new run would stop it; wait for it with WaitForService, or stop it with RemoveService")
+		default:
+			return plan, errs.Refused("an earlier run has not ended, and a new run would stop it; " +
+				"wait for it with WaitForService, or stop it with RemoveService, which also forgets the keys that have succeeded")
 		}
 		j.counter++
 	}
@@ -70,6 +73,21 @@ func (j *jobCall) Plan(ctx context.Context, past converge.History) (plan converg
 	plan.Wait = converge.Status("the run has started")
 	err = j.service.planWrite(ctx, &plan)
 	return plan, err
+}
+
+// startedLatestRun tells a run that this call's unanswered write began from a run that another caller began.
+func (j *jobCall) startedLatestRun() bool {
+	live := j.service.live
+	return live != nil && live.Spec.TaskTemplate.ForceUpdate == j.counter && (j.sentTo == nil || j.sentTo.ID == live.ID) &&
+		live.Spec.Labels[jobKeyLabel] == j.job.Once && j.hasSpec()
+}
+
+// hasSpec reports whether the job's service is as this call defines it, apart from its labels.
+func (j *jobCall) hasSpec() bool {
+	stored, spec := j.service.live.Spec, j.service.spec
+	spec.Labels = stored.Labels
+	update, err := compareService(stored, spec, j.service.networks.names())
+	return err == nil && len(update.Changes) == 0
 }
 
 func (j *jobCall) hasLatestKey() bool {
@@ -83,6 +101,8 @@ func (j *jobCall) earlierRuns(ctx context.Context) (done []string, state jobStat
 	latest := taskSet{}.next(live, tasks).ofLatestRun()
 	if state = latest.jobState(decodeService(live.Spec, nil)); isServicePlanned(ctx, j.service.client, live.Spec.Name) {
 		state = jobSucceeded
+	} else if state == jobRunning && len(latest.tasks) > 0 && !slices.ContainsFunc(latest.tasks, isPlaced) {
+		state = jobUnplaced
 	}
 	if j.hasLatestKey() {
 		j.run = latest
@@ -92,6 +112,11 @@ func (j *jobCall) earlierRuns(ctx context.Context) (done []string, state jobStat
 		done = append(done, shortKey(key))
 	}
 	return done, state, err
+}
+
+// isPlaced reports whether a task has got past the scheduler.
+func isPlaced(t engine.Task) bool {
+	return t.Status.State != engine.TaskStateNew && t.Status.State != engine.TaskStatePending
 }
 
 func shortKey(key string) string { return digestOf([]byte(key))[:16] }

@@ -14,7 +14,8 @@ import (
 type jobState int
 
 const (
-	jobRunning jobState = iota
+	jobRunning  jobState = iota
+	jobUnplaced          // running, but no node has been found for any task
 	jobSucceeded
 	jobFailed
 )

@@ -152,12 +152,54 @@ func TestJobThatIsStillRunningIsNotStopped(t *testing.T) {
 	})
 }
 
+func TestJobThatFindsNoNodeCanBeCorrected(t *testing.T) {
+	withSwarm(t, func(t *testing.T, h *host) {
+		first, second := h.exiting(0), h.exiting(0)
+		first.Once, second.Once, second.Timeout = "v1", "v2", 2*time.Second
+		once(h, swarm.RunJob, first, ensure.Created)
+		once(h, swarm.EnsureNode, swarm.NodeSpec{Node: h.name, Availability: swarm.AvailabilityPause}, ensure.Updated)
+		for _, role := range []string{"managr", "manager"} {
+			second.Service.Placement.Constraints = []string{"node.role == " + role}
+			result, err := swarm.RunJob(t.Context(), h.client, second, nil)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.Contains(t, result.Diff(), role)
+		}
+
+		once(h, swarm.EnsureNode, swarm.NodeSpec{Node: h.name, Availability: swarm.AvailabilityActive}, ensure.Updated)
+		second.Timeout = 0
+		assert.Equal(t, []int{0}, exitCodes(once(h, swarm.RunJob, second, ensure.Unchanged)))
+		once(h, swarm.RunJob, first, ensure.Unchanged)
+	})
+}
+
+func TestRivalsRunIsNotTakenForALostWrite(t *testing.T) {
+	for _, keys := range [][2]string{{"ours", "theirs"}, {}} {
+		t.Run(keys[0], func(t *testing.T) {
+			onFakes(t, 1, func(t *testing.T, hosts []*host) {
+				h := hosts[0].readyForTasks()
+				ours, theirs := h.exiting(0), h.exiting(0, "theirs")
+				once(h, swarm.RunJob, ours, ensure.Created)
+				ours.Once, theirs.Once = keys[0], keys[1]
+				h.on("/update", func(http.ResponseWriter, *http.Request) {
+					h.on("/update", h.daemon.ServeHTTP)
+					must(swarm.RunJob(t.Context(), h.client, theirs, nil))
+					panic(http.ErrAbortHandler)
+				})
+				must(swarm.RunJob(t.Context(), h.client, ours, nil))
+				assert.Equal(t, ours.Service.Args, must(swarm.ExportService(t.Context(), h.client, "migrate")).Args)
+			})
+		})
+	}
+}
+
 func TestJobRefusals(t *testing.T) {
 	onFakes(t, 1, func(t *testing.T, hosts []*host) {
 		h := hosts[0].readyForTasks()
 		refused(h, swarm.RunJob, swarm.JobSpec{Once: "\xff", Service: swarm.ServiceSpec{
 			Name: "a", Mode: swarm.ModeGlobal, Restart: swarm.RestartPolicy{Condition: "any"}, Labels: map[string]string{"ensure.once": "a"},
 		}}, ensure.ErrInvalid, `service.mode: "global" must be empty`)
+		refused(h, swarm.RunJob, swarm.JobSpec{Service: swarm.ServiceSpec{Name: "a", Image: image, TotalCompletions: new(0)}}, ensure.ErrInvalid, "without running")
+		refused(h, swarm.RunJob, swarm.JobSpec{Service: swarm.ServiceSpec{Name: "a", Image: image, MaxConcurrent: new(0)}}, ensure.ErrInvalid, "would never run")
 		h.deploy(web(), ensure.Created)
 		refused(h, swarm.RunJob, swarm.JobSpec{Service: swarm.ServiceSpec{Name: "web", Image: image}}, ensure.ErrImmutable, "mode")
 

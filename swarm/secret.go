@@ -27,6 +27,7 @@ type SecretSpec struct {
 	Versioned bool
 	// UnnumberedFirst, with Versioned, calls the first version just Name, as `docker stack deploy` does. An existing
 	// secret of that name counts as the first version. [SecretRemoval.UnusedVersions] never removes it.
+	// As in a Compose file, an empty TemplateDriver then means no templating.
 	UnnumberedFirst bool
 
 	// AcceptUnknown accepts, with a warning, an existing secret that this library did not create, although its

@@ -3,6 +3,7 @@ package swarm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"strings"
 	"time"
@@ -167,7 +168,11 @@ func (w *serviceWaitCall) assess(tasks taskSet) (none converge.Progress, _ error
 	case isRollback(status) && !earlier:
 		return none, tasks.rolloutError("the update was rolled back (%s)", status.Message)
 	case spec.Mode.job():
-		return tasks.ofLatestRun().assessJob(spec, &w.steady)
+		progress, err := tasks.ofLatestRun().assessJob(spec, &w.steady)
+		if failure, ok := errors.AsType[*ensure.RolloutError](err); ok && !isStoppedJob(tasks.service) {
+			failure.Reason += "; change the spec, or run the job again with RestartService"
+		}
+		return progress, err
 	case status.State == engine.UpdateStateUpdating, status.State == engine.UpdateStateRollbackStarted:
 		return tasks.progress(spec, strings.ReplaceAll(string(status.State), "_", " ")+": %s"), nil
 	default:

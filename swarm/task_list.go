@@ -22,7 +22,7 @@ type Task struct {
 	ID string `json:"id"`
 	// Service is the service's name. It is empty for the last tasks of a service that has been removed.
 	Service string `json:"service,omitempty"`
-	// Slot is the replica's number. It is 0 in a global service.
+	// Slot is the replica's number. It counts from 1, or in a job from 0, and is 0 in a global service.
 	Slot int `json:"slot,omitempty"`
 	// NodeID and Node, the host name, are empty until the task has been given a node.
 	NodeID string `json:"nodeID,omitempty"`

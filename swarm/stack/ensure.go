@@ -9,6 +9,7 @@ import (
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
@@ -21,8 +22,15 @@ type Result struct {
 
 	// Restarted names the services whose tasks the call replaces, and the jobs that it runs again.
 	Restarted []string `json:"restarted,omitempty"`
-	// Failed names the services whose rollout failed, was rolled back or ran out of time.
+	// Failed names the services whose rollout failed, was rolled back or ran out of time. It leaves out the
+	// services that were not written because of the failure.
 	Failed []string `json:"failed,omitempty"`
+
+	// Secrets and Configs hold the name of each present version by the name in the spec, such as "shop_key-v2"
+	// by "shop_key". A job or a service outside the stack needs the present name, since older versions keep their data.
+	// After an error they are nil.
+	Secrets map[string]string `json:"secrets,omitempty"`
+	Configs map[string]string `json:"configs,omitempty"`
 }
 
 // parallelism is how many objects are written at a time. A manager handles writes in turn, so more gains little.
@@ -33,14 +41,22 @@ const parallelism = 8
 // and configs, then services in the order of DependsOn, and last the removals of Prune.
 //
 // It returns [ensure.ErrNotFound] for a missing external object, and [ensure.ErrImmutable] for a changed network or
-// mode. It returns [ensure.ErrRefused] if a service outside the stack has one of the spec's names or published ports.
-// A rollout that fails or is rolled back is an [ensure.RolloutError]. After any failure, calling again finishes the job.
+// mode. It returns [ensure.ErrRefused] if a service, secret or config outside the stack has one of the spec's names, or if
+// a service outside it has one of its published ports. A rollout that fails or is rolled back is an [ensure.RolloutError].
+//
+// After a failure, calling again makes the writes that are missing. It does not retry a failed job or a
+// paused update: change the service, or call [swarm.RestartService].
 //
 // When nothing differs it sends five requests, however large the stack is, or four with NoWait.
 func Ensure(ctx context.Context, c *swarm.Client, spec Spec, opts *ensure.Options) (Result, error) {
-	call := ensureCall{client: c, given: spec, spec: spec.deployed(), versions: map[string]string{}, written: map[string]swarm.ServiceResult{}}
+	call := ensureCall{client: c, given: spec, spec: spec.deployed(), secrets: versions{}, configs: versions{}, written: map[string]swarm.ServiceResult{}}
 	report, err := runParent(ctx, spec.Name, &call, opts)
 	result := Result{Report: report, Failed: slices.Sorted(slices.Values(call.failed))}
+	if err == nil {
+		result.Secrets, result.Configs = call.secrets, call.configs
+	} else if len(report.Parts) == 0 { // the check has failed, perhaps for a reason that a warning names
+		result.Warnings = slices.Clone(spec.Warnings)
+	}
 	for _, part := range report.Parts {
 		if written := call.written[part.ResourceName]; part.Changed() && written.Resource == part.Resource && written.RestartsTasks {
 			result.Restarted = append(result.Restarted, part.ResourceName)
@@ -71,11 +87,14 @@ type ensureCall struct {
 	portOrder dependencies    // the services that must give up a port before another service takes it
 	lingering map[string]bool // under NoWait, the objects that tasks from before the update still use, by their path
 
-	mu       sync.Mutex
-	versions map[string]string              // the name of each secret's and config's present version, by its path
-	written  map[string]swarm.ServiceResult // by the service's name
-	failed   []string
+	mu               sync.Mutex
+	secrets, configs versions
+	written          map[string]swarm.ServiceResult // by the service's name
+	failed           []string
 }
+
+// versions holds the name of each secret's or config's present version, by the name in the spec.
+type versions = map[string]string
 
 // dependencies holds, by a service's name, the services that come before it.
 type dependencies = map[string][]string
@@ -90,6 +109,7 @@ func (e *ensureCall) RunChildren(ctx context.Context, group *converge.Group) err
 	if err := e.survey(ctx); err != nil {
 		return err
 	}
+	group.Warn(e.found.labelledExternals(e.spec)...)
 	var failure error
 	for _, stage := range []func() error{
 		func() error { return group.Run(ctx, 1, e.networks()...) }, // in turn, so that each sees the subnets before it
@@ -152,14 +172,27 @@ func (e *ensureCall) networks() (children []converge.Child) {
 
 func (e *ensureCall) secretsAndConfigs() (children []converge.Child) {
 	for _, secret := range e.spec.Secrets {
-		path := pathOf("secrets", secret.Name)
-		children = append(children, child(e, path, swarm.EnsureSecret, fixed(secret), func(r swarm.SecretResult) { e.versions[path] = r.Name }))
+		note := func(r swarm.SecretResult) { e.secrets[secret.Name] = r.Name }
+		children = append(children, e.onlyIfOwn(child(e, pathOf("secrets", secret.Name), swarm.EnsureSecret, fixed(secret), note)))
 	}
 	for _, config := range e.spec.Configs {
-		path := pathOf("configs", config.Name)
-		children = append(children, child(e, path, swarm.EnsureConfig, fixed(config), func(r swarm.ConfigResult) { e.versions[path] = r.Name }))
+		note := func(r swarm.ConfigResult) { e.configs[config.Name] = r.Name }
+		children = append(children, e.onlyIfOwn(child(e, pathOf("configs", config.Name), swarm.EnsureConfig, fixed(config), note)))
 	}
 	return children
+}
+
+// onlyIfOwn refuses a plan that gives the stack's label to an existing secret or config, since Remove would then delete it.
+func (e *ensureCall) onlyIfOwn(child converge.Child) converge.Child {
+	plan := child.Func
+	child.Func = func(ctx context.Context, opts *ensure.Options) (ensure.Report, error) {
+		report, err := plan(ctx, opts)
+		if report.DryRun && report.Action == ensure.Updated && slices.Contains(diff.Paths(report.Changes), pathOf("labels", namespaceLabel)) {
+			return ensure.Report{}, errs.Refused("%s: exists, and is not part of this stack; mark it external, or give it the label %s", child.ID, selector(e.spec.Name))
+		}
+		return report, err
+	}
+	return child
 }
 
 // services returns the writes, after the waits for the services that other services depend on.
@@ -183,12 +216,12 @@ func (e *ensureCall) services() []converge.Child {
 
 // withVersions gives a service the present version of each secret and config, under the same file name.
 func (e *ensureCall) withVersions(service swarm.ServiceSpec) swarm.ServiceSpec {
-	present := func(field string, files []swarm.File) []swarm.File {
+	present := func(names versions, files []swarm.File) []swarm.File {
 		return edited(files, func(file *swarm.File) {
-			file.Name, file.Target = cmp.Or(e.versions[pathOf(field, file.Name)], file.Name), cmp.Or(file.Target, file.Name)
+			file.Name, file.Target = cmp.Or(names[file.Name], file.Name), cmp.Or(file.Target, file.Name)
 		})
 	}
-	service.Secrets, service.Configs = present("secrets", service.Secrets), present("configs", service.Configs)
+	service.Secrets, service.Configs = present(e.secrets, service.Secrets), present(e.configs, service.Configs)
 	return service
 }
 

@@ -261,3 +261,30 @@ func TestEveryProblemOfASpecIsReported(t *testing.T) {
 	}
 	assert.Equal(t, strings.Fields("client name services[A] secrets[key].data dependsOn[a] dependsOn[A] services[A].ports noWait maxCrashes timeout"), fields)
 }
+
+func TestResultNamesThePresentVersions(t *testing.T) {
+	t.Parallel()
+	onFake(t, func(t *testing.T, m *manager) {
+		m.once(shop().with("{file: page.txt}", "{file: page.txt, template_driver: golang}").load(t), ensure.Created)
+		result := m.twice(shop().load(t), ensure.Updated)
+		assert.Equal(t, map[string]string{"shop_password": "shop_password"}, result.Secrets)
+		assert.Equal(t, map[string]string{"shop_page": "shop_page-v1"}, result.Configs, "without template_driver, the config is another")
+	})
+}
+
+func TestFailuresSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	onFake(t, func(t *testing.T, m *manager) {
+		result, err := stack.Ensure(t.Context(), m.client, shop().with("{back: }", "{back: {external: true, name: a$UNSET}}").load(t), nil)
+		require.ErrorIs(t, err, ensure.ErrNotFound)
+		assert.Contains(t, result.Diff(), "starts a variable that is not set")
+
+		m.fake.ScriptImage(image, "", 1)
+		job := files{"stack.yml": "services: {migrate: {image: '" + image + "', deploy: {mode: replicated-job, restart_policy: {condition: none}}}}"}
+		_, err = stack.Ensure(t.Context(), m.client, job.load(t), nil)
+		require.ErrorContains(t, err, "run the job again with RestartService")
+		m.fake.ScriptImage(image, "", 0)
+		must(swarm.RestartService(t.Context(), m.client, swarm.ServiceRestart{Name: "shop_migrate"}, nil))
+		m.once(job.load(t), ensure.Unchanged)
+	})
+}

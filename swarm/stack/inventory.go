@@ -40,20 +40,64 @@ func takeInventory(ctx context.Context, c *swarm.Client, name string) (*inventor
 	return found, err
 }
 
+// remaining reads the stack again, and keeps the objects that it had before. Removals go by
+// name, and during a wait another object may have taken a name.
+func (found *inventory) remaining(ctx context.Context, c *swarm.Client, name string) (*inventory, error) {
+	had := map[string]bool{}
+	for _, service := range found.services {
+		had[service.ID] = true
+	}
+	for _, object := range slices.Concat(found.networks, found.secrets, found.configs) {
+		had[object.ID] = true
+	}
+	now, err := takeInventory(ctx, c, name)
+	now.services = slices.DeleteFunc(now.services, func(service swarm.Service) bool { return !had[service.ID] })
+	for _, objects := range []*[]swarm.Object{&now.networks, &now.secrets, &now.configs} {
+		*objects = slices.DeleteFunc(*objects, func(object swarm.Object) bool { return !had[object.ID] })
+	}
+	return now, err
+}
+
+// labelledExternals warns of each object that the spec takes for external, although it has the stack's label.
+func (found *inventory) labelledExternals(spec Spec) (warnings []string) {
+	external := map[string]bool{}
+	for _, service := range spec.Services {
+		noteUses(external, service)
+	}
+	for _, network := range spec.Networks {
+		delete(external, pathOf("networks", network.Name))
+	}
+	for _, secret := range spec.Secrets {
+		delete(external, pathOf("secrets", secret.Name))
+	}
+	for _, config := range spec.Configs {
+		delete(external, pathOf("configs", config.Name))
+	}
+	for _, r := range found.otherRemovals(nil) {
+		if external[r.path] {
+			warnings = append(warnings, r.path+": is external, but has the stack's label, so Remove would delete it")
+		}
+	}
+	return warnings
+}
+
 // check refuses the conflicts that the daemon would refuse halfway through the writes.
 // It returns the order in which services must be written for a port to pass from one to another.
 func (found *inventory) check(spec Spec) (dependencies, error) {
 	var problems errs.Problems
-	wanted, taken, order := map[string]swarm.ServiceSpec{}, ports{}, dependencies{}
+	wanted, folded, taken, order := map[string]swarm.ServiceSpec{}, map[string]string{}, ports{}, dependencies{}
 	for _, service := range spec.Services {
-		wanted[service.Name] = service
+		wanted[service.Name], folded[strings.ToLower(service.Name)] = service, service.Name
 	}
 	for _, service := range slices.Concat(found.others, found.services) {
 		taken.add(service.Name, service.Ports)
 	}
-	for _, other := range found.others {
-		if _, clashes := wanted[other.Name]; clashes {
-			problems.Add(pathOf("services", other.Name), "exists, and is not part of this stack; remove it, or give it the label %s", selector(spec.Name))
+	for _, live := range slices.Concat(found.others, found.services) {
+		switch name, clashes := folded[strings.ToLower(live.Name)]; {
+		case clashes && name != live.Name:
+			problems.Add(pathOf("services", name), "differs only in case from the service %s, which Docker does not allow; remove that service first", live.Name)
+		case clashes && live.Labels[namespaceLabel] != spec.Name:
+			problems.Add(pathOf("services", name), "exists, and is not part of this stack; remove it, or give it the label %s", selector(spec.Name))
 		}
 	}
 

@@ -18,10 +18,11 @@ type Source struct {
 	Name string
 
 	// Files are the paths of the Compose files, of which each is merged over the files before it.
-	// Relative paths inside the files start from the first file's directory.
+	// Relative paths inside the files start from the first file's directory, and in an included or extended file from its own.
 	Files []string
 
-	// Env holds the variables for interpolation. Nil means the process's environment.
+	// Env takes the place of the process's environment, unless it is nil. It supplies ${NAME}, the entries of
+	// environment that have no value, the secrets and configs that come from a variable, and HOME for ~.
 	Env map[string]string
 	// DotEnv is the path of a .env file, with further variables. Env takes precedence. Empty means no such file.
 	DotEnv string
@@ -43,12 +44,13 @@ func (s Source) Validate() error {
 }
 
 // Load reads Compose files, with the env files, secrets and configs that they name. It sends no request, and prints nothing.
-// For files that `docker stack deploy` accepts, the spec has the values that the command would send. Load also
+// For files that `docker stack deploy` accepts, the spec has the values that the command would send, except where
+// the command loses or garbles a setting; docs/swarm-stacks.md lists the cases. Load also
 // takes the rest of the Compose specification, such as extends, include and the long form of depends_on.
 //
 // [Spec.Warnings] lists each unset variable, and each key that has no effect in a swarm. An unknown key, a wrong value, a file
 // that cannot be read, and a port that is bound to one address, which a swarm would publish on all, are [ensure.ErrInvalid].
-// Each problem has the key's path as its Field, and the file and the line in its Message.
+// A problem has the file and the line in its Message, and as its Field the key's path, unless the whole file is at fault.
 //
 // A Compose or env file can have 4 MiB, and a Compose file 32 levels and 400,000 values, with its aliases
 // expanded. A stack can have 100 Compose files, and can expand to 64 MiB.

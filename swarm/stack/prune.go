@@ -17,7 +17,13 @@ func (e *ensureCall) prune(ctx context.Context, group *converge.Group) error {
 	if !e.spec.Prune {
 		return nil
 	}
-	kept := e.keptPaths()
+	kept, found := e.keptPaths(), e.found
+	if slices.ContainsFunc(slices.Concat(found.serviceRemovals(e.client, true), found.otherRemovals(e.client)), func(r removal) bool { return !kept[r.path] }) {
+		var err error
+		if found, err = found.remaining(ctx, e.client, e.spec.Name); err != nil {
+			return err
+		}
+	}
 	removals := func(all []removal) (children []converge.Child) {
 		for _, r := range all {
 			switch {
@@ -30,10 +36,10 @@ func (e *ensureCall) prune(ctx context.Context, group *converge.Group) error {
 		}
 		return children
 	}
-	if err := group.Run(ctx, parallelism, removals(e.found.serviceRemovals(e.client, true))...); err != nil {
+	if err := group.Run(ctx, parallelism, removals(found.serviceRemovals(e.client, true))...); err != nil {
 		return err
 	}
-	return group.Run(ctx, parallelism, removals(e.found.otherRemovals(e.client))...)
+	return group.Run(ctx, parallelism, removals(found.otherRemovals(e.client))...)
 }
 
 // keptPaths returns the paths of the spec's objects, and of all that its services name.
@@ -47,10 +53,10 @@ func (e *ensureCall) keptPaths() map[string]bool {
 		kept[pathOf("networks", network.Name)] = true
 	}
 	for _, secret := range e.spec.Secrets {
-		kept[pathOf("secrets", e.versions[pathOf("secrets", secret.Name)])] = true
+		kept[pathOf("secrets", e.secrets[secret.Name])] = true
 	}
 	for _, config := range e.spec.Configs {
-		kept[pathOf("configs", e.versions[pathOf("configs", config.Name)])] = true
+		kept[pathOf("configs", e.configs[config.Name])] = true
 	}
 	return kept
 }

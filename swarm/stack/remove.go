@@ -36,8 +36,9 @@ func (r Removal) Validate() error {
 	return problems.Err()
 }
 
-// Remove deletes every service, secret, config and network that has the stack's label, so never a volume or an
-// external object. It returns once the tasks have stopped and the networks are gone, so the stack can be deployed again at once.
+// Remove deletes every service, secret, config and network that has the stack's label. It never deletes a volume, or an
+// object that was made outside the stack. It returns once the tasks have stopped and the networks are
+// gone, so the stack can be deployed again at once.
 // If the stack does not exist, the result is [ensure.Unchanged].
 //
 // It returns [ensure.ErrRefused], before any write, if a service has or wants tasks and [Removal.Force] is not set,
@@ -78,7 +79,14 @@ func (r *removeCall) RunChildren(ctx context.Context, group *converge.Group) (er
 			return err
 		}
 	}
-	return group.Run(ctx, parallelism, others...)
+	if len(others) == 0 {
+		return nil
+	}
+	left, err := r.found.remaining(ctx, r.client, r.removal.Name)
+	if err != nil {
+		return err
+	}
+	return group.Run(ctx, parallelism, asMain(left.otherRemovals(r.client))...)
 }
 
 func asMain(removals []removal) (children []converge.Child) {

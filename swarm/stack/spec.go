@@ -22,7 +22,7 @@ type Spec struct {
 	// Name is the stack's name, and is required. [Ensure] puts it in the label com.docker.stack.namespace of every object.
 	Name string
 
-	// Services are Exact when they come from [Load].
+	// Services each have Exact set by [Load]. Without Exact, a field that is unset is left alone.
 	Services []swarm.ServiceSpec
 	// DependsOn holds, by a service's name, the services that must have rolled out before it is written.
 	DependsOn map[string][]string
@@ -30,7 +30,8 @@ type Spec struct {
 	// Networks cannot change once they exist, so a difference is [ensure.ErrImmutable].
 	Networks []swarm.NetworkSpec
 	// Secrets and Configs are created under their Name. Changed data becomes a new version, "Name-v1" and so on,
-	// and the services that name it get that version.
+	// and the services that name it get that version. Name itself keeps the old data until Prune. TakeOverSecrets
+	// takes the place of each secret's AcceptUnknown.
 	Secrets []swarm.SecretSpec
 	Configs []swarm.ConfigSpec
 
