@@ -101,7 +101,7 @@ func (j *jobCall) earlierRuns(ctx context.Context) (done []string, state jobStat
 	latest := taskSet{}.next(live, tasks).ofLatestRun()
 	if state = latest.jobState(decodeService(live.Spec, nil)); isServicePlanned(ctx, j.service.client, live.Spec.Name) {
 		state = jobSucceeded
-	} else if state == jobRunning && len(latest.tasks) > 0 && !slices.ContainsFunc(latest.tasks, isPlaced) {
+	} else if state == jobRunning && !slices.ContainsFunc(latest.tasks, isPlaced) {
 		state = jobUnplaced
 	}
 	if j.hasLatestKey() {
