@@ -2,6 +2,7 @@ package swarm
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"time"
 
@@ -107,11 +108,21 @@ func (r *networkRemovalCall) users(ctx context.Context) ([]string, error) {
 
 func (r *networkRemovalCall) delete(ctx context.Context) converge.Outcome {
 	outcome := r.client.api.RemoveNetwork(ctx, r.target.ID)
-	if dockerapi.MessageContains(outcome.Err, "is in use by") && r.stopping.Under(time.Minute) {
+	// Once the swarm has deleted a network, a daemon that ran its tasks lists its own part for a while, and cannot delete it.
+	leftOver := dockerapi.Status(outcome.Err) == http.StatusInternalServerError && dockerapi.MessageContains(outcome.Err, r.target.ID+" not found")
+	switch {
+	case leftOver && r.stopping.Under(time.Minute):
+		return converge.Waiting(stillListed)
+	case leftOver:
+		return converge.Failed(errs.Refused("the swarm has deleted the network, but the daemon has kept its own part for a minute; restart the daemon"))
+	case dockerapi.MessageContains(outcome.Err, "is in use by") && r.stopping.Under(time.Minute):
 		return converge.Waiting("the last tasks on the network are stopping")
+	default:
+		return outcome
 	}
-	return outcome
 }
+
+const stillListed = "the daemon still lists the network"
 
 // Settle waits for the daemon's own part of the network to go, since until then it is still listed.
 func (r *networkRemovalCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {
@@ -121,7 +132,7 @@ func (r *networkRemovalCall) Settle(ctx context.Context, _ converge.History) con
 	converge.BeginWait(ctx)
 	live, err := r.find(ctx)
 	if live != nil {
-		return converge.Waiting("the daemon still lists the network")
+		return converge.Waiting(stillListed)
 	}
 	return converge.Failed(awaitManager(err))
 }
