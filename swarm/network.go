@@ -16,7 +16,8 @@ import (
 )
 
 // EnsureNetwork creates an overlay network, and waits briefly until Docker has allocated its addresses. No setting
-// of an existing network can change, so a difference returns [ensure.ErrImmutable].
+// of an existing network can change, so a difference returns [ensure.ErrImmutable]. If a network of the name has
+// just been deleted, it first waits up to a minute for the daemon to let go of it.
 //
 // A subnet that overlaps another network's returns [ensure.ErrRefused], since Docker would accept it and never allocate it.
 func EnsureNetwork(ctx context.Context, c *Client, spec NetworkSpec, opts *ensure.Options) (NetworkResult, error) {
@@ -29,9 +30,9 @@ type networkCall struct {
 	client *Client
 	spec   NetworkSpec
 
-	live       *network.Inspect
-	claim      nameClaim
-	allocating retry.Stopwatch
+	live                *network.Inspect
+	claim               nameClaim
+	allocating, leaving retry.Stopwatch
 }
 
 func (n *networkCall) Validate(problems *errs.Problems) {
@@ -83,6 +84,11 @@ func (n *networkCall) check(live network.Inspect) converge.Outcome {
 	switch {
 	case live.Scope != swarmScope:
 		return converge.Failed(errs.Immutable("the daemon has a local %s network of this name; remove that network, or choose another name", live.Driver))
+	// In a list only a daemon's own part of a network has peers, and the part is listed only if the swarm has no such network.
+	case len(live.Peers) > 0 && n.leaving.Under(time.Minute):
+		return converge.Waiting("the network has been deleted, and its last tasks are stopping")
+	case len(live.Peers) > 0:
+		return converge.Failed(errs.Refused(keptTooLong))
 	case live.Driver == "" && n.allocating.Under(allocationLimit):
 		return converge.Waiting("the network has no addresses yet")
 	case live.Driver == "":

@@ -114,7 +114,7 @@ func (r *networkRemovalCall) delete(ctx context.Context) converge.Outcome {
 	case leftOver && r.stopping.Under(time.Minute):
 		return converge.Waiting(stillListed)
 	case leftOver:
-		return converge.Failed(errs.Refused("the swarm has deleted the network, but the daemon has kept its own part for a minute; restart the daemon"))
+		return converge.Failed(errs.Refused(keptTooLong))
 	case dockerapi.MessageContains(outcome.Err, "is in use by") && r.stopping.Under(time.Minute):
 		return converge.Waiting("the last tasks on the network are stopping")
 	default:
@@ -122,7 +122,10 @@ func (r *networkRemovalCall) delete(ctx context.Context) converge.Outcome {
 	}
 }
 
-const stillListed = "the daemon still lists the network"
+const (
+	stillListed = "the daemon still lists the network"
+	keptTooLong = "the swarm has deleted the network, but the daemon still has its own part; try again once the network's last tasks have stopped, or restart the daemon"
+)
 
 // Settle waits for the daemon's own part of the network to go, since until then it is still listed.
 func (r *networkRemovalCall) Settle(ctx context.Context, _ converge.History) converge.Outcome {

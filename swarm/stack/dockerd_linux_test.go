@@ -126,6 +126,19 @@ func TestGeneratedFilesAgreeWithTheDockerCommand(t *testing.T) {
 	}
 }
 
+// The docker command returns while the tasks are stopping, and until they have the daemon lists the deleted network.
+func TestDeployRightAfterTheDockerCommandHasRemovedTheStack(t *testing.T) {
+	t.Parallel()
+	m := realSwarm(t, 1)
+	spec := files{"stack.yml": quick + "services: {web: {<<: *app, command: linger, stop_grace_period: 4s}}"}.load(t)
+	m.once(spec, ensure.Created)
+	m.CLI("stack", "rm", "shop")
+	result, err := stack.Ensure(t.Context(), m.client, spec, nil)
+	require.NoError(t, err)
+	assert.Contains(t, paths(result), "networks[shop_default].driver")
+	assert.Len(t, m.running("shop_web"), 1)
+}
+
 func TestDockerCommandRestartsNothingOfAStackThatEnsureMade(t *testing.T) {
 	t.Parallel()
 	m := realSwarm(t, 1)

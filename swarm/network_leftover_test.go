@@ -1,6 +1,7 @@
 package swarm_test
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -45,5 +46,22 @@ func TestRemovalWaitsForWhatADaemonKeepsOfADeletedNetwork(t *testing.T) {
 		result, err := swarm.RemoveNetwork(t.Context(), h.client, swarm.NetworkRemoval{Name: "old"}, nil)
 		requireKind(t, err, ensure.ErrRefused, "restart the daemon")
 		assert.False(t, result.Changed())
+	})
+}
+
+func TestDeletedNetworkThatADaemonStillListsIsNotTakenForTheNetwork(t *testing.T) {
+	onFakes(t, 1, func(t *testing.T, hosts []*host) {
+		h := hosts[0].readyForTasks()
+		gone := time.Now().Add(100 * time.Second)
+		h.on("/networks", func(w http.ResponseWriter, r *http.Request) {
+			if time.Now().After(gone) {
+				h.daemon.ServeHTTP(w, r)
+				return
+			}
+			_, _ = io.WriteString(w, `[{"Name":"old","Id":"a1","Scope":"swarm","Driver":"overlay","Peers":[{"Name":"b2","IP":"192.0.2.1"}]}]`)
+		})
+		_, err := swarm.EnsureNetwork(t.Context(), h.client, swarm.NetworkSpec{Name: "old"}, nil)
+		requireKind(t, err, ensure.ErrRefused, "the swarm has deleted the network")
+		once(h, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "old"}, ensure.Created)
 	})
 }
