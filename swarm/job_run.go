@@ -86,8 +86,7 @@ func (j *jobCall) startedLatestRun() bool {
 func (j *jobCall) hasSpec() bool {
 	stored, spec := j.service.live.Spec, j.service.spec
 	spec.Labels = stored.Labels
-	update, err := compareService(stored, spec, j.service.networks.names())
-	return err == nil && len(update.Changes) == 0
+	return j.service.satisfies(stored, spec)
 }
 
 func (j *jobCall) hasLatestKey() bool {

@@ -222,14 +222,13 @@ func (s *serviceCall) step(write dockerapi.ServiceWrite, changes []ensure.Change
 
 // hasHadSpec tells a service that this call created from a service that another writer created with the same name.
 func (s *serviceCall) hasHadSpec() bool {
-	matches := func(stored *engine.ServiceSpec) bool {
-		if stored == nil {
-			return false
-		}
-		update, err := compareService(*stored, s.spec, s.networks.names())
-		return err == nil && len(update.Changes) == 0
-	}
-	return s.live != nil && (matches(&s.live.Spec) || matches(s.live.PreviousSpec))
+	return s.live != nil && (s.satisfies(s.live.Spec, s.spec) || s.live.PreviousSpec != nil && s.satisfies(*s.live.PreviousSpec, s.spec))
+}
+
+// satisfies reports whether a stored service needs no change to match a spec.
+func (s *serviceCall) satisfies(stored engine.ServiceSpec, spec ServiceSpec) bool {
+	update, err := compareService(stored, spec, s.networks.names())
+	return err == nil && len(update.Changes) == 0
 }
 
 // effectOnTasks says whether an update replaces tasks, and returns the warnings about its effect.
