@@ -41,8 +41,8 @@ const parallelism = 8
 // and configs, then services in the order of DependsOn, and last the removals of Prune.
 //
 // It returns [ensure.ErrNotFound] for a missing external object, and [ensure.ErrImmutable] for a changed network or
-// mode. It returns [ensure.ErrRefused] if a service, secret or config outside the stack has one of the spec's names, or if
-// a service outside it has one of its published ports. A rollout that fails or is rolled back is an [ensure.RolloutError].
+// mode. It returns [ensure.ErrRefused] if a service outside the stack has one of the spec's names or published ports, or if
+// a secret or config from outside would become the stack's. A rollout that fails or is rolled back is an [ensure.RolloutError].
 //
 // After a failure, calling again makes the writes that are missing. It does not retry a failed job or a
 // paused update: change the service, or call [swarm.RestartService].
