@@ -13,10 +13,9 @@ import (
 type cluster struct {
 	data     object
 	services map[string]*service
-	tasks    []object           // those run on their own
-	runs     map[string]taskRun // by client token
-	managed  map[string]object  // its Managed Instances providers, by name
-	request  []byte             // the one that created it
+	runs     []*taskRun
+	managed  map[string]object // its Managed Instances providers, by name
+	request  []byte            // the one that created it
 }
 
 func (c *cluster) name() string { return c.data.text("clusterName") }
@@ -71,7 +70,7 @@ func (a *account) createCluster(in object) (object, *Fault) {
 		}
 		c = &cluster{
 			data: in.without("tags"), request: encode(in.without("clusterName")),
-			services: map[string]*service{}, runs: map[string]taskRun{}, managed: map[string]object{},
+			services: map[string]*service{}, managed: map[string]object{},
 		}
 		c.data.fill(object{
 			"clusterName": name, "clusterArn": arnPrefix + "cluster/" + name, "status": active,

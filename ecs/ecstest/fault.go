@@ -42,8 +42,9 @@ func (s *Server) ClearFaults() {
 	s.faults.Clear()
 }
 
-// Lag makes reads eventually consistent. After each later write to a service or a task definition family,
-// the given number of reads still return the data from before the write. Zero turns the lag off.
+// Lag makes reads eventually consistent. After each later write to a service or a task definition family, and after
+// a task or a scalable target is created, the given number of reads still return the data from before the write.
+// Zero turns the lag off.
 func (s *Server) Lag(reads int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -89,12 +90,17 @@ var (
 	taskDefinitionDelete = rateLimit{"task definition delete", 5, 1}
 	serviceRead          = rateLimit{"service read", 100, 20}
 	serviceWrite         = rateLimit{"service write", 50, 5}
+	revisionRead         = rateLimit{"service revision read", 50, 20}
+	deploymentRead       = rateLimit{"service deployment read", 50, 20}
 	clusterRead          = rateLimit{"cluster read", 50, 20}
 	clusterWrite         = rateLimit{"cluster write", 20, 1}
 	taskRead             = rateLimit{"task read", 100, 20}
 	taskWrite            = rateLimit{"task write", 100, 40}
 	tagRead              = rateLimit{"tag read", 50, 20}
 	tagWrite             = rateLimit{"tag write", 20, 10}
+	logRead              = rateLimit{"log read", 25, 25}
+
+	unlimited = rateLimit{} // AWS publishes no rate
 )
 
 type bucket struct {
@@ -103,7 +109,7 @@ type bucket struct {
 }
 
 func (s *Server) throttled(limit rateLimit) bool {
-	if s.buckets == nil {
+	if s.buckets == nil || limit == unlimited {
 		return false
 	}
 	b, now := s.buckets[limit], time.Now()

@@ -71,6 +71,14 @@ func (o object) number(key string) int {
 	return number
 }
 
+func (o object) float(key string) float64 {
+	if decoded, ok := o[key].(json.Number); ok {
+		number, _ := decoded.Float64()
+		return number
+	}
+	return float64(o.number(key))
+}
+
 func (o object) child(key string) object {
 	child, _ := o[key].(object)
 	return child

@@ -27,7 +27,11 @@ type account struct {
 	clusters  map[string]*cluster
 	revisions map[string]object            // service revisions, by ARN
 	tags      map[string]map[string]string // by ARN, for every resource that exists
+	records   map[string]*record           // by ARN
+	targets   map[string]*target           // by resource ID
+	streams   map[string][]string          // the lines of each log stream, by its streamKey
 	rollouts  []Rollout
+	scripts   []Task
 	lastID    int
 	lastTime  int64 // in milliseconds
 	lag       int
@@ -40,6 +44,9 @@ func newAccount() account {
 		clusters:  map[string]*cluster{},
 		revisions: map[string]object{},
 		tags:      map[string]map[string]string{},
+		records:   map[string]*record{},
+		targets:   map[string]*target{},
+		streams:   map[string][]string{},
 	}
 	a.createCluster(object{})
 	return a
@@ -60,7 +67,11 @@ var operations = map[string]operation{
 	"UpdateService":               {(*account).updateService, serviceWrite},
 	"DeleteService":               {(*account).deleteService, serviceWrite},
 	"DescribeServices":            {(*account).describeServices, serviceRead},
-	"DescribeServiceRevisions":    {(*account).describeServiceRevisions, serviceRead},
+	"DescribeServiceRevisions":    {(*account).describeServiceRevisions, revisionRead},
+	"ListServiceDeployments":      {(*account).listServiceDeployments, deploymentRead},
+	"DescribeServiceDeployments":  {(*account).describeServiceDeployments, deploymentRead},
+	"StopServiceDeployment":       {(*account).stopServiceDeployment, serviceWrite},
+	"ContinueServiceDeployment":   {(*account).continueServiceDeployment, serviceWrite},
 	"ListServices":                {(*account).listServices, serviceRead},
 	"CreateCluster":               {(*account).createCluster, clusterWrite},
 	"DeleteCluster":               {(*account).deleteCluster, clusterWrite},

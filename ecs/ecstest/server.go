@@ -58,18 +58,30 @@ func (s *Server) Close() { s.http.Close() }
 // Client returns an SDK client for the server, adjusted by any options. It makes the SDK's usual
 // three attempts, but pauses only milliseconds between them.
 func (s *Server) Client(options ...func(*awsecs.Options)) *awsecs.Client {
+	config := s.Config()
 	return awsecs.New(awsecs.Options{
-		BaseEndpoint: &s.URL,
+		BaseEndpoint: config.BaseEndpoint, Region: config.Region, HTTPClient: config.HTTPClient,
+		Credentials: config.Credentials, Retryer: config.Retryer(),
+	}, options...)
+}
+
+// Config returns the configuration of [Server.Client], for the NewFromConfig of the SDK's packages
+// applicationautoscaling and cloudwatchlogs.
+func (s *Server) Config() aws.Config {
+	return aws.Config{
+		BaseEndpoint: new(s.URL),
 		Region:       region,
 		HTTPClient:   s.http.Client(),
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			return aws.Credentials{AccessKeyID: "ecstest", SecretAccessKey: "ecstest"}, nil
 		}),
-		Retryer: retry.NewStandard(func(o *retry.StandardOptions) {
-			o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 5 * time.Millisecond, nil })
-			o.RateLimiter = ratelimit.None
-		}),
-	}, options...)
+		Retryer: func() aws.Retryer {
+			return retry.NewStandard(func(o *retry.StandardOptions) {
+				o.Backoff = retry.BackoffDelayerFunc(func(int, error) (time.Duration, error) { return 5 * time.Millisecond, nil })
+				o.RateLimiter = ratelimit.None
+			})
+		},
+	}
 }
 
 // Calls returns the requests received since the start or [Server.ResetCalls], oldest first.
@@ -95,8 +107,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	_, name, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	reply, failure := s.answer(name, body)
+	api, name, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+	reply, failure := s.reply(api, name, body)
 
 	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
 	if failure != nil {
@@ -104,18 +116,35 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			panic(http.ErrAbortHandler)
 		}
 		w.WriteHeader(failure.status())
-		reply = encode(object{"__type": failure.Code, "message": failure.Message})
 	}
 	_, _ = w.Write(reply) //nolint:gosec // JSON for an SDK, not a page
 }
 
-func (s *Server) answer(name string, body []byte) ([]byte, *Fault) {
+// reply encodes the answer under the lock, since the answer shares memory with the account.
+func (s *Server) reply(api, name string, body []byte) ([]byte, *Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	write := !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List")
+	output, failure := s.answer(api, name, body)
+	if failure != nil {
+		output = output.pick("resourceIds")
+		output["__type"], output["message"] = failure.Code, failure.Message
+	}
+	return encode(output), failure
+}
+
+func (s *Server) answer(api, name string, body []byte) (object, *Fault) {
+	write := !strings.HasPrefix(name, "Describe") && !strings.HasPrefix(name, "List") && !strings.HasPrefix(name, "Get")
 	s.calls = append(s.calls, Call{Operation: name, Write: write, Input: body})
 
 	op, known := operations[name]
+	modelled := modelledFields
+	switch api {
+	case "AnyScaleFrontendService":
+		op, known = scalingOperations[name]
+		modelled = modelledScalingFields
+	case "Logs_20140328":
+		op, known = logOperations[name]
+	}
 	input, valid := decode(body)
 	switch {
 	case !known:
@@ -126,7 +155,7 @@ func (s *Server) answer(name string, body []byte) ([]byte, *Fault) {
 		return nil, refusal("ThrottlingException", "Rate exceeded")
 	}
 
-	if fault := s.account.ifStrict(checkModelled(name, input)); fault != nil {
+	if fault := s.account.ifStrict(checkModelled(modelled, name, input)); fault != nil {
 		return nil, fault
 	}
 
@@ -135,5 +164,5 @@ func (s *Server) answer(name string, body []byte) ([]byte, *Fault) {
 		return nil, injected
 	}
 	output, failure := op.handle(&s.account, input)
-	return encode(output), cmp.Or(injected, failure)
+	return output, cmp.Or(injected, failure)
 }

@@ -5,11 +5,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 )
 
 type service struct {
 	data        object        // every setting, wherever ECS shows it
 	deployments []*deployment // the primary one first; none under other controllers
+	records     []*record     // oldest first
 	events      []any         // newest first
 	stopped     []object      // its tasks that failed
 
@@ -82,7 +85,7 @@ func (a *account) createService(in object) (object, *Fault) {
 	c.services[name], a.tags[s.arn()] = s, tags
 	a.deploy(s)
 	a.afterWrite(s)
-	return object{"service": a.viewService(s)}, nil
+	return object{"service": a.viewService(s).without("currentServiceDeployment")}, nil
 }
 
 // service returns the ACTIVE service that a request names.
@@ -120,12 +123,14 @@ func (a *account) updateService(in object) (object, *Fault) {
 	rolls := in.flag("forceNewDeployment") || changed(rolling...) || changed("deploymentController")
 
 	a.beforeWrite(s)
-	s.data = data
-	if rolls {
+	if len(s.deployments) > 0 && s.deployments[0].state() == completed {
+		s.deployments[0].since = time.Now() // for a change of count
+	}
+	if s.data = data; rolls {
 		a.deploy(s)
 	}
 	a.afterWrite(s)
-	return object{"service": a.viewService(s).without("tags")}, nil
+	return object{"service": a.viewService(s).without("tags", "currentServiceDeployment")}, nil
 }
 
 func (a *account) deleteService(in object) (object, *Fault) {
@@ -152,6 +157,7 @@ func (a *account) deleteService(in object) (object, *Fault) {
 		s.data["status"] = inactive
 	}
 	delete(a.tags, s.arn())
+	delete(a.targets, strings.TrimPrefix(s.arn(), arnPrefix))
 	return output, nil
 }
 
@@ -201,8 +207,12 @@ func (a *account) describeServices(in object) (object, *Fault) {
 }
 
 func (a *account) describeServiceRevisions(in object) (object, *Fault) {
+	arns := in.texts("serviceRevisionArns")
+	if fault := a.ifStrict(checkARNs(arns)); fault != nil {
+		return nil, fault
+	}
 	found, failures := []object{}, []object{}
-	for _, arn := range in.texts("serviceRevisionArns") {
+	for _, arn := range arns {
 		if revision := a.revisions[arn]; revision != nil {
 			found = append(found, revision)
 		} else {

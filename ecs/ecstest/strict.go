@@ -35,15 +35,27 @@ var modelledFields = map[string]string{
 	"ListTaskDefinitions":         "familyPrefix status sort maxResults nextToken",
 	"ListTasks":                   "cluster family serviceName startedBy desiredStatus maxResults nextToken",
 	"PutClusterCapacityProviders": "cluster capacityProviders defaultCapacityProviderStrategy",
-	"RunTask":                     "cluster taskDefinition startedBy clientToken",
-	"StopTask":                    "cluster task",
-	"TagResource":                 "resourceArn tags",
-	"UntagResource":               "resourceArn tagKeys",
-	"UpdateCluster":               "cluster settings configuration serviceConnectDefaults",
+	"StopTask":                    "cluster task reason",
+	"GetLogEvents":                "logGroupName logStreamName nextToken startFromHead",
+	"ListServiceDeployments":      "cluster service status maxResults nextToken",
+
+	"RunTask": "cluster taskDefinition startedBy clientToken group overrides launchType capacityProviderStrategy platformVersion " +
+		"networkConfiguration placementConstraints placementStrategy volumeConfigurations enableExecuteCommand enableECSManagedTags propagateTags tags",
+
+	"TagResource":   "resourceArn tags",
+	"UntagResource": "resourceArn tagKeys",
+	"UpdateCluster": "cluster settings configuration serviceConnectDefaults",
 }
 
-func checkModelled(operation string, in object) *Fault {
-	fields, listed := modelledFields[operation]
+// modelledScalingFields is modelledFields for Application Auto Scaling.
+var modelledScalingFields = map[string]string{
+	"DescribeScalableTargets":  "ServiceNamespace ScalableDimension ResourceIds MaxResults NextToken",
+	"DescribeScalingPolicies":  "ServiceNamespace ScalableDimension ResourceId MaxResults NextToken",
+	"DescribeScheduledActions": "ServiceNamespace ScalableDimension ResourceId MaxResults NextToken",
+}
+
+func checkModelled(modelled map[string]string, operation string, in object) *Fault {
+	fields, listed := modelled[operation]
 	if ignored := in.without(strings.Fields(fields)...); listed && len(ignored) > 0 {
 		return refusal("UnsupportedFeatureException", "ecstest does not model %s of %s",
 			strings.Join(slices.Sorted(maps.Keys(ignored)), ", "), operation)

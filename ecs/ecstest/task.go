@@ -1,7 +1,6 @@
 package ecstest
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -42,7 +41,11 @@ func (a *account) failTask(s *service, d *deployment, rollout Rollout) {
 
 // allTasks returns those that were run on their own, and those of services.
 func (c *cluster) allTasks() []object {
-	tasks := slices.Clone(c.tasks)
+	var tasks []object
+	c.forgetStopped()
+	for _, run := range c.runs {
+		tasks = append(tasks, run.data)
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.services)) {
 		s := c.services[name]
 		tasks = append(tasks, s.stopped...)
@@ -61,8 +64,8 @@ func (c *cluster) allTasks() []object {
 
 func (c *cluster) runningTasks() int {
 	count := 0
-	for _, task := range c.tasks {
-		if task.text("lastStatus") != stopped {
+	for _, run := range c.runs {
+		if run.ended.IsZero() {
 			count++
 		}
 	}
@@ -72,51 +75,6 @@ func (c *cluster) runningTasks() int {
 		}
 	}
 	return count
-}
-
-// taskRun is a RunTask request with a client token, and the task that it started.
-type taskRun struct {
-	request []byte
-	task    object
-}
-
-func (a *account) runTask(in object) (object, *Fault) {
-	c, fault := a.cluster(in)
-	if fault != nil {
-		return nil, fault
-	}
-	definition := a.findRevision(in.text("taskDefinition"), false)
-	if definition.text("status") != active {
-		return nil, clientError("TaskDefinition not found.")
-	}
-	run, repeated := c.runs[in.text("clientToken")]
-	switch {
-	case !repeated:
-		run = taskRun{encode(in), a.newTask(c, definition)}
-		run.task.fill(in.pick("startedBy"))
-		c.tasks = append(c.tasks, run.task)
-	case !bytes.Equal(run.request, encode(in)):
-		return nil, refusal("ConflictException", "The client token belongs to another request, which started %s.", run.task.text("taskArn"))
-	}
-	if token := in.text("clientToken"); token != "" {
-		c.runs[token] = run
-	}
-	return object{"tasks": []any{run.task}, "failures": []any{}}, nil
-}
-
-// stopTask leaves the task running until it has been described once.
-func (a *account) stopTask(in object) (object, *Fault) {
-	c, fault := a.cluster(in)
-	if fault != nil {
-		return nil, fault
-	}
-	for _, task := range c.tasks {
-		if lastSegment(task.text("taskArn")) == lastSegment(in.text("task")) {
-			task["desiredStatus"] = stopped
-			return object{"task": task}, nil
-		}
-	}
-	return nil, invalidParameter("The referenced task was not found.")
 }
 
 func (a *account) listTasks(in object) (object, *Fault) {
@@ -155,9 +113,12 @@ func (a *account) describeTasks(in object) (object, *Fault) {
 	}
 	found, failures := []object{}, []object{}
 	for _, name := range names {
-		if task := byID[lastSegment(name)]; task != nil {
-			found = append(found, task.clone())
-			task["lastStatus"] = task["desiredStatus"]
+		task := byID[lastSegment(name)]
+		if run := c.runByID(name); run != nil {
+			task = a.describeRun(run)
+		}
+		if task != nil {
+			found = append(found, task)
 		} else {
 			failures = append(failures, missing(name))
 		}

@@ -122,7 +122,7 @@ func (p *Proxy) admit(x *exchange) *fault {
 	return f
 }
 
-var awsRead = regexp.MustCompile(`\.(Describe|List)`)
+var awsRead = regexp.MustCompile(`\.(Describe|List|Get)`)
 
 // IsWrite reports whether a request to any of the servers can change something.
 func IsWrite(r *http.Request) bool {
