@@ -40,7 +40,9 @@ func clusterResult(report ensure.Report, cluster *types.Cluster) ClusterResult {
 //
 // When nothing differs it costs one request.
 func EnsureCluster(ctx context.Context, c *awsecs.Client, spec ClusterSpec, opts *ensure.Options) (ClusterResult, error) {
-	call := clusterCall{client: ecsapi.New(c), spec: spec}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := clusterCall{client: client, spec: spec}
 	report, err := converge.Run(ctx, subject(ecsapi.ClusterKind, spec.Name), &call, opts)
 	return clusterResult(report, cmp.Or(call.written, call.read)), err
 }

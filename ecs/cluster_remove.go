@@ -35,7 +35,9 @@ func (r ClusterRemoval) Validate() error {
 // RemoveCluster waits for tasks that are only stopping, as after [RemoveService]: up to the context's deadline,
 // or else for 10 minutes.
 func RemoveCluster(ctx context.Context, c *awsecs.Client, removal ClusterRemoval, opts *ensure.Options) (ClusterResult, error) {
-	call := clusterRemovalCall{client: ecsapi.New(c), removal: removal}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := clusterRemovalCall{client: client, removal: removal}
 	report, err := converge.Run(ctx, subject(ecsapi.ClusterKind, ecsapi.ShortName(removal.Name)), &call, opts)
 	return clusterResult(report, call.cluster), err
 }
@@ -85,7 +87,7 @@ func (c *clusterRemovalCall) Plan(ctx context.Context, _ converge.History) (plan
 // hasStandaloneTask reports whether any task is meant to keep running. The tasks of a deleted service are not.
 func (c *clusterRemovalCall) hasStandaloneTask(ctx context.Context) (bool, error) {
 	for task, err := range c.client.Tasks(ctx, awsecs.ListTasksInput{Cluster: &c.removal.Name, DesiredStatus: types.DesiredStatusRunning}) {
-		if err != nil || serviceOf(task) == "" {
+		if err != nil || ecsapi.ServiceOf(task) == "" {
 			return err == nil, err
 		}
 	}

@@ -100,7 +100,8 @@ type DeployResult struct {
 // A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused], unless NoWait is set and
 // the change needs no new tasks.
 func Deploy(ctx context.Context, c *awsecs.Client, spec DeploySpec, opts *ensure.Options) (DeployResult, error) {
-	client := ecsapi.New(c)
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
 	call := deployCall{
 		client: client, spec: spec,
 		definition: taskDefinitionCall{client: client, spec: spec.TaskDefinition},

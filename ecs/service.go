@@ -57,7 +57,9 @@ func serviceResult(report ensure.Report, service *types.Service) ServiceResult {
 // When nothing differs it costs one request, plus one if TaskDefinition names only a family, and one if
 // Monitoring or GatewayConnectors is set.
 func EnsureService(ctx context.Context, c *awsecs.Client, spec ServiceSpec, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceCall{client: ecsapi.New(c), spec: spec, token: rand.Text()}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := serviceCall{client: client, spec: spec, token: rand.Text()}
 	report, err := converge.Run(ctx, serviceSubject(spec.Cluster, spec.Name), &call, opts)
 	return serviceResult(report, call.latest()), err
 }
@@ -191,6 +193,7 @@ func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error
 		Withheld: withheld(serviceRules, settings{}, want),
 		Confirm:  func() bool { return s.satisfied }, // otherwise another writer has created the service
 		Write: func(ctx context.Context) converge.Outcome {
+			s.client.NoteUse(s.spec.Cluster, s.spec.Name, input.TaskDefinition)
 			output, outcome := ecsapi.Write(ctx, s.client.CreateService, input, diff.Secrets(serviceRules, want)...)
 			return s.keep(ptr.Value(output).Service, outcome)
 		},
@@ -260,6 +263,7 @@ func (s *serviceCall) updateStep(ctx context.Context, current settings, update s
 		Withheld: withheld(serviceRules, current, update.Merged),
 		Write: func(ctx context.Context) converge.Outcome {
 			s.beforeUpdate = s.read
+			s.client.NoteUse(s.spec.Cluster, s.spec.Name, input.TaskDefinition)
 			output, outcome := ecsapi.Write(ctx, s.client.UpdateService, &input, diff.Secrets(serviceRules, input)...)
 			if input.TaskDefinition == nil && s.definition == nil {
 				outcome = refuseIfDeregistered(outcome)

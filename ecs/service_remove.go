@@ -43,7 +43,9 @@ func (r ServiceRemoval) Validate() error {
 // A service that has or wants any task is [ensure.ErrRefused] unless [ServiceRemoval.Force] is set.
 // A service in Express Mode is always [ensure.ErrRefused].
 func RemoveService(ctx context.Context, c *awsecs.Client, removal ServiceRemoval, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceRemovalCall{client: ecsapi.New(c), removal: removal}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := serviceRemovalCall{client: client, removal: removal}
 	report, err := converge.Run(ctx, serviceSubject(removal.Cluster, removal.Name), &call, opts)
 	return serviceResult(report, call.service), err
 }

@@ -37,7 +37,9 @@ func (r ServiceRestart) Validate() error {
 // wait: give the result's DeploymentID to [WaitForService]. A service under the CODE_DEPLOY or EXTERNAL
 // controller, or in Express Mode, is [ensure.ErrRefused].
 func RestartService(ctx context.Context, c *awsecs.Client, restart ServiceRestart, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceRestartCall{client: ecsapi.New(c), restart: restart}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := serviceRestartCall{client: client, restart: restart}
 	report, err := converge.Run(ctx, serviceSubject(restart.Cluster, restart.Name), &call, opts)
 	return serviceResult(report, call.service), err
 }

@@ -56,7 +56,9 @@ func (w ServiceWait) Validate() error {
 // Once ECS has answered, the wait retries through an outage until its time limit, and retries access-denied
 // errors for 30 seconds. A service under the CODE_DEPLOY or EXTERNAL controller is [ensure.ErrRefused].
 func WaitForService(ctx context.Context, c *awsecs.Client, wait ServiceWait, opts *ensure.Options) (ServiceResult, error) {
-	call := serviceWaitCall{wait: wait, rollout: rollout{client: ecsapi.New(c), cluster: wait.Cluster, name: wait.Name, timeout: wait.Timeout}}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := serviceWaitCall{wait: wait, rollout: rollout{client: client, cluster: wait.Cluster, name: wait.Name, timeout: wait.Timeout}}
 	call.followed.Id = ptr.IfSet(wait.DeploymentID)
 	if wait.DesiredCount != nil {
 		call.staleCount = func(desired int32) bool { return int(desired) != *wait.DesiredCount }
@@ -69,7 +71,7 @@ func WaitForService(ctx context.Context, c *awsecs.Client, wait ServiceWait, opt
 
 func (r *rollout) subject() converge.Call {
 	call := serviceSubject(r.cluster, r.name)
-	call.Timeout = r.timeout
+	call.Timeout, call.Schedule = r.timeout, r.client.SchedulePoll
 	return call
 }
 

@@ -55,7 +55,9 @@ func taskDefinitionResult(report ensure.Report, r *revision) TaskDefinitionResul
 // is deregistered, or is not the family's next number, is [ensure.ErrRefused]. If another writer
 // registers the revision number first, the error matches [ensure.ErrConflict].
 func EnsureTaskDefinition(ctx context.Context, c *awsecs.Client, spec TaskDefinitionSpec, opts *ensure.Options) (TaskDefinitionResult, error) {
-	call := taskDefinitionCall{client: ecsapi.New(c), spec: spec}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := taskDefinitionCall{client: client, spec: spec}
 	report, err := converge.Run(ctx, call.subject(), &call, opts)
 	return taskDefinitionResult(report, call.revision), err
 }

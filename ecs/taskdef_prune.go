@@ -58,11 +58,17 @@ type PruneResult struct {
 // is in use right before each batch of ten revisions, and once more at the end. It cannot know of a revision that
 // something outside ECS, such as a schedule, will start later.
 //
+// Prunes that are under way on one client share one scan of the region, for up to 10 minutes. Before a batch, each
+// then checks only the services that have used its family, and the tasks in their clusters.
+//
 // ECS allows about one deregistration a second, so a long history takes a while, and only the context limits
 // that time. The oldest revisions go first, and a call that is interrupted can be repeated.
 func PruneTaskDefinitions(ctx context.Context, c *awsecs.Client, spec PruneSpec, opts *ensure.Options) (PruneResult, error) {
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	defer client.BeginPrune()()
 	call := pruneCall{
-		client: ecsapi.New(c), spec: spec, deleted: map[int]bool{},
+		client: client, spec: spec, deleted: map[int]bool{},
 		// Registrations share the rate limit of deregistrations, so half of its burst is left for them.
 		deregistrations: rate.NewLimiter(1, pruneBatch), deletions: rate.NewLimiter(1, 5),
 	}
@@ -119,7 +125,7 @@ func (p *pruneCall) Plan(ctx context.Context, past converge.History) (converge.P
 	old = slices.DeleteFunc(old, func(n int) bool { return p.usage.used[n] })
 	toDelete := slices.DeleteFunc(slices.Clone(all), func(n int) bool { return !p.spec.Delete || p.usage.used[n] || p.deleted[n] })
 	for numbers := range slices.Chunk(old, pruneBatch) {
-		turn := &batchTurn{pace: p.deregistrations, requests: len(numbers)}
+		turn := &batchTurn{pace: p.deregistrations, await: awsapi.AwaitTurns[awsecs.DeregisterTaskDefinitionInput], requests: len(numbers)}
 		for _, number := range numbers {
 			plan.Steps = append(plan.Steps, p.deregistration(number, turn))
 		}
@@ -205,7 +211,8 @@ func (p *pruneCall) deletion(numbers []int) converge.Step {
 		return !slices.ContainsFunc(numbers, func(n int) bool { return slices.Contains(p.active, n) || slices.Contains(p.inactive, n) })
 	}
 	step.Write = func(ctx context.Context) converge.Outcome {
-		return p.send(ctx, &batchTurn{pace: p.deletions, requests: 1}, numbers, func() converge.Outcome {
+		turn := &batchTurn{pace: p.deletions, await: awsapi.AwaitTurns[awsecs.DeleteTaskDefinitionsInput], requests: 1}
+		return p.send(ctx, turn, numbers, func() converge.Outcome {
 			output, outcome := ecsapi.Write(ctx, p.client.DeleteTaskDefinitions, input)
 			if !outcome.Succeeded() {
 				return outcome

@@ -16,16 +16,24 @@ import (
 // batchTurn is a batch's share of a rate limit. The batch waits for its whole share at once, so that its
 // requests can follow the scan of what is in use without a pause.
 type batchTurn struct {
-	pace     *rate.Limiter
-	requests int
+	pace     *rate.Limiter                    // the prune's own
+	await    func(context.Context, int) error // the limit that it shares with other calls
+	requests int                              // that are still to be sent
 	begun    bool
+}
+
+// usage is the revisions of a family that something in the region uses.
+type usage struct {
+	used  map[int]bool
+	at    time.Time // when the scan ended
+	spent bool      // a batch has relied on this scan, so the next batch needs a new scan
 }
 
 // scan finds what is in use. If it fails, the last complete scan is kept.
 func (p *pruneCall) scan(ctx context.Context) error {
-	usage, err := scanUsage(ctx, p.client, p.spec.Family)
+	used, err := p.client.RevisionsInUse(ctx, p.spec.Family)
 	if err == nil {
-		p.usage = usage
+		p.usage = usage{used: used, at: time.Now()}
 	}
 	return err
 }
@@ -33,6 +41,7 @@ func (p *pruneCall) scan(ctx context.Context) error {
 // send waits for the batch's turn, makes sure that the revisions are still unused, and sends the request.
 func (p *pruneCall) send(ctx context.Context, turn *batchTurn, numbers []int, request func() converge.Outcome) converge.Outcome {
 	const usageLifetime = 3 * time.Second // enough for a batch, unless it is throttled
+	defer func() { turn.requests-- }()
 	return awsapi.RetryThrottled(ctx, func() converge.Outcome {
 		outdated := false
 		if !turn.begun {
@@ -42,6 +51,9 @@ func (p *pruneCall) send(ctx context.Context, turn *batchTurn, numbers []int, re
 				return converge.Failed(ctx.Err())
 			case <-time.After(turn.pace.ReserveN(time.Now(), turn.requests).Delay()):
 			}
+		}
+		if err := turn.await(ctx, turn.requests); err != nil {
+			return converge.Failed(err)
 		}
 		if outdated || time.Since(p.usage.at) > usageLifetime {
 			if err := p.scan(ctx); err != nil {

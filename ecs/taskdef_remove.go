@@ -52,7 +52,9 @@ func (r TaskDefinitionRemoval) Validate() error {
 // deregistered is [ensure.Unchanged]. Services and tasks that use the revision keep running, but no service
 // can be created on it or moved to it, and it cannot be made ACTIVE again.
 func RemoveTaskDefinition(ctx context.Context, c *awsecs.Client, removal TaskDefinitionRemoval, opts *ensure.Options) (TaskDefinitionResult, error) {
-	call := taskDefinitionRemovalCall{client: ecsapi.New(c), removal: removal}
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	call := taskDefinitionRemovalCall{client: client, removal: removal}
 	report, err := converge.Run(ctx, subject(ecsapi.TaskDefinitionKind, ecsapi.ShortName(removal.target())), &call, opts)
 	return taskDefinitionResult(report, call.revision), err
 }

@@ -25,6 +25,8 @@ type Call struct {
 
 	// SlowPolls is for a server with low rate limits. Polls slow down to one in 10 seconds, not two a second.
 	SlowPolls bool
+	// Schedule, if set, gets the pause before a poll, and returns the pause to take instead.
+	Schedule func(pause time.Duration) time.Duration
 	// StaleReads is for a server with no versions, whose reads can lag behind its writes. A step that is planned
 	// again after it was written is first taken for a stale read, and then for another writer's doing.
 	StaleReads bool

@@ -92,7 +92,11 @@ func (l *loop) next(ctx context.Context, outcome Outcome) (time.Duration, error)
 		}
 		l.budget.ResetCounts()
 		l.progress, l.polls = outcome.Wait, l.polls+1
-		return l.wait(ctx, l.progress, max(retry.Backoff(l.polls, 50*time.Millisecond, longest), l.progress.Pause))
+		pause := max(retry.Backoff(l.polls, 50*time.Millisecond, longest), l.progress.Pause)
+		if l.Schedule != nil {
+			pause = l.Schedule(pause)
+		}
+		return l.wait(ctx, l.progress, pause)
 	}
 
 	waiting := l.begun || l.watching.Load()

@@ -84,5 +84,8 @@ func (o *observer) retrying(ctx context.Context, err error, attempt int, pause t
 	o.send(ensure.Event{Kind: ensure.EventRetrying, Attempt: attempt, Pause: pause, Err: errs.Reword(err, errs.Printable(err.Error()))})
 }
 
+// Tell shows the user a wait that is in the middle of a request, and so is no poll.
+func Tell(ctx context.Context, progress Progress) { runOf(ctx).waiting(ctx, progress) }
+
 // Logger returns the logger of the call that ctx belongs to.
 func Logger(ctx context.Context) *slog.Logger { return runOf(ctx).Logger }

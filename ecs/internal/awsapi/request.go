@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -25,7 +26,12 @@ type Operation[In, Out, Options any] func(context.Context, *In, ...func(*Options
 // Read sends a request that changes nothing, which the SDK retries as it is configured to.
 // If the failure may pass, the error has a retry.Reason.
 func Read[In, Out, Options any](ctx context.Context, op Operation[In, Out, Options], input *In) (*Out, error) {
+	leave, err := placeOf[In](ctx).enter(ctx)
+	if err != nil {
+		return nil, err
+	}
 	output, err := op(ctx, input, limitResponse)
+	leave(err)
 	return output, readFailure(err)
 }
 
@@ -46,8 +52,19 @@ func ReadOneOfMany[In, Out, Options any](ctx context.Context, op Operation[In, O
 func Write[In, Out, Options any](
 	ctx context.Context, op Operation[In, Out, Options], input *In, classify func(error) converge.Outcome, secrets ...string,
 ) (*Out, converge.Outcome) {
+	const planLifetime = 10 * time.Second
+	place, planned := placeOf[In](ctx), time.Now()
+	leave, err := place.enter(ctx)
+	if err != nil {
+		return nil, converge.Failed(err)
+	}
+	if place.queue != nil && time.Since(planned) > planLifetime && !place.rate.SendsLate {
+		leave(nil)
+		place.keepTurn()
+		return nil, converge.Retry(retry.WriteThrottled, errors.New("the write has waited long for its turn under AWS's rate limit, so it is planned again"))
+	}
 	output, err := op(ctx, input, limitResponse, disableRetries)
-	if err == nil {
+	if leave(err); err == nil {
 		return output, converge.Done()
 	}
 	// A denial names the region, which is often a log option too, but it quotes nothing of the request.

@@ -1,5 +1,6 @@
 // Package ecsapi reads and writes ECS for the engine: it describes and lists resources, and gives each of
 // ECS's errors its meaning. In a dry run of several calls, its reads show what earlier calls have planned.
+// The calls under way on one SDK client form a fleet, which shares polls and rate limits.
 package ecsapi
 
 import (
@@ -15,11 +16,9 @@ import (
 type Client struct {
 	*awsecs.Client
 
+	fleet     *fleet
 	serverKey string // see server
 }
-
-// New wraps a client, which may be nil until it has been validated.
-func New(client *awsecs.Client) *Client { return &Client{Client: client} }
 
 // Write sends a request exactly once, and says what to do if it fails. The error quotes none of the secrets.
 func Write[In, Out any](ctx context.Context, op awsapi.Operation[In, Out, awsecs.Options], input *In, secrets ...string) (*Out, converge.Outcome) {
@@ -40,5 +39,6 @@ const (
 const (
 	ClusterKind        = "ecs cluster"
 	ServiceKind        = "ecs service"
+	TaskKind           = "ecs task"
 	TaskDefinitionKind = "ecs task definition"
 )

@@ -3,6 +3,7 @@ package ecsapi
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -59,12 +60,25 @@ func classify(err error, input any) converge.Outcome {
 // ClusterIsMissing reports whether ECS says that the request's cluster does not exist.
 func ClusterIsMissing(err error) bool { return awsapi.FailedWith(err, "ClusterNotFoundException") }
 
+// nameMissingCluster turns ECS's word that the cluster does not exist into ensure.ErrNotFound, and returns any other error as it is.
+func nameMissingCluster(cluster string, err error) error {
+	if ClusterIsMissing(err) {
+		return errs.NotFound(ClusterKind, ClusterName(cluster), "create it first, or check the region: %w", err)
+	}
+	return err
+}
+
+func serviceIsMissing(err error) bool {
+	return awsapi.FailedWith(err, "ServiceNotFoundException") || awsapi.FailedWith(err, "ServiceNotActiveException")
+}
+
 // lostARace reports whether a write was rejected because the state is no longer what was read.
 func lostARace(err error) bool {
-	return awsapi.FailedWith(err, "ServiceNotFoundException") || awsapi.FailedWith(err, "ServiceNotActiveException") ||
+	return serviceIsMissing(err) || awsapi.FailedWith(err, "ServiceDeploymentNotFoundException") || awsapi.FailedWith(err, "ConflictException") ||
 		awsapi.FailedWith(err, "ResourceNotFoundException") || RevisionIsGone(err) ||
 		awsapi.FailedWith(err, clientException, "Too many concurrent attempts") ||
-		awsapi.FailedWith(err, invalidParameter, "not idempotent", "idempotent request are inconsistent", "still Draining", "scaled above 0", "is inactive")
+		awsapi.FailedWith(err, invalidParameter, "not idempotent", "idempotent request are inconsistent", "still Draining", "scaled above 0", "is inactive",
+			"not awaiting", "task was not found")
 }
 
 // RevisionIsGone reports whether ECS rejected a write because its task definition has been deregistered or deleted.
@@ -87,6 +101,22 @@ func blamesTheRequest(err error) bool {
 			"Fargate compatible", "Fargate launch type", "operating system family", "be defined at the task level", "execution role ARN",
 			"At least one of", "should not be blank", "must be between", "is greater than", "is already used", "disallows options",
 			"must be configured", "not allowed on Fargate", "Unrecognized Linux capabilities", "Health check ")
+}
+
+// pick finds one resource in a response that may describe several. It returns nil if ECS says that the resource is missing.
+func pick[T any](subject, nameOrARN string, found []T, failures []types.Failure, nameOf func(T) *string) (*T, error) {
+	// A response about only one resource needs no name.
+	isOwn := func(name *string) bool {
+		return ShortName(ptr.Value(name)) == ShortName(nameOrARN) || name == nil && len(found)+len(failures) == 1
+	}
+	if i := slices.IndexFunc(found, func(item T) bool { return isOwn(nameOf(item)) }); i >= 0 {
+		return &found[i], nil
+	}
+	own := slices.DeleteFunc(slices.Clone(failures), func(failure types.Failure) bool { return !isOwn(failure.Arn) })
+	if len(own) > 0 && isMissing(own[0]) {
+		return nil, nil
+	}
+	return nil, describeFailure(subject, own)
 }
 
 // describeFailure is for a response that has neither the resource nor the word that it is missing.

@@ -28,12 +28,16 @@ func (c *Client) ClusterARNs(ctx context.Context) iter.Seq2[[]string, error] {
 
 // Services describes each service of a cluster.
 func (c *Client) Services(ctx context.Context, cluster string) iter.Seq2[types.Service, error] {
-	const batch = 10
 	arns := awsapi.Pages(func(token *string) ([]string, *string, error) {
 		input := &awsecs.ListServicesInput{Cluster: &cluster, MaxResults: new(int32(pageSize)), NextToken: token}
 		output, err := awsapi.ReadOneOfMany(ctx, c.ListServices, input)
-		return ptr.Value(output).ServiceArns, ptr.Value(output).NextToken, err
+		return ptr.Value(output).ServiceArns, ptr.Value(output).NextToken, nameMissingCluster(cluster, err)
 	})
+	return c.describeServices(ctx, cluster, arns)
+}
+
+func (c *Client) describeServices(ctx context.Context, cluster string, arns iter.Seq2[[]string, error]) iter.Seq2[types.Service, error] {
+	const batch = 10
 	return describeAll(arns, batch, func(names []string) ([]types.Service, []types.Failure, error) {
 		output, err := awsapi.ReadOneOfMany(ctx, c.DescribeServices, &awsecs.DescribeServicesInput{Cluster: &cluster, Services: names})
 		return ptr.Value(output).Services, ptr.Value(output).Failures, err

@@ -24,27 +24,18 @@ func (c *Client) DescribeService(ctx context.Context, cluster, name string) (*ty
 	if future := c.PlannedService(ctx, cluster, name); future != nil || c.clusterIsOnlyPlanned(ctx, cluster) {
 		return ptr.Value(future).Service, nil
 	}
-	output, err := awsapi.Read(ctx, c.DescribeServices, &awsecs.DescribeServicesInput{
-		Cluster:  ptr.IfSet(cluster),
-		Services: []string{name},
-		Include:  []types.ServiceField{types.ServiceFieldTags},
+	output, err := c.fleet.services.describe(ctx, c.fleet, cluster, name, func(names []string) (*awsecs.DescribeServicesOutput, error) {
+		input := &awsecs.DescribeServicesInput{Cluster: ptr.IfSet(cluster), Services: names, Include: []types.ServiceField{types.ServiceFieldTags}}
+		return awsapi.Read(ctx, c.DescribeServices, input)
 	})
-	switch {
-	case ClusterIsMissing(err):
-		return nil, errs.NotFound(ClusterKind, ClusterName(cluster), "create it first, or check the region: %w", err)
-	case err != nil:
-		return nil, err
-	case len(output.Services) > 0:
-		service := &output.Services[0]
-		if status := ptr.Value(service.Status); !slices.Contains([]string{Active, Draining, Inactive}, status) {
-			return nil, retry.Because(retry.ClientGaveUp, fmt.Errorf("the service has the unknown status %q", status))
-		}
-		return service, nil
-	case len(output.Failures) > 0 && isMissing(output.Failures[0]):
-		return nil, nil
-	default:
-		return nil, describeFailure("the service", output.Failures)
+	if err != nil {
+		return nil, nameMissingCluster(cluster, err)
 	}
+	service, err := pick("the service", name, output.Services, output.Failures, func(s types.Service) *string { return cmp.Or(s.ServiceName, s.ServiceArn) })
+	if status := ptr.Value(ptr.Value(service).Status); service != nil && !slices.Contains([]string{Active, Draining, Inactive}, status) {
+		return nil, retry.Because(retry.ClientGaveUp, fmt.Errorf("the service has the unknown status %q", status))
+	}
+	return service, err
 }
 
 // IsActive reports whether a service exists and has not been deleted. The service may be nil.
