@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -95,7 +96,9 @@ func rewriteTags(d *datafile.Decoder, root *datafile.Node, response bool) {
 		case !key.Is(datafile.Scalar) || stray:
 			d.Faultf(item, tags.Key, "each item must have a key, a value and nothing else")
 		case seen[key.Text]:
-			d.Faultf(item, tags.Key, "the tag %q is repeated", key.Text)
+			d.Faultf(item, tags.Key, "the tag %q is repeated", cmp.Or(key.Template, key.Text))
+		case key.Template != "" && value != nil && !value.Is(datafile.Scalar): // the decoder's path would show the variable's value
+			d.Faultf(item, tags.Key, "the tag %q must have a single value", key.Template)
 		case !response || !reservedTag(key.Text):
 			seen[key.Text] = true
 			if value == nil {

@@ -1,6 +1,7 @@
 package ecs
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -46,6 +47,16 @@ func (serviceForm) Rewrite(d *datafile.Decoder, root *datafile.Node) (*datafile.
 		requireSwitch(d, root.Get("deploymentConfiguration").Get(block), "enable")
 	}
 	return root, dialect()
+}
+
+// Switches names the fields that Rewrite requires, so that a block that is off is written with its switch.
+func (serviceForm) Switches() map[reflect.Type]string {
+	return map[reflect.Type]string{
+		reflect.TypeFor[types.ServiceConnectConfiguration]():    "Enabled",
+		reflect.TypeFor[types.DeploymentCircuitBreaker]():       "Enable",
+		reflect.TypeFor[types.DeploymentAlarms]():               "Enable",
+		reflect.TypeFor[types.DeploymentEarlySuccessCriteria](): "Enable",
+	}
 }
 
 // requireSwitch refuses a block without its switch, which a spec cannot tell from off.

@@ -221,10 +221,16 @@ func FuzzParse(f *testing.F) {
 	for text := range badFiles() {
 		f.Add([]byte(text))
 	}
+	for text := range badVariableFiles() {
+		f.Add([]byte(text))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := specfile.Parse[file](data); err != nil {
-			require.NotEmpty(t, problemsOf(t, err))
-			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl), "%q", err)
+		for _, opts := range []*specfile.Options{nil, with(map[string]string{"SECRET": secretValue, "EMPTY": ""})} {
+			if _, err := specfile.ParseWith[file](data, opts); err != nil {
+				require.NotEmpty(t, problemsOf(t, err))
+				require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl), "%q", err)
+				require.NotContains(t, err.Error(), secretValue)
+			}
 		}
 	})
 }

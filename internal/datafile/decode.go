@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -20,6 +21,20 @@ type Form interface {
 	// Rewrite converts a mapping so that it has the struct's own keys, and returns the Dialect to read it
 	// with.
 	Rewrite(d *Decoder, mapping *Node) (*Node, Dialect)
+}
+
+// SwitchForm is a Form that refuses some blocks without their on/off field.
+type SwitchForm interface {
+	// Switches gives, for a struct type, the field that Write must not leave out when it is false.
+	Switches() map[reflect.Type]string
+}
+
+// formOf returns the Form that a struct names, if that is an F.
+func formOf[F any](t reflect.Type) (none F, ok bool) {
+	if t.NumField() == 0 || t.Field(0).Name != "_" {
+		return none, false
+	}
+	return reflect.TypeAssert[F](reflect.Zero(t.Field(0).Type))
 }
 
 // Dialect holds the decoding rules that apply inside the struct of a Form.
@@ -49,18 +64,28 @@ type Decoder struct {
 }
 
 // Read calls Parse and then Decode.
-func Read[T any](data []byte) (none T, _ error) {
-	root, err := Parse(data)
+func Read[T any](data []byte) (T, error) { return ReadWith[T](data, Syntax{}) }
+
+// ReadWith is Read for another kind of file. It replaces variables between parsing and decoding.
+func ReadWith[T any](data []byte, syntax Syntax) (none T, _ error) {
+	root, err := syntax.Parse(data)
+	var d Decoder
+	if err == nil && syntax.Variables != nil {
+		x := expander{Syntax: syntax, decoder: &d, known: map[string]variable{}, reported: map[string]bool{}}
+		err = x.expand(root)
+	}
 	if err != nil {
 		return none, err
 	}
-	return Decode[T](root)
+	return decodeRoot[T](&d, root)
 }
 
 // Decode fills a T from a parsed file. It reports all problems in one error, beside the zero value.
-func Decode[T any](root *Node) (T, error) {
+func Decode[T any](root *Node) (T, error) { return decodeRoot[T](&Decoder{}, root) }
+
+func decodeRoot[T any](d *Decoder, root *Node) (T, error) {
 	var value, none T
-	d := Decoder{keys: map[reflect.Type]keySet{}}
+	d.keys = map[reflect.Type]keySet{}
 	d.decode(root, reflect.ValueOf(&value).Elem(), "")
 	if err := d.err(); err != nil {
 		return none, err
@@ -154,14 +179,12 @@ func (d *Decoder) decodeItem(n *Node, v reflect.Value, path string) {
 }
 
 func (d *Decoder) decodeStruct(n *Node, v reflect.Value, path string) {
-	if first := v.Type().Field(0); first.Name == "_" {
-		if form, ok := reflect.TypeAssert[Form](reflect.Zero(first.Type)); ok {
-			defer func(outer Dialect) { d.dialect = outer }(d.dialect)
-			d.formPath = path
-			n, d.dialect = form.Rewrite(d, n)
-			if n.Kind == Null || !d.expect(n, Mapping, path) {
-				return
-			}
+	if form, ok := formOf[Form](v.Type()); ok {
+		defer func(outer Dialect) { d.dialect = outer }(d.dialect)
+		d.formPath = path
+		n, d.dialect = form.Rewrite(d, n)
+		if n.Kind == Null || !d.expect(n, Mapping, path) {
+			return
 		}
 	}
 	keys := d.keysOf(v.Type())
@@ -236,6 +259,9 @@ func (n *Node) untyped() any {
 		var value any
 		if !n.Bare || json.Unmarshal([]byte(strings.ToLower(n.Text)), &value) != nil {
 			return n.Text
+		}
+		if whole, ok := new(big.Int).SetString(n.Text, 10); ok {
+			return whole
 		}
 		return value
 	}

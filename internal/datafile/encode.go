@@ -3,6 +3,7 @@ package datafile
 import (
 	"bytes"
 	"encoding"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"reflect"
@@ -20,12 +21,15 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// Write returns YAML that Read reads back as the value. It leaves out the fields that are unset.
-func Write[T any](value T) ([]byte, error) {
+// Write returns YAML that ReadWith reads back as the value. It leaves out the fields that are unset.
+func Write[T any](value T, syntax Syntax) ([]byte, error) {
 	var e encoder
 	root := e.encode(reflect.ValueOf(&value).Elem(), "", 0)
 	if err := e.problems.Err(); err != nil {
 		return nil, err
+	}
+	if syntax.Variables != nil {
+		escapeAll(root)
 	}
 	var text bytes.Buffer
 	out := yaml.NewEncoder(&text)
@@ -34,7 +38,7 @@ func Write[T any](value T) ([]byte, error) {
 		return nil, errs.Invalid("", "%w", err)
 	}
 	// The reader has limits and refusals of its own, which would otherwise show only when the file is needed.
-	if _, err := Read[T](text.Bytes()); err != nil {
+	if _, err := ReadWith[T](text.Bytes(), syntax); err != nil {
 		var problems errs.Problems
 		problems.Add("", "the value would not read back")
 		problems.Include("", err)
@@ -43,7 +47,18 @@ func Write[T any](value T) ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-type encoder struct{ problems errs.Problems }
+func escapeAll(node *yaml.Node) {
+	node.Value = strings.ReplaceAll(node.Value, "${", "$${")
+	for _, child := range node.Content {
+		escapeAll(child)
+	}
+}
+
+type encoder struct {
+	problems   errs.Problems
+	switches   map[reflect.Type]string // of the SwitchForm whose struct is being written
+	inDocument bool
+}
 
 // document is the free-form data of the AWS SDK.
 type document interface{ MarshalSmithyDocument() ([]byte, error) }
@@ -73,6 +88,8 @@ func (e *encoder) encode(v reflect.Value, path string, depth int) *yaml.Node {
 		return e.items(v, path, depth)
 	case kind == reflect.Map && v.Type().Key().Kind() == reflect.String:
 		return e.entries(v, path, depth)
+	case kind == reflect.Interface && e.inDocument:
+		return e.encode(v.Elem(), path, depth)
 	case kind == reflect.Interface:
 		return e.member(v, path, depth)
 	default:
@@ -81,6 +98,10 @@ func (e *encoder) encode(v reflect.Value, path string, depth int) *yaml.Node {
 }
 
 func (e *encoder) fields(v reflect.Value, path string, depth int) *yaml.Node {
+	if form, ok := formOf[SwitchForm](v.Type()); ok {
+		defer func(outer map[reflect.Type]string) { e.switches = outer }(e.switches)
+		e.switches = form.Switches()
+	}
 	mapping, firstKey := &yaml.Node{Kind: yaml.MappingNode}, ""
 	for field, value := range v.Fields() {
 		if !hasKey(field) {
@@ -90,7 +111,8 @@ func (e *encoder) fields(v reflect.Value, path string, depth int) *yaml.Node {
 		if firstKey == "" {
 			firstKey = key
 		}
-		if secret, ok := reflect.TypeAssert[ensure.Secret](value); !value.IsZero() && (!ok || secret.Reveal() != "") {
+		secret, isSecret := reflect.TypeAssert[ensure.Secret](value)
+		if unset := value.IsZero() || isSecret && secret.Reveal() == ""; !unset || e.switches[v.Type()] == field.Name {
 			mapping.Content = append(mapping.Content, text(key), e.encode(value, join(path, key), depth+1))
 		}
 	}
@@ -134,12 +156,7 @@ func (e *encoder) entries(v reflect.Value, path string, depth int) *yaml.Node {
 // SharingStrategyMemberNvidiaMps, with one field Value.
 func (e *encoder) member(v reflect.Value, path string, depth int) *yaml.Node {
 	if data, ok := reflect.TypeAssert[document](v.Elem()); ok {
-		var root yaml.Node
-		encoded, err := data.MarshalSmithyDocument()
-		if err != nil || yaml.Unmarshal(encoded, &root) != nil || len(root.Content) != 1 {
-			return e.refuse(path, "the document cannot be encoded as JSON")
-		}
-		return root.Content[0]
+		return e.document(data, path, depth)
 	}
 	if held := reflect.Indirect(v.Elem()); held.Kind() == reflect.Struct && held.FieldByName("Value").IsValid() {
 		if name, isMember := strings.CutPrefix(held.Type().Name(), v.Type().Name()+"Member"); isMember {
@@ -148,6 +165,20 @@ func (e *encoder) member(v reflect.Value, path string, depth int) *yaml.Node {
 		}
 	}
 	return e.refuse(path, "a %s cannot be written to a file", v.Type())
+}
+
+// document writes free-form data in the same style as the rest of the file.
+func (e *encoder) document(data document, path string, depth int) *yaml.Node {
+	var value any
+	encoded, err := data.MarshalSmithyDocument()
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber() // a float would round a long ID
+	if err != nil || decoder.Decode(&value) != nil {
+		return e.refuse(path, "the document cannot be encoded as JSON")
+	}
+	e.inDocument = true
+	defer func() { e.inDocument = false }()
+	return e.encode(reflect.ValueOf(&value).Elem(), path, depth)
 }
 
 var zeroUnits = regexp.MustCompile(`(h)0m0s$|(m)0s$`)
@@ -177,6 +208,8 @@ func (e *encoder) scalar(v reflect.Value, path string) *yaml.Node {
 		return e.checkedText(string(encoded), path)
 	}
 	switch {
+	case e.inDocument && v.Type() == reflect.TypeFor[json.Number]():
+		return bare(v.String())
 	case v.Kind() == reflect.String:
 		return e.checkedText(v.String(), path)
 	case v.Kind() == reflect.Slice:

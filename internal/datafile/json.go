@@ -105,6 +105,8 @@ func (p *jsonParser) syntaxError() error {
 	switch at := p.text[len(before)]; {
 	case at == '/' || at == '#':
 		hint = "; JSON has no comments"
+	case p.Variables != nil && bytes.HasPrefix(p.text[len(before):], []byte("${")):
+		hint = `; a variable needs quotes, even for a number, as in "${NAME}"`
 	case (at == '}' || at == ']') && bytes.HasSuffix(bytes.TrimSpace(before), []byte(",")):
 		hint = "; remove the comma before it"
 	}

@@ -36,6 +36,9 @@ type Node struct {
 	// Text is a scalar's value. Bare means that it had no quotes, so it may be a number or a boolean.
 	Text string
 	Bare bool
+	// Template is the scalar as it was typed, if replacing variables changed it. Text may then hold a secret, so
+	// a problem must not quote Text.
+	Template string
 	// Omitted marks a null that is a missing value and not the word null, as when a stray comma cuts a value
 	// in two.
 	Omitted bool
@@ -48,6 +51,10 @@ type Node struct {
 	// higher layer for each merged mapping. An entry overrides the entries of higher layers that have the same
 	// key in any spelling.
 	layer int
+	// blockLine is the line on which the text of a literal block (|) starts, and 0 for any other node.
+	blockLine int
+	// unresolved means that a problem with a variable was reported here. Further problems would follow from it.
+	unresolved bool
 }
 
 // Get returns a mapping's entry for key in any of its spellings, or nil if that is absent or null.

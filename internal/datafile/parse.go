@@ -2,6 +2,7 @@ package datafile
 
 import (
 	"bytes"
+	"math"
 	"regexp"
 	"unicode/utf8"
 
@@ -12,7 +13,8 @@ import (
 	"github.com/ensure/ensure/internal/errs"
 )
 
-// The limits of a file. They apply after YAML aliases are expanded, too.
+// The limits of a file. They apply after YAML aliases are expanded, too. The depth does not grow with
+// Syntax.MiB, since a larger file has more items and not more levels.
 const (
 	maxDepth     = 32
 	valuesPerMiB = 100_000
@@ -22,6 +24,10 @@ const (
 type Syntax struct {
 	// MiB is the limit of the file's size. Zero means 1.
 	MiB int
+	// LimitAdvice ends the message about a limit that MiB sets. It is empty if the caller cannot raise MiB.
+	LimitAdvice string
+	// Variables looks up each ${NAME} for ReadWith, and makes Write escape ${. Nil means that ${ is plain text.
+	Variables func(name string) (string, bool)
 	// Tags are the YAML tags, such as "!reset", that go in Node.Tag. Other tags of an application are errors.
 	Tags []string
 	// Lenient reads a comment or an anchor that has no value after it as null, as YAML does. Otherwise it is an
@@ -29,7 +35,8 @@ type Syntax struct {
 	Lenient bool
 }
 
-func (s Syntax) mib() int { return max(s.MiB, 1) }
+// mib is capped so that the limit in bytes fits an int.
+func (s Syntax) mib() int { return min(max(s.MiB, 1), math.MaxInt>>20) }
 
 // jsonStart tells JSON from YAML's flow style. Invalid JSON is never retried as YAML, because YAML would
 // silently read its mistakes as other values.
@@ -41,7 +48,7 @@ func Parse(data []byte) (*Node, error) { return Syntax{}.Parse(data) }
 // Parse is the function Parse, for another kind of file.
 func (s Syntax) Parse(data []byte) (*Node, error) {
 	if len(data) > s.mib()<<20 {
-		return nil, errs.Invalid("", "the file has %d bytes, and the limit is %d MiB", len(data), s.mib())
+		return nil, errs.Invalid("", "the file has %d bytes, and the limit is %d MiB%s", len(data), s.mib(), s.LimitAdvice)
 	}
 	text, err := ToUTF8(data)
 	if err != nil {
@@ -95,9 +102,9 @@ func (b *budget) spend(line, depth, size int) error {
 	case depth > maxDepth:
 		return errorAt(line, "values are nested deeper than the limit of %d", maxDepth)
 	case b.values > b.mib()*valuesPerMiB:
-		return errorAt(line, "the file exceeds the limit of %d values, counting what aliases expand to", b.mib()*valuesPerMiB)
+		return errorAt(line, "the file exceeds the limit of %d values, counting what aliases expand to%s", b.mib()*valuesPerMiB, b.LimitAdvice)
 	case b.bytes > b.mib()<<20:
-		return errorAt(line, "the file exceeds the limit of %d MiB, counting what aliases expand to", b.mib())
+		return errorAt(line, "the file exceeds the limit of %d MiB, counting what aliases expand to%s", b.mib(), b.LimitAdvice)
 	default:
 		return nil
 	}

@@ -21,11 +21,24 @@ func (d *Decoder) Faultf(n *Node, path, format string, args ...any) {
 }
 
 func (d *Decoder) addProblem(n *Node, path, format string, args ...any) {
+	if n.unresolved {
+		return
+	}
 	if len(d.problems) == maxProblems {
 		d.dropped++
 		return
 	}
 	d.problems.Add(path, "line %d: %s", n.Line, fmt.Sprintf(format, args...))
+}
+
+// badValue records what is wrong with a scalar. The verb formats the scalar's text, unless that came from a
+// variable.
+func (d *Decoder) badValue(n *Node, path, verb, complaint string) {
+	if n.Template != "" {
+		d.addProblem(n, path, "the value of %.40q %s", n.Template, complaint)
+	} else {
+		d.addProblem(n, path, verb+" %s", n.Text, complaint)
+	}
 }
 
 // err returns an *ensure.InvalidError, or nil if there are no problems. If some problems were only

@@ -32,13 +32,13 @@ func (d *Decoder) decodeScalar(n *Node, v reflect.Value, path string) {
 	case *time.Duration:
 		var err error
 		if *target, err = time.ParseDuration(n.Text); err != nil {
-			d.addProblem(n, path, "%.40q is not a duration with a unit, such as 30s or 1h30m", n.Text)
+			d.badValue(n, path, "%.40q", "is not a duration with a unit, such as 30s or 1h30m")
 		}
 	case *fs.FileMode:
 		// Without the zero, 440 could be meant as octal or as decimal.
 		mode, err := strconv.ParseUint(strings.Replace(n.Text, "0o", "0", 1), 8, 12)
 		if *target = fs.FileMode(mode); err != nil || !strings.HasPrefix(n.Text, "0") {
-			d.addProblem(n, path, "%.40q is not a mode in octal with a leading zero, such as 0440", n.Text)
+			d.badValue(n, path, "%.40q", "is not a mode in octal with a leading zero, such as 0440")
 		}
 	default:
 		d.decodeByKind(n, v, path)
@@ -53,7 +53,9 @@ func (d *Decoder) decodeText(n *Node, target encoding.TextUnmarshaler, path stri
 		}
 	}()
 	err := target.UnmarshalText([]byte(n.Text))
-	if err != nil {
+	if err != nil && n.Template != "" { // the error may quote the variable's value
+		d.badValue(n, path, "%.40q", "is not a valid "+reflect.TypeOf(target).Elem().String())
+	} else if err != nil {
 		d.addProblem(n, path, "%.200s", strings.TrimPrefix(err.Error(), ensure.ErrInvalid.Error()+": "))
 	}
 	return err == nil
@@ -68,7 +70,7 @@ func (d *Decoder) decodeByKind(n *Node, v reflect.Value, path string) {
 	case reflect.Bool:
 		value, ok := n.Bool()
 		if !ok {
-			d.addProblem(n, path, "%.40q is not true or false", n.Text)
+			d.badValue(n, path, "%.40q", "is not true or false")
 		}
 		v.SetBool(value)
 	default:
@@ -85,15 +87,15 @@ func (d *Decoder) decodeNumber(n *Node, v reflect.Value, path string) {
 	value, _ := strconv.ParseFloat(n.Text, 64) // infinite if it is out of range
 	switch {
 	case !decimal.MatchString(n.Text):
-		d.addProblem(n, path, "%.40q is not a number", n.Text)
+		d.badValue(n, path, "%.40q", "is not a number")
 	case leadingZero.MatchString(n.Text):
-		d.addProblem(n, path, "%.40s could be meant as octal; write it in decimal, with no leading zero", n.Text)
+		d.badValue(n, path, "%.40s", "could be meant as octal; write it in decimal, with no leading zero")
 	case !fits(value, v):
-		d.addProblem(n, path, "%.40s is out of range", n.Text)
+		d.badValue(n, path, "%.40s", "is out of range")
 	case v.CanFloat():
 		v.SetFloat(value)
 	case value != math.Trunc(value):
-		d.addProblem(n, path, "%.40s is not a whole number", n.Text)
+		d.badValue(n, path, "%.40s", "is not a whole number")
 	case v.CanInt():
 		v.SetInt(int64(value))
 	default:

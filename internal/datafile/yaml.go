@@ -26,7 +26,7 @@ func parseYAML(text []byte, limits budget) (*Node, error) {
 			return root, nil
 		}
 		if err != nil {
-			return nil, yamlSyntaxError(text, err)
+			return nil, p.syntaxError(text, err)
 		}
 		for _, content := range document.Content {
 			node, err := p.value(content, 0)
@@ -43,7 +43,7 @@ func parseYAML(text []byte, limits budget) (*Node, error) {
 	}
 }
 
-func yamlSyntaxError(text []byte, err error) error {
+func (p *yamlParser) syntaxError(text []byte, err error) error {
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
 	// The library quotes the supposed anchor, which is often a password that starts with a star.
 	if _, rest, ok := strings.Cut(cause, "unknown anchor '"); ok {
@@ -57,8 +57,14 @@ func yamlSyntaxError(text []byte, err error) error {
 	if bytes.Contains(text, []byte("\n\t")) {
 		cause += " (YAML cannot be indented with tabs)"
 	}
+	if p.Variables != nil && strings.Contains(cause, "expected ','") && unquotedVariable.Match(text) {
+		cause += ` (inside [ ] or { }, a value with a variable needs quotes, as in ["${NAME}"])`
+	}
 	return errs.Invalid("", "this is not valid YAML or JSON: %s", cause)
 }
+
+// unquotedVariable matches a ${ in a value that may be in flow style, and does not start with a quote.
+var unquotedVariable = regexp.MustCompile(`(?m)(^|[\[{,]|: )[^"'\n\[{,]*\$\{`)
 
 // tightComment matches a comment with no space after its #, which may be meant as a value.
 var tightComment = regexp.MustCompile(`^#\S`)
@@ -101,6 +107,9 @@ func (p *yamlParser) value(y *yaml.Node, depth int) (*Node, error) {
 		}
 	case tag != "!!null":
 		node.Kind, node.Text, node.Bare = Scalar, y.Value, tag != "!!str"
+		if y.Style&yaml.LiteralStyle != 0 {
+			node.blockLine = y.Line + 1
+		}
 	}
 	return node, nil
 }
