@@ -137,6 +137,8 @@ func badFiles() map[string]string {
 		"service:\n  name: a\n  replica: 2": `service: line 3: unknown key "replica"; the nearest known key is "replicas"`,
 		"service: {name: a, Name: b}":       `"Name" repeats "name"`,
 		"service: {<<: {name: a, Name: b}}": `"Name" repeats "name"`,
+		"```yaml\ncount: 1\n```":            "remove the ``` lines",
+		"count:\u00a01\nsmall: 1":           "no-break space",
 		"wrapped: a+":                       "comes from an embedded pointer",
 		`levels: {"": 1}`:                   "a level needs a name",
 		"deploy: {service: {deploymentConfiguration: {alarms: {<<: {enable: true}, Enable: null}}}}": "enable is required",

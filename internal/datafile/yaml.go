@@ -54,8 +54,13 @@ func (p *yamlParser) syntaxError(text []byte, err error) error {
 	if !strings.HasPrefix(cause, "line ") {
 		cause = "line 1: " + cause // the library omits the line number for the first line
 	}
-	if bytes.Contains(text, []byte("\n\t")) {
+	switch {
+	case bytes.HasPrefix(text, []byte("```")):
+		cause += " (remove the ``` lines of Markdown)"
+	case bytes.Contains(text, []byte("\n\t")):
 		cause += " (YAML cannot be indented with tabs)"
+	case bytes.Contains(text, []byte(":\u00a0")):
+		cause += " (a colon is followed by a no-break space; use a plain space)"
 	}
 	if p.Variables != nil && strings.Contains(cause, "expected ','") && unquotedVariable.Match(text) {
 		cause += ` (inside [ ] or { }, a value with a variable needs quotes, as in ["${NAME}"])`
