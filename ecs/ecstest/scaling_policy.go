@@ -12,6 +12,12 @@ const (
 	targetTracking = "TargetTrackingScalingPolicyConfiguration"
 )
 
+// The quotas of one target.
+const (
+	maxScalingPolicies  = 50
+	maxScheduledActions = 200
+)
+
 func (a *account) putScalingPolicy(in object) (object, *Fault) {
 	t, fault := a.target(in)
 	if fault != nil {
@@ -21,6 +27,9 @@ func (a *account) putScalingPolicy(in object) (object, *Fault) {
 	old := t.policies[name]
 	if old != nil && old.has(stepScaling) != policy.has(stepScaling) {
 		return nil, validation("The type of a scaling policy cannot be changed.")
+	}
+	if old == nil && len(t.policies) >= maxScalingPolicies {
+		return nil, refusal("LimitExceededException", "A scalable target can have %d scaling policies.", maxScalingPolicies)
 	}
 	// An update keeps only these members when it leaves them out.
 	policy.child(stepScaling).fill(old.child(stepScaling).pick("AdjustmentType", "StepAdjustments"))
@@ -34,6 +43,7 @@ func (a *account) putScalingPolicy(in object) (object, *Fault) {
 		}
 	}
 	tracking.child("CustomizedMetricSpecification").reorder("Dimensions")
+	policy.child(stepScaling).reorder("StepAdjustments")
 
 	policy["Alarms"] = []any{}
 	for _, side := range []string{"High", "Low"} {
@@ -80,6 +90,8 @@ func (a *account) putScheduledAction(in object) (object, *Fault) {
 	action.fill(t.actions[name].pick("Schedule", "Timezone", "ScalableTargetAction")) // but not the start and the end
 	schedule, isCron := strings.CutPrefix(action.text("Schedule"), "cron(")
 	switch fields := strings.Fields(schedule); {
+	case t.actions[name] == nil && len(t.actions) >= maxScheduledActions:
+		return nil, refusal("LimitExceededException", "A scalable target can have %d scheduled actions.", maxScheduledActions)
 	case len(action.child("ScalableTargetAction")) == 0:
 		return nil, validation("At least one of minimum capacity and maximum capacity should be provided.")
 	case isCron && (len(fields) != 6 || fields[2] != "?" && fields[4] != "?"),
