@@ -71,6 +71,8 @@ func (a *account) registerScalableTarget(in object) (object, *Fault) {
 	switch {
 	case absent == nil && in.has("Tags"):
 		return nil, validation("The scalable target that you tried to tag already exists. To update tags on an existing scalable target, use the TagResource API.")
+	case in.has("Tags") && len(in.child("Tags")) == 0:
+		return nil, validation("Tags cannot be empty")
 	case !data.has("MinCapacity"):
 		return nil, validation("Minimum capacity must be specified")
 	case !data.has("MaxCapacity"):

@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// The two configurations of a scaling policy that the server looks into.
+// The members of a scaling policy that the server looks into.
 const (
 	stepScaling    = "StepScalingPolicyConfiguration"
 	targetTracking = "TargetTrackingScalingPolicyConfiguration"
+	customMetric   = "CustomizedMetricSpecification"
 )
 
 // The quotas of one target.
@@ -37,12 +38,15 @@ func (a *account) putScalingPolicy(in object) (object, *Fault) {
 	if len(metricOf(tracking)) == 0 {
 		tracking.fill(metricOf(old.child(targetTracking)))
 	}
+	for _, query := range tracking.child(customMetric).children("Metrics") {
+		query.fill(object{"ReturnData": true})
+	}
 	for other, sibling := range t.policies {
-		if other != name && tracking != nil && bytes.Equal(encode(metricOf(tracking)), encode(metricOf(sibling.child(targetTracking)))) {
+		if other != name && tracking != nil && bytes.Equal(metricIdentity(tracking), metricIdentity(sibling.child(targetTracking))) {
 			return nil, validation("Only one TargetTrackingScaling policy for a given metric specification is allowed.")
 		}
 	}
-	tracking.child("CustomizedMetricSpecification").reorder("Dimensions")
+	tracking.child(customMetric).reorder("Dimensions")
 	policy.child(stepScaling).reorder("StepAdjustments")
 
 	policy["Alarms"] = []any{}
@@ -58,7 +62,19 @@ func (a *account) putScalingPolicy(in object) (object, *Fault) {
 }
 
 func metricOf(tracking object) object {
-	return tracking.pick("PredefinedMetricSpecification", "CustomizedMetricSpecification")
+	return tracking.pick("PredefinedMetricSpecification", customMetric)
+}
+
+// metricIdentity is equal for two policies that a target cannot have together.
+func metricIdentity(tracking object) []byte {
+	custom := tracking.child(customMetric).without("Unit")
+	if queries := custom.children("Metrics"); len(queries) == 1 && queries[0].has("MetricStat") {
+		stat := queries[0].child("MetricStat")
+		custom = stat.child("Metric").clone()
+		custom["Statistic"] = stat["Stat"]
+	}
+	custom.reorder("Dimensions", "Metrics")
+	return encode([]any{tracking["PredefinedMetricSpecification"], custom})
 }
 
 func scalingARN(kind string, in object, name string) string {

@@ -50,6 +50,7 @@ func TestScalingRules(t *testing.T) {
 		"a new target needs both bounds": {requests: []string{`RegisterScalableTarget "MaxCapacity": 4`}, has: "Minimum capacity must be specified"},
 		"bounds cannot cross":            {requests: []string{register, `RegisterScalableTarget "MaxCapacity": 1`}, has: "cannot be less than"},
 		"an update refuses tags":         {requests: []string{register, register + `, "Tags": {"a": "b"}`}, has: "already exists"},
+		"tags cannot be empty":           {requests: []string{register + `, "Tags": {}`}, has: "cannot be empty"},
 		"a policy needs a target":        {requests: []string{putA + cpu}, has: "ObjectNotFoundException"},
 		"a policy keeps its type":        {requests: []string{register, putA + cpu, putA + steps}, has: "cannot be changed"},
 		"one policy for a metric":        {requests: []string{register, putA + cpu, `PutScalingPolicy "PolicyName": "b", ` + cpu}, has: "Only one"},

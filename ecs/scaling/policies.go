@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
 
@@ -39,18 +38,6 @@ func (p Policy) stored() types.ScalingPolicy {
 		policy.PolicyType = types.PolicyTypePredictiveScaling
 	}
 	return policy
-}
-
-// metric returns a text that is equal for policies that track the same metric, and is empty if p tracks none.
-func (p Policy) metric() string {
-	tracking := ptr.Value(p.TargetTracking)
-	var text strings.Builder
-	for _, field := range diff.Creation(rules, types.TargetTrackingScalingPolicyConfiguration{
-		PredefinedMetricSpecification: tracking.PredefinedMetricSpecification, CustomizedMetricSpecification: tracking.CustomizedMetricSpecification,
-	}) {
-		fmt.Fprintf(&text, "%q=%q ", field.Path, field.After)
-	}
-	return text.String()
 }
 
 // policyWrite creates, updates or deletes one policy.

@@ -113,6 +113,24 @@ func TestOnePolicyTracksAMetricAtATime(t *testing.T) {
 	})
 }
 
+func TestOneMetricHasSeveralSpellings(t *testing.T) {
+	const (
+		policy = "{name: %s, targetTracking: {targetValue: 60, customizedMetricSpecification: {%s}}}"
+		metric = "namespace: App, metricName: Load, dimensions: [{name: a, value: x}]"
+	)
+	for before, after := range map[string]string{
+		metric + ", statistic: Sum, unit: Count": "metrics: [{id: m, metricStat: {stat: Sum, metric: {" + metric + "}}}]",
+		"metrics: [{id: a, expression: '1'}]":    "metrics: [{id: a, expression: '1'}]", // AWS has stored it with returnData
+	} {
+		withService(t, func(t *testing.T, f *fixture) {
+			old, renamed := fmt.Sprintf(policy, "old", before), fmt.Sprintf(policy, "new", after)
+			f.ensure(policies(old))
+			f.refuses(policies(old, renamed), ensure.ErrInvalid, "same metric")
+			assert.Equal(t, "- policies[old]", changes(f.ensure(policies(renamed)))[0])
+		})
+	}
+}
+
 func TestAFullTargetIsReadWholeAndMakesRoom(t *testing.T) {
 	withService(t, func(t *testing.T, f *fixture) {
 		full := func(prefix string) string {

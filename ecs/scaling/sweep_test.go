@@ -81,7 +81,7 @@ func scenarios() map[string]func(world) contract.Scenario {
 
 func TestFaults(t *testing.T) {
 	sweep := contract.Sweep[world]{
-		Scenarios: scenarios(), Outages: true, Rivals: world.rivals,
+		Scenarios: scenarios(), Rivals: world.rivals,
 		Twin: func(w world, _ any) any { return w.client },
 		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
 			withService(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })

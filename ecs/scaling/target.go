@@ -90,7 +90,7 @@ func notSuspended() settings {
 
 func (s settings) registration(tags map[string]string) scalingapi.Registration {
 	if len(tags) == 0 {
-		tags = nil // AWS refuses the field if another writer has just registered the target
+		tags = nil // AWS refuses an empty map
 	}
 	return scalingapi.Registration{Min: convert[int32](s.Min), Max: convert[int32](s.Max), Suspended: s.Suspended, Tags: tags}
 }
