@@ -34,7 +34,9 @@ func asFile(block string) string {
 	for name, path := range map[string]string{
 		"context": "context", "errors": "errors", "fmt": "fmt", "os": "os", "testing": "testing", "time": "time",
 		"awsecs": "github.com/aws/aws-sdk-go-v2/service/ecs", "corev1": "k8s.io/api/core/v1", "ensure": module,
-		"ecs": module + "/ecs", "ecstest": module + "/ecs/ecstest", "swarm": module + "/swarm", "swarmtest": module + "/swarm/swarmtest",
+		"cloudwatchlogs": "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs", "tasklogs": module + "/ecs/tasklogs",
+		"types": "github.com/aws/aws-sdk-go-v2/service/ecs/types",
+		"ecs":   module + "/ecs", "ecstest": module + "/ecs/ecstest", "swarm": module + "/swarm", "swarmtest": module + "/swarm/swarmtest",
 		"openshift": module + "/openshift", "openshifttest": module + "/openshift/openshifttest",
 		"stack": module + "/swarm/stack", "dockerenv": module + "/swarm/dockerenv",
 		"batch": module + "/batch", "specfile": module + "/specfile", "waitfor": module + "/waitfor",

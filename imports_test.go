@@ -30,7 +30,8 @@ func TestImportGraph(t *testing.T) {
 			"github.com/modern-go/", "github.com/munnerz/goautoneg", "github.com/davecgh/go-spew/",
 			"github.com/shirou/gopsutil/v3/", "github.com/tklauser/", "github.com/shoenig/go-m1cpu", "github.com/yusufpapurcu/wmi", "github.com/go-ole/",
 		},
-		"./specfile": {module + "/specfile", module + "/internal/", "go.yaml.in/yaml/", "golang.org/x/text/"},
+		"./specfile":    {module + "/specfile", module + "/internal/", "go.yaml.in/yaml/", "golang.org/x/text/"},
+		"./ecs/scaling": {module + "/ecs/scaling", module + "/ecs/internal/awsapi", module + "/internal/", "github.com/aws/", "golang.org/x/time/"},
 		"./ecs": {
 			module + "/ecs", module + "/internal/",
 			"github.com/aws/", "go.yaml.in/yaml/", "golang.org/x/text/", "golang.org/x/time/",
@@ -62,5 +63,20 @@ func TestOnlyTheirOwnPackagesLinkComposeAndTheDockerCommand(t *testing.T) {
 			has := [2]bool{strings.Contains(linked, "github.com/compose-spec/"), strings.Contains(linked, "github.com/docker/cli/")}
 			assert.Equal(t, want, has, "%s on %s", pkg, goos)
 		}
+	}
+}
+
+func TestEachAWSPackageLinksOnlyTheServicesThatItCalls(t *testing.T) {
+	t.Parallel()
+	for pkg, want := range map[string][]string{
+		"./ecs": {"ecs"}, "./ecs/ecstest": {"ecs"}, "./ecs/scaling": {"applicationautoscaling"}, "./ecs/tasklogs": {"cloudwatchlogs", "ecs"},
+	} {
+		var services []string
+		for _, dependency := range goList(t, nil, "-deps", pkg) {
+			if service, ok := strings.CutPrefix(dependency, "github.com/aws/aws-sdk-go-v2/service/"); ok && !strings.Contains(service, "/") {
+				services = append(services, service)
+			}
+		}
+		assert.ElementsMatch(t, want, services, pkg)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ensure/ensure/ecs"
+	"github.com/ensure/ensure/ecs/scaling"
 	"github.com/ensure/ensure/openshift"
 	"github.com/ensure/ensure/swarm"
 	"github.com/ensure/ensure/swarm/stack"
@@ -20,6 +21,7 @@ func results() map[string]any {
 	byName := map[string]any{}
 	for _, result := range []any{
 		new(ecs.ClusterResult), new(ecs.DeployResult), new(ecs.PruneResult), new(ecs.ServiceResult), new(ecs.TaskDefinitionResult),
+		new(ecs.TaskResult), new(ecs.ServiceStatus), new(scaling.Result),
 		new(swarm.ClusterResult), new(swarm.ConfigResult), new(swarm.MembershipResult), new(swarm.NetworkResult), new(swarm.NodeResult),
 		new(swarm.SecretResult), new(swarm.ServiceResult), new(swarm.JobResult), new(stack.Result),
 		new(openshift.CertificateResult), new(openshift.DrainResult), new(openshift.NodeResult), new(waitfor.Result),

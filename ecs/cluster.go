@@ -82,6 +82,16 @@ func (c *clusterCall) Plan(ctx context.Context, _ converge.History) (plan conver
 	}
 }
 
+// activeCluster describes a cluster that must exist. A cluster that is missing or being deleted is ensure.ErrNotFound.
+func activeCluster(ctx context.Context, client *ecsapi.Client, cluster string) (*types.Cluster, error) {
+	name := ecsapi.ClusterName(cluster)
+	live, err := client.DescribeCluster(ctx, name)
+	if err != nil || live == nil || ptr.Value(live.Status) == ecsapi.Deprovisioning {
+		return nil, cmp.Or(err, errs.NotFound(ecsapi.ClusterKind, name, "create it first, or check the region"))
+	}
+	return live, nil
+}
+
 func errUnusable(status string) error {
 	return errs.Refused("the cluster is %s; remove it with RemoveCluster, and create it again", status)
 }

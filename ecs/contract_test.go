@@ -54,9 +54,41 @@ func TestOnTheFake(t *testing.T) {
 	server := ecstest.NewServer()
 	defer server.Close()
 	server.Strict()
+	server.SetTask(ecstest.Task{})
 	b := backend{subnet: "subnet-a", groups: []string{"sg-a", "sg-b"}, rollsOut: true}
 	b.connect(server.Client())
 	b.run(t)
+}
+
+// These calls have no life of their own from creation to removal, but each is made once and then changes nothing.
+func TestContractOfTheVerbs(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.SetTask(ecstest.Task{Reads: 1})
+		task := func() ecs.TaskSpec {
+			return ecs.TaskSpec{LikeService: "web", Once: "v1", Environment: map[string]string{"PASSWORD": "hunter2"}}
+		}
+		holdVerb(f, ecs.RunTask, task, ensure.Created)
+
+		f.deploy(ecs.DeploySpec{TaskDefinition: secretive(2), Service: ecs.ServiceSpec{Name: "web"}})
+		holdVerb(f, ecs.RollBackService, func() ecs.ServiceRollback { return ecs.ServiceRollback{Name: "web", From: "web:2"} }, ensure.Updated)
+
+		f.start(ecs.DeploySpec{TaskDefinition: secretive(3), Service: ecs.ServiceSpec{Name: "web"}}, ecstest.Hang)
+		holdVerb(f, ecs.RollBackService, func() ecs.ServiceRollback { return ecs.ServiceRollback{Name: "web", From: "web:3"} }, ensure.Updated)
+
+		f.deploy(f.staged(paused, afterTest))
+		holdVerb(f, ecs.ContinueDeployment, func() ecs.DeploymentContinuation { return ecs.DeploymentContinuation{Name: "web"} }, ensure.Updated)
+	})
+}
+
+func holdVerb[Spec any, R ensure.Result](f *fixture, call func(context.Context, *awsecs.Client, Spec, *ensure.Options) (R, error), spec func() Spec, want ensure.Action) {
+	f.Helper()
+	contract.Resource[Spec, R]{
+		Spec: spec,
+		Ensure: func(ctx context.Context, spec Spec, opts *ensure.Options) (R, error) {
+			return call(ctx, f.client, spec, opts)
+		},
+		Writes: func() int { return len(f.writes()) }, Secrets: []string{"hunter2"},
+	}.RunOnce(f.T, want)
 }
 
 func (b *backend) taskDefinitionContract(t *testing.T) {
@@ -88,6 +120,9 @@ containers:
 		},
 		Remove: func(ctx context.Context, opts *ensure.Options) (ecs.TaskDefinitionResult, error) {
 			return ecs.RemoveTaskDefinition(ctx, b.client, ecs.TaskDefinitionRemoval{Family: "contract", Revision: 3}, opts)
+		},
+		Export: func(ctx context.Context) (ecs.TaskDefinitionSpec, error) {
+			return ecs.ExportTaskDefinition(ctx, b.client, "contract")
 		},
 		Writes:  func() int { return b.writes },
 		Secrets: []string{"first-secret", "second-secret"},
@@ -140,6 +175,7 @@ func (b *backend) clusterContract(t *testing.T) {
 		Remove: func(ctx context.Context, opts *ensure.Options) (ecs.ClusterResult, error) {
 			return ecs.RemoveCluster(ctx, b.client, ecs.ClusterRemoval{Name: "managed"}, opts)
 		},
+		Export: func(ctx context.Context) (ecs.ClusterSpec, error) { return ecs.ExportCluster(ctx, b.client, "managed") },
 		Writes: func() int { return b.writes },
 	}.Run(t)
 }
@@ -152,6 +188,9 @@ func (b *backend) deployContract(t *testing.T) {
 			spec := release("app")
 			spec.TaskDefinition.Family, spec.Service.Cluster, spec.Service.DesiredCount, spec.NoWait = "deployed", "deployed", &count, !b.rollsOut
 			spec.TaskDefinition.Containers[0].Environment = []types.KeyValuePair{{Name: new("PASSWORD"), Value: &password}}
+			if b.rollsOut {
+				spec.Before = []ecs.TaskSpec{{Command: []string{"migrate"}, Environment: map[string]string{"TOKEN": password}}}
+			}
 			return spec
 		}
 	}
@@ -163,6 +202,11 @@ func (b *backend) deployContract(t *testing.T) {
 		Remove: func(ctx context.Context, opts *ensure.Options) (ecs.DeployResult, error) {
 			result, err := ecs.RemoveService(ctx, b.client, ecs.ServiceRemoval{Cluster: "deployed", Name: "web", Force: true}, opts)
 			return ecs.DeployResult{Report: result.Report}, err
+		},
+		Export: func(ctx context.Context) (ecs.DeploySpec, error) {
+			spec, err := ecs.ExportDeployment(ctx, b.client, "deployed", "web")
+			spec.NoWait = !b.rollsOut
+			return spec, err
 		},
 		Writes:  func() int { return b.writes },
 		Secrets: []string{"first-secret", "second-secret"},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
@@ -26,8 +28,21 @@ type DeploySpec struct {
 	// Service is as for [EnsureService]. Service.TaskDefinition must be empty, or be TaskDefinition.Family.
 	Service ServiceSpec
 
-	// NoWait makes Deploy return as soon as ECS has accepted the change.
+	// Before lists tasks, such as a migration, to run in order on the spec's revision before the service is touched.
+	// Each runs as with [RunTask], like the service as the spec leaves it, so Cluster, TaskDefinition and LikeService
+	// stay empty. A task that has succeeded on the revision is not run again for this service, unless its Container,
+	// its Command or the names in its Environment change. With Once, a task is not run again for later revisions either.
+	Before []TaskSpec
+
+	// KeepRevision leaves the service on its revision if that has the spec's content, even if the family has a newer
+	// revision. A deregistered revision is kept only if there is nothing else to do.
+	KeepRevision bool
+
+	// NoWait makes Deploy return as soon as ECS has accepted the change. It still waits for the tasks of Before.
 	NoWait bool
+
+	// Until ends the wait at a lifecycle stage, as [ServiceWait.Until] does.
+	Until types.ServiceDeploymentLifecycleStage
 
 	// Timeout limits the wait for the rollout, and separately the wait for a rollback. Zero means the context's
 	// deadline, or else 10 minutes plus the service's bake time and traffic steps. While the deployment is
@@ -48,21 +63,22 @@ func (s DeploySpec) Validate() error {
 	problems.Include("taskDefinition", s.TaskDefinition.Validate())
 	problems.Include("service", s.Service.Validate())
 	problems.Duration("timeout", s.Timeout)
+	s.validateBefore(&problems)
 
 	family := s.TaskDefinition.Family
 	ref, ok := ecsapi.ParseRevisionRef(s.Service.TaskDefinition)
 	if ok && (ref.Family != family || ref.Revision != 0 && ref.Revision != s.TaskDefinition.Revision) {
 		problems.Add("service.taskDefinition", "is %s, but the service is to run the spec's revision of %s; leave it empty", ref, family)
 	}
-	if s.NoWait && (s.RollBack || s.Timeout != 0) {
-		problems.Add("noWait", "RollBack and Timeout need the wait that NoWait skips; unset NoWait, or unset them")
+	if s.NoWait && (s.RollBack || s.Timeout != 0 || s.Until != "") {
+		problems.Add("noWait", "Until, RollBack and Timeout need the wait that NoWait skips; unset NoWait, or unset them")
 	}
 	return problems.Err()
 }
 
-// DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.", "service." or
-// "rollback.". The "taskDefinition." changes compare the spec with the revision that the service runs.
-// The report's Parts are those of the task definition and the service, and then those of a rollback.
+// DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.", "before[0]." and so on,
+// "service." or "rollback.". The "taskDefinition." changes compare the spec with the revision that the service runs.
+// The report's Parts are those of the task definition, the tasks and the service, and then those of a rollback.
 // A field is empty if its resource does not exist, as in a dry run that would create the resource.
 type DeployResult struct {
 	ensure.Report
@@ -72,11 +88,18 @@ type DeployResult struct {
 	TaskDefinitionARN string `json:"taskDefinitionARN,omitempty"`
 	Revision          int    `json:"revision,omitempty"`
 
+	// Before has the outcome of each task of [DeploySpec.Before], up to the first that failed.
+	Before []TaskResult `json:"before,omitempty"`
+
 	// ServiceARN identifies the service.
 	ServiceARN string `json:"serviceARN,omitempty"`
 
 	// DeploymentID is the deployment of the spec's revision. After NoWait, give it to [WaitForService].
 	DeploymentID string `json:"deploymentID,omitempty"`
+
+	// Stage and HookID are as in [ServiceResult].
+	Stage  types.ServiceDeploymentLifecycleStage `json:"stage,omitempty"`
+	HookID string                                `json:"hookID,omitempty"`
 
 	// RolledBack means that this call has pointed the service at its earlier revision again. Recovered means
 	// that the rollout of the earlier revision has succeeded. Both are false in a dry run.
@@ -89,9 +112,9 @@ type DeployResult struct {
 	Service        *types.Service        `json:"-"`
 }
 
-// Deploy ensures a task definition, points a service at that revision, and waits for the rollout as
-// [WaitForService] does. It checks the two specs against each other, and against the live service,
-// before it writes either.
+// Deploy ensures a task definition, runs the tasks of Before on that revision, points a service at the revision,
+// and waits for the rollout as [WaitForService] does. It checks the specs against each other, and against the
+// live service, before it writes anything. If a task fails, the service is left as it was.
 //
 // With nothing to change it costs two requests and writes nothing, but still gives the outcome of the
 // service's rollout. It waits for a rollout that is in progress. For a rollout that has failed it returns
@@ -102,31 +125,38 @@ type DeployResult struct {
 func Deploy(ctx context.Context, c *awsecs.Client, spec DeploySpec, opts *ensure.Options) (DeployResult, error) {
 	ctx, client := ecsapi.Open(ctx, c)
 	defer client.Close()
-	call := deployCall{
-		client: client, spec: spec,
-		definition: taskDefinitionCall{client: client, spec: spec.TaskDefinition},
-		service:    serviceCall{client: client, spec: spec.Service, token: rand.Text()},
-		rollout:    rollout{client: client, cluster: spec.Service.Cluster, name: spec.Service.Name, timeout: spec.Timeout},
-	}
-	call.service.spec.TaskDefinition, call.service.describeMove = spec.TaskDefinition.Family, call.describeMove
-
-	report, err := converge.RunParent(ctx, subject("ecs deployment", ecsapi.ServiceName(spec.Service.Cluster, spec.Service.Name)), &call, opts)
+	call := newDeployCall(client, spec)
+	defer call.abandonLogs()
+	report, err := converge.RunParent(ctx, subject("ecs deployment", ecsapi.ServiceName(spec.Service.Cluster, spec.Service.Name)), call, opts)
 	service := serviceResult(report, call.service.latest())
 	definition := taskDefinitionResult(report, cmp.Or(call.rollout.definition, call.definition.revision))
 	return DeployResult{
-		Report:            report,
+		Report: report, Before: call.beforeResults(report),
 		TaskDefinitionARN: definition.ARN, Revision: definition.Revision, TaskDefinition: definition.TaskDefinition,
 		ServiceARN: service.ARN, DeploymentID: cmp.Or(call.rollout.id(), service.DeploymentID), Service: cmp.Or(call.rollout.service, service.Service),
+		Stage: ptr.Value(call.rollout.record).LifecycleStage, HookID: awaitedHook(call.rollout.record),
 		RolledBack: call.rolledBack, Recovered: call.recovered,
 	}, err
 }
 
-// deployCall is the parent of three children, which share its state: deployRevision, deployService and deployRollout.
+func newDeployCall(client *ecsapi.Client, spec DeploySpec) *deployCall {
+	call := &deployCall{
+		client: client, spec: spec,
+		definition: taskDefinitionCall{client: client, spec: spec.TaskDefinition},
+		service:    serviceCall{client: client, spec: spec.Service, token: rand.Text()},
+		rollout:    rollout{client: client, cluster: spec.Service.Cluster, name: spec.Service.Name, timeout: spec.Timeout, until: spec.Until},
+	}
+	call.service.spec.TaskDefinition, call.service.describeMove = spec.TaskDefinition.Family, call.describeMove
+	return call
+}
+
+// deployCall is the parent of children that share its state: deployRevision, each deployTask, deployService and deployRollout.
 type deployCall struct {
 	client *ecsapi.Client
 	spec   DeploySpec
 
 	definition taskDefinitionCall
+	tasks      []*taskCall
 	service    serviceCall
 	rollout    rollout
 
@@ -134,6 +164,11 @@ type deployCall struct {
 	before      *types.Service       // as first read
 	servicePlan *converge.Plan       // from the revision's child, for as long as it is up to date
 
+	// checkService, if set, can end the call after any read of the service that precedes its write.
+	checkService func(*types.Service) error
+
+	needsActive           bool // KeepRevision has found a deregistered revision, and there is work to do
+	tasksAreDone          bool
 	rolledBack, recovered bool
 }
 
@@ -145,14 +180,16 @@ func (d *deployCall) Validate(problems *errs.Problems) {
 func (d *deployCall) RunChildren(ctx context.Context, group *converge.Group) error {
 	err := retryIfPruned(ctx, func() error {
 		d.described, d.definition.newest = map[string]*revision{}, nil
-		return group.Run(ctx, 1,
-			converge.Child{ID: "revision", Call: d.definition.subject(), Planner: deployRevision{d}, Path: converge.Under("taskDefinition")},
-			converge.Child{ID: "service", After: []string{"revision"}, Call: d.serviceSubject(), Planner: deployService{d}, Path: servicePath, Main: true})
+		d.tasksAreDone = false
+		tasks, last := d.beforeChildren()
+		revision := converge.Child{ID: "revision", Call: d.definition.subject(), Planner: deployRevision{d}, Path: converge.Under("taskDefinition")}
+		service := converge.Child{ID: "service", After: []string{last}, Call: d.serviceSubject(), Planner: deployService{d}, Path: servicePath, Main: true}
+		return group.Run(ctx, 1, slices.Concat([]converge.Child{revision}, tasks, []converge.Child{service})...)
 	})
 	if err == nil && !d.spec.NoWait {
 		err = group.Run(ctx, 1, converge.Child{ID: "rollout", Call: d.rollout.subject(), Planner: d.newRollout(), OnlyWaits: true})
 	}
-	if d.spec.RollBack && ctx.Err() == nil && (d.rollout.timedOut || errors.Is(err, ensure.ErrRolloutFailed)) {
+	if d.spec.RollBack && d.tasksAreDone && ctx.Err() == nil && (d.rollout.timedOut || errors.Is(err, ensure.ErrRolloutFailed)) {
 		return d.rollBack(ctx, group, err)
 	}
 	return err

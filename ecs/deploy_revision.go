@@ -17,11 +17,17 @@ import (
 // checked that the service could be moved to that revision.
 type deployRevision struct{ *deployCall }
 
-func (d deployRevision) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+func (d deployRevision) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	d.servicePlan = nil
 	servicePlan, err := d.choose(ctx)
 	if err == nil {
 		err = d.planService(ctx, &servicePlan)
+	}
+	// ECS neither updates a service nor starts a one-off task on a deregistered revision.
+	if kept := d.definition.revision; err == nil && kept != nil && !kept.Active() && !d.needsActive &&
+		(!d.service.satisfied || !d.definition.hasTags(kept) || !d.beforeIsDone(kept)) {
+		d.needsActive = true
+		return d.Plan(ctx, past)
 	}
 	if err != nil {
 		return converge.Plan{}, err
@@ -53,8 +59,8 @@ func (d deployRevision) Settle(ctx context.Context, past converge.History) conve
 // choose reads the family and the service, and leaves the spec's revision in d.definition, if that revision exists.
 // It returns the service's plan with no steps yet.
 func (d *deployCall) choose(ctx context.Context) (servicePlan converge.Plan, err error) {
-	// With ReuseOlder the service is read first, as its revision may save a search through the family.
-	if d.definition.revision = nil; !d.reusesOlder() {
+	// The service is read first if its revision may save the search through the family.
+	if d.definition.revision = nil; !d.prefersRunning() {
 		if err := d.definition.find(ctx); err != nil {
 			return servicePlan, err
 		}
@@ -67,15 +73,15 @@ func (d *deployCall) choose(ctx context.Context) (servicePlan converge.Plan, err
 		return servicePlan, err
 	case running != nil:
 		d.definition.revision = running
-	case d.reusesOlder():
+	case d.prefersRunning():
 		return servicePlan, d.definition.find(ctx)
 	}
 	return servicePlan, nil
 }
 
-// reusesOlder reports whether any ACTIVE revision with the spec's content will do.
-func (d *deployCall) reusesOlder() bool {
-	return d.spec.TaskDefinition.ReuseOlder && d.spec.TaskDefinition.Revision == 0
+// prefersRunning reports whether the service's own revision will do if it has the spec's content, however old it is.
+func (d *deployCall) prefersRunning() bool {
+	return (d.spec.KeepRevision || d.spec.TaskDefinition.ReuseOlder) && d.spec.TaskDefinition.Revision == 0
 }
 
 // runningIfPreferred returns the service's own revision if Deploy should keep it in place of the chosen revision,
@@ -86,14 +92,14 @@ func (d *deployCall) runningIfPreferred(ctx context.Context) (*revision, error) 
 	if ref.Family != d.spec.TaskDefinition.Family || d.spec.TaskDefinition.Revision != 0 || arn == chosen.ARN() {
 		return nil, nil
 	}
-	if !d.reusesOlder() && !d.mayHaveRaced(ref.Revision) {
+	if !d.prefersRunning() && !d.mayHaveRaced(ref.Revision) {
 		return nil, nil
 	}
 	running, err := d.describe(ctx, arn)
-	if err != nil || !running.Active() || !d.definition.matches(running) {
+	if usable := running.Active() || running != nil && d.spec.KeepRevision && !d.needsActive; !usable || !d.definition.matches(running) {
 		return nil, err
 	}
-	if d.reusesOlder() || running.Number() > chosen.Number() {
+	if d.prefersRunning() || running.Number() > chosen.Number() {
 		return running, nil
 	}
 	if together, err := d.registeredTogether(ctx, running, chosen); !together {

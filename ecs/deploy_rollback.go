@@ -15,12 +15,16 @@ import (
 	"github.com/ensure/ensure/ecs/internal/awsapi"
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
 
 // rollBack undoes the rollout that ended in failure, and returns the call's error.
 func (d *deployCall) rollBack(ctx context.Context, group *converge.Group, failure error) error {
+	if isRollingBack(d.rollout.record) {
+		return fmt.Errorf("%w (ECS has taken over, so this call did not roll it back)", failure)
+	}
 	u := &rollback{deploy: d}
 	err := retryIfPruned(ctx, func() error {
 		return group.Run(ctx, 1,
@@ -71,9 +75,9 @@ func (u *rollback) decide(ctx context.Context) (wait converge.Progress, _ error)
 	const ecsTurn = time.Minute
 	converge.BeginWait(ctx)
 	r := &u.deploy.rollout
-	live, err := r.client.DescribeService(ctx, r.cluster, r.name)
-	if err != nil || !ecsapi.IsActive(live) {
-		return wait, cmp.Or(err, errNoService(r.cluster, r.name))
+	live, err := activeService(ctx, r.client, r.cluster, r.name)
+	if err != nil {
+		return wait, err
 	}
 	if r.timedOut {
 		if err := r.followSuccessor(ctx, live); err != nil {
@@ -124,14 +128,13 @@ func (u rollbackCopy) Plan(ctx context.Context, _ converge.History) (plan conver
 		if err != nil || previous == nil || previous.Active() {
 			return plan, err
 		}
-		u.copy = &taskDefinitionCall{client: u.deploy.client, spec: specOf(previous), numberIsShown: true}
+		u.copy = &taskDefinitionCall{client: u.deploy.client, spec: specOf(previous), numberIsShown: true, isCopy: true}
 	}
 	if err := u.copy.find(ctx); err != nil || u.copy.revision != nil {
 		return plan, err
 	}
-	// The copy has the tags of its original. It inherits none from the newest revision, which is the one that failed.
 	step := converge.Step{Action: ensure.Updated, Changes: []ensure.Change{{Path: "copyOf", Action: ensure.Created, After: ecsapi.ShortName(u.previous)}}}
-	return waitFirst(wait, u.copy.registrationPlan(step, u.copy.spec.Tags)), nil
+	return waitFirst(wait, u.copy.registrationPlan(step, diff.Overlay(u.copy.inheritedTags(), u.copy.spec.Tags))), nil
 }
 
 // rollbackService points the service at the previous revision, or at its copy.

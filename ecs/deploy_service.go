@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
@@ -15,10 +16,11 @@ import (
 	"github.com/ensure/ensure/internal/ptr"
 )
 
-// deployService is Deploy's second child, which points the service at the revision.
+// deployService is the child of Deploy that points the service at the revision.
 type deployService struct{ *deployCall }
 
 func (d deployService) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
+	d.tasksAreDone = true
 	if plan := d.servicePlan; plan != nil {
 		d.servicePlan = nil
 		return *plan, nil
@@ -32,7 +34,7 @@ func (d deployService) Plan(ctx context.Context, past converge.History) (converg
 	if err != nil {
 		return plan, err
 	}
-	if running != nil && d.definition.hasTags(running) {
+	if running.Active() && d.definition.hasTags(running) {
 		d.definition.revision = running
 	}
 	if err := d.planService(ctx, &plan); err != nil {
@@ -63,6 +65,9 @@ func (d *deployCall) readService(ctx context.Context) (converge.Plan, error) {
 			d.definition.inService = max(d.definition.inService, ref.Revision)
 		}
 	}
+	if err == nil && d.checkService != nil {
+		err = d.checkService(d.service.read)
+	}
 	return plan, err
 }
 
@@ -81,7 +86,7 @@ func (d *deployCall) planService(ctx context.Context, plan *converge.Plan) error
 	} else if err != nil {
 		return err
 	}
-	return d.checkWait(ctx, plan)
+	return cmp.Or(d.checkBefore(), d.checkWait(ctx, plan))
 }
 
 // checkWait refuses a wait that could not end, and warns of a time limit that is too short.
@@ -94,12 +99,12 @@ func (d *deployCall) checkWait(ctx context.Context, plan *converge.Plan) error {
 		return fmt.Errorf("%w, and set NoWait here", err)
 	}
 	if d.service.deploys || ecsapi.PrimaryDeployment(live).RolloutState == types.DeploymentRolloutStateInProgress {
-		plan.Warnings = append(plan.Warnings, shortLimitWarnings(ctx, d.spec.Timeout, d.service.configuration)...)
+		plan.Warnings = slices.Concat(plan.Warnings, untilWarnings(d.spec.Until), shortLimitWarnings(ctx, d.spec.Timeout, d.service.configuration, d.spec.Until))
 	}
 	return nil
 }
 
-// deployRollout is Deploy's third child, which waits as WaitForService does.
+// deployRollout is the child of Deploy that waits as WaitForService does.
 type deployRollout struct {
 	*rollout
 	// impliedByPlan means that the service's plan has a deployment, so a dry run need not warn of the wait.

@@ -60,6 +60,11 @@ func (s *serviceRestartCall) predict(ctx context.Context) {
 	s.client.PlanService(ctx, s.restart.Cluster, s.restart.Name, true, future)
 }
 
+func (c *continuationCall) predict(ctx context.Context) {
+	future := ecsapi.PlannedService{Service: afterRollout(*c.service, ecsapi.PrimaryDeployment(c.service)), RollsOut: true}
+	c.client.PlanService(ctx, c.spec.Cluster, c.spec.Name, true, future)
+}
+
 // predictCompletion records the service after the wait for its primary deployment.
 func (r *rollout) predictCompletion(ctx context.Context, live *types.Service) {
 	r.client.PlanService(ctx, r.cluster, r.name, true, ecsapi.PlannedService{Service: afterRollout(*live, ecsapi.PrimaryDeployment(live))})
@@ -161,6 +166,6 @@ func afterDeployment(service types.Service, u settings) *types.Service {
 func afterRollout(service types.Service, primary types.Deployment) *types.Service {
 	primary.RolloutState, primary.RolloutStateReason = types.DeploymentRolloutStateCompleted, nil
 	primary.RunningCount, service.RunningCount, service.PendingCount = service.DesiredCount, service.DesiredCount, 0
-	service.Deployments = []types.Deployment{primary}
+	service.Deployments, service.CurrentServiceDeployment = []types.Deployment{primary}, nil
 	return &service
 }

@@ -261,7 +261,7 @@ func requireReportedAt(t *testing.T, found []ensure.Change, path string) {
 
 func TestEachFieldOfADefinitionIsReportedAtItsPath(t *testing.T) {
 	original := ecs.DefinitionOf(full[ecs.TaskDefinitionSpec]())
-	notContent := []string{"Family", "Tags", "RemoveTags", "Revision", "ReuseOlder"}
+	notContent := []string{"Family", "Tags", "RemoveTags", "Revision", "ReuseOlder", "ShowEnvironment", "ShowLogOptions"}
 	fields := eachMutation(notContent, func(changed *ecs.TaskDefinitionSpec, path string) {
 		requireReportedAt(t, ecs.CompareTaskDefinitions(original, ecs.DefinitionOf(changed)).Changes, path)
 	})
@@ -281,14 +281,19 @@ func TestEachSettingOfAServiceIsReportedAtItsPathAndSentAlone(t *testing.T) {
 	assert.Greater(t, fields, 100)
 }
 
+func serviceWithEverySetting() ecs.ServiceSpec {
+	spec := *full[ecs.ServiceSpec]()
+	spec.Cluster, spec.TaskDefinition, spec.PlatformVersion, spec.MustExist = "", "web", "1.4.0", false
+	spec.LaunchType, spec.Role, spec.RemoveTags, spec.DeploymentController.Type = "", "", nil, "ECS"
+	spec.LoadBalancers[0].ContainerName, spec.LoadBalancers[0].ContainerPort = new("web"), new(int32(80))
+	return spec
+}
+
 // Every setting has to be read back from wherever ECS keeps it.
 func TestAServiceWithEverySettingConverges(t *testing.T) {
 	withLenientECS(t, func(t *testing.T, f *fixture) {
 		f.definition(fargateWeb("awsvpc"))
-		spec := *full[ecs.ServiceSpec]()
-		spec.Cluster, spec.TaskDefinition, spec.PlatformVersion = "", "web", "1.4.0"
-		spec.LaunchType, spec.Role, spec.RemoveTags, spec.DeploymentController.Type = "", "", nil, "ECS"
-		spec.LoadBalancers[0].ContainerName, spec.LoadBalancers[0].ContainerPort = new("web"), new(int32(80))
+		spec := serviceWithEverySetting()
 		assert.Greater(t, len(f.service(spec).Changes), 90)
 		assert.Equal(t, "= ecs service default/1\n", f.service(spec).Diff())
 	})

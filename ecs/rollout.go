@@ -14,7 +14,6 @@ import (
 	"github.com/ensure/ensure/ecs/internal/awsapi"
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/converge"
-	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/internal/retry"
 )
@@ -28,6 +27,7 @@ type rollout struct {
 	client        *ecsapi.Client
 	cluster, name string
 	timeout       time.Duration // the user's, which the engine applies
+	until         stage         // the user's
 
 	followed   types.Deployment         // as last seen; at first perhaps only its ID
 	definition *revision                // what the deployment must run, if that is known
@@ -41,6 +41,8 @@ type rollout struct {
 
 	service       *types.Service                 // as last seen
 	configuration *types.DeploymentConfiguration // the service's, as last known
+	record        *types.ServiceDeployment       // as the latest poll read it, if it did
+	recordDenied  bool
 	stale         retry.Stopwatch
 	began         time.Time     // when the deployment was first seen in progress
 	healthyFor    time.Duration // from then until it was last seen healthy
@@ -65,7 +67,10 @@ func (r *rollout) Plan(ctx context.Context, _ converge.History) (converge.Plan, 
 		return r.planAbsent(live)
 	}
 	wait, err := r.judge(live)
-	if wait.Pending() {
+	if r.record = nil; wait.Pending() && r.service == live {
+		wait, err = r.judgeStage(ctx, live, wait)
+	}
+	if wait.Pending() && err == nil {
 		return converge.Plan{Wait: wait, Predict: func(ctx context.Context) { r.predictCompletion(ctx, live) }}, nil
 	}
 	return converge.Plan{}, err
@@ -98,10 +103,6 @@ func (r *rollout) planAbsent(live *types.Service) (converge.Plan, error) {
 	default:
 		return converge.Plan{}, rolloutFailed("the service was deleted before %s ended", r)
 	}
-}
-
-func errNoService(cluster, name string) error {
-	return errs.NotFound(ecsapi.ServiceKind, ecsapi.ServiceName(cluster, name), "there is no such service; create it with EnsureService or Deploy")
 }
 
 // rolloutFailed returns an error that Explain has yet to complete, and to clear of secrets.

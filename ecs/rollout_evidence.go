@@ -33,7 +33,7 @@ func (r *rollout) Explain(ctx context.Context, err error, timedOut bool) error {
 	if failed {
 		reason = failure.Reason
 	}
-	evidence := r.gatherEvidence(ctx, reason)
+	evidence := r.gatherEvidence(ctx, reason, failed)
 	if failed {
 		return evidence
 	}
@@ -41,11 +41,14 @@ func (r *rollout) Explain(ctx context.Context, err error, timedOut bool) error {
 }
 
 // gatherEvidence returns the reason with the stopped tasks and the events, all cleared of secrets.
-func (r *rollout) gatherEvidence(ctx context.Context, reason string) *ensure.RolloutError {
+func (r *rollout) gatherEvidence(ctx context.Context, reason string, failed bool) *ensure.RolloutError {
 	secrets, secretsKnown := r.secrets(ctx)
 	for _, deployment := range append(slices.Clone(ptr.Value(r.service).Deployments), r.followed) {
 		quoted := ptr.Value(deployment.RolloutStateReason)
 		reason = strings.ReplaceAll(reason, quoted, awsapi.HideSecrets(quoted, secrets))
+	}
+	if failed {
+		reason += awsapi.HideSecrets(r.recordedCause(ctx), secrets)
 	}
 	stopReasons, err := r.stopReasons(ctx, secrets, secretsKnown)
 	if awsapi.Denied(err) {

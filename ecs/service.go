@@ -31,6 +31,11 @@ type ServiceResult struct {
 	// In the result of WaitForService, it is the deployment that the wait followed.
 	DeploymentID string `json:"deploymentID,omitempty"`
 
+	// Stage is the lifecycle stage that a wait ended at, if the deployment was not over. HookID is set if
+	// a PAUSE hook holds the deployment there; give it to [ContinueDeployment].
+	Stage  types.ServiceDeploymentLifecycleStage `json:"stage,omitempty"`
+	HookID string                                `json:"hookID,omitempty"`
+
 	// Service is the service as ECS last returned it, which is before any change of tags.
 	// It can hold log options, so it is left out of JSON and should not be printed.
 	Service *types.Service `json:"-"`
@@ -84,6 +89,7 @@ type serviceCall struct {
 	// What the latest plan found.
 	draining      converge.Progress              // the wait for a deleted service of this name, if any
 	configuration *types.DeploymentConfiguration // after the plan's steps
+	future        *types.Service                 // after the plan's steps, as far as a one-off task takes after it
 	satisfied     bool                           // the service has the spec's settings
 	deploys       bool                           // the plan starts a deployment
 }
@@ -137,6 +143,10 @@ func (s *serviceCall) readService(ctx context.Context) (converge.Plan, error) {
 func (s *serviceCall) planWrites(ctx context.Context, plan *converge.Plan) error {
 	live := s.read
 	if live == nil {
+		if s.spec.MustExist {
+			return cmp.Or(plan.Missing, errs.NotFound(ecsapi.ServiceKind, ecsapi.ServiceName(s.spec.Cluster, s.spec.Name),
+				"MustExist forbids creating it; check the name, the cluster and the region"))
+		}
 		err := s.planCreate(ctx, plan)
 		*plan = waitFirst(s.draining, *plan)
 		return err
@@ -186,10 +196,11 @@ func (s *serviceCall) planCreate(ctx context.Context, plan *converge.Plan) error
 		return err
 	}
 
+	s.future = likeSettings(s.spec.LaunchType, want)
 	input := s.spec.createInput(&want)
 	input.ClientToken = &s.token
 	plan.Steps = []converge.Step{{
-		Name: "CreateService", Action: ensure.Created, Changes: s.nameNewRevision(ctx, s.spec.creation(want), definition),
+		Name: "CreateService", Action: ensure.Created, Changes: s.nameNewRevision(ctx, reveal(s.spec.creation(want), nil, s.spec.shownValues(want)), definition),
 		Withheld: withheld(serviceRules, settings{}, want),
 		Confirm:  func() bool { return s.satisfied }, // otherwise another writer has created the service
 		Write: func(ctx context.Context) converge.Outcome {
@@ -228,6 +239,8 @@ func (s *serviceCall) planUpdate(ctx context.Context, plan *converge.Plan, live 
 		return err
 	}
 	plan.Warnings = slices.Concat(warnings, update.warnings)
+	update.Changes = reveal(update.Changes, s.spec.shownValues(current), s.spec.shownValues(update.Merged))
+	s.future = likeSettings(cmp.Or(update.launchType(live), s.spec.LaunchType), update.Merged)
 	s.configuration, s.satisfied, s.deploys = update.Merged.DeploymentConfiguration, len(update.Changes) == 0, startsDeployment(&update.Patch)
 
 	if !s.satisfied {
@@ -305,45 +318,3 @@ func (s *serviceCall) tagSteps(live *types.Service) ([]converge.Step, error) {
 	}
 	return tags.steps(s.client, live.ServiceArn), checkWritable(live)
 }
-
-// resolveDefinition replaces want's task definition with its ARN, so that the revision in the diff is the
-// revision that is sent. It returns that revision, or nil with no request if want names the running revision.
-func (s *serviceCall) resolveDefinition(ctx context.Context, want *settings, running string) (*revision, error) {
-	if s.definition != nil {
-		want.TaskDefinition = s.definition.TaskDefinitionArn
-		return s.definition, nil
-	}
-	name := ptr.Value(want.TaskDefinition)
-	ref, _ := ecsapi.ParseRevisionRef(name)
-	if name == "" || name == running || ref.Revision != 0 && sameName(name, running) {
-		return nil, nil
-	}
-	describe := s.client.DescribeRevision
-	if ref.Revision == 0 {
-		describe = s.client.NewestActive
-	}
-	definition, err := describe(ctx, name)
-	switch {
-	case err != nil:
-		return nil, err
-	case definition == nil:
-		return nil, errs.NotFound(ecsapi.TaskDefinitionKind, ref.Family, "register task definition %s first, with EnsureTaskDefinition", ref)
-	case !definition.Active():
-		return nil, errs.Refused("taskDefinition: %s is %s, and only an ACTIVE revision can be deployed", ref, definition.Status)
-	}
-	want.TaskDefinition = definition.TaskDefinitionArn
-	return definition, nil
-}
-
-// nameNewRevision leaves the number out of the changes if the spec names only a family, and this run has
-// registered the revision. A dry run can only guess that number, and its changes must equal those of the real run.
-func (s *serviceCall) nameNewRevision(ctx context.Context, changes []ensure.Change, definition *revision) []ensure.Change {
-	ref, _ := ecsapi.ParseRevisionRef(s.spec.TaskDefinition)
-	i := slices.IndexFunc(changes, func(change ensure.Change) bool { return change.Path == "taskDefinition" })
-	if i >= 0 && definition != nil && ref.Revision == 0 && s.client.RegisteredInThisRun(ctx, definition) {
-		changes[i].After = newRevisionName(ref.Family)
-	}
-	return changes
-}
-
-func newRevisionName(family string) string { return family + " (new revision)" }

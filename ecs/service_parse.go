@@ -101,7 +101,7 @@ func rewriteServiceResponse(service *datafile.Node) {
 	if service.Get("schedulingStrategy").Value() == string(types.SchedulingStrategyDaemon) {
 		service.Drop("desiredCount")
 	}
-	if strings.Contains(service.Get("roleArn").Value(), ":role/aws-service-role/") {
+	if strings.Contains(service.Get("roleArn").Value(), serviceLinkedRole) {
 		service.Drop("roleArn")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
+	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/ptr"
 )
 
@@ -52,4 +53,17 @@ func describedSettings(service *types.Service) settings {
 		VolumeConfigurations:        primary.VolumeConfigurations,
 		VpcLatticeConfigurations:    primary.VpcLatticeConfigurations,
 	}
+}
+
+// activeService describes a service that must exist. A service that is missing or deleted is ensure.ErrNotFound.
+func activeService(ctx context.Context, client *ecsapi.Client, cluster, name string) (*types.Service, error) {
+	live, err := client.DescribeService(ctx, cluster, name)
+	if err != nil || !ecsapi.IsActive(live) {
+		return nil, cmp.Or(err, errNoService(cluster, name))
+	}
+	return live, nil
+}
+
+func errNoService(cluster, name string) error {
+	return errs.NotFound(ecsapi.ServiceKind, ecsapi.ServiceName(cluster, name), "there is no such service; create it with EnsureService or Deploy")
 }

@@ -62,10 +62,7 @@ func (s *serviceRestartCall) Plan(ctx context.Context, past converge.History) (c
 		Name: "UpdateService", Action: ensure.Updated, Write: s.write, Unrepeatable: true,
 		Changes: []ensure.Change{{Path: "deployment", Action: ensure.Created, After: "forced"}},
 	}}}
-	live, err := s.client.DescribeService(ctx, s.restart.Cluster, s.restart.Name)
-	if err == nil && !ecsapi.IsActive(live) {
-		err = errNoService(s.restart.Cluster, s.restart.Name)
-	}
+	live, err := activeService(ctx, s.client, s.restart.Cluster, s.restart.Name)
 	if err != nil {
 		err = plan.NoteMissing(err)
 		return plan, err

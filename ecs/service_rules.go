@@ -159,10 +159,29 @@ func documentText(value any) string {
 		err = decoder.Decode(&decoded)
 	}
 	if err == nil {
-		encoded, err = json.Marshal(decoded)
+		encoded, err = json.Marshal(withPlainNumbers(decoded))
 	}
 	if err != nil {
 		return err.Error() // differs from any live value, so the SDK gets to refuse it
 	}
 	return string(encoded)
+}
+
+// withPlainNumbers respells 1.0 and 1e0 as 1, in place, so that equal numbers have equal text.
+func withPlainNumbers(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, item := range value {
+			value[key] = withPlainNumbers(item)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = withPlainNumbers(item)
+		}
+	case json.Number:
+		if number, err := value.Float64(); err == nil && strings.ContainsAny(value.String(), ".eE") {
+			return number
+		}
+	}
+	return value
 }

@@ -24,6 +24,9 @@ type ServiceSpec struct {
 	// Name is the service's name. It is required.
 	Name string
 
+	// MustExist makes a missing service [ensure.ErrNotFound], so that a mistyped name creates no second service.
+	MustExist bool
+
 	// TaskDefinition is an ARN, "family:revision", or a family, which stands for its newest
 	// ACTIVE revision. It is required to create a service, except under the EXTERNAL controller.
 	TaskDefinition string
@@ -87,6 +90,9 @@ type ServiceSpec struct {
 
 	// RemoveTags names tags to delete.
 	RemoveTags []string
+
+	// ShowLogOptions names the log options of Service Connect whose values the diff may show.
+	ShowLogOptions []string
 }
 
 // settings is all of a service that can be changed in place. Both the spec and the live service

@@ -19,13 +19,7 @@ func (s *ServiceSpec) wantedSettings() (want settings, warnings []string) {
 		want.Monitoring.MetricConfigurations = []types.MetricConfiguration{}
 	}
 
-	want.PlacementStrategy = edited(want.PlacementStrategy, func(rule *types.PlacementStrategy) {
-		// ECS describes these two fields in capitals, but asks for them in lower case.
-		if field := ptr.Value(rule.Field); field == "CPU" || field == "MEMORY" {
-			rule.Field = new(strings.ToLower(field))
-		}
-		omitZero(&rule.Field)
-	})
+	want.PlacementStrategy = edited(want.PlacementStrategy, respellPlacement)
 	want.PlacementConstraints = edited(want.PlacementConstraints, func(rule *types.PlacementConstraint) { omitZero(&rule.Expression) })
 	want.LoadBalancers = edited(want.LoadBalancers, func(lb *types.LoadBalancer) { omitZero(&lb.LoadBalancerName, &lb.TargetGroupArn) })
 	want.ServiceRegistries = edited(want.ServiceRegistries, func(registry *types.ServiceRegistry) {
@@ -40,6 +34,14 @@ func (s *ServiceSpec) wantedSettings() (want settings, warnings []string) {
 		warnings = []string{"deploymentConfiguration.deploymentCircuitBreaker.rollback has no effect unless enable is set, and ECS stores it as false"}
 	}
 	return want, warnings
+}
+
+// respellPlacement is for two fields that ECS describes in capitals, but asks for in lower case.
+func respellPlacement(rule *types.PlacementStrategy) {
+	if field := ptr.Value(rule.Field); field == "CPU" || field == "MEMORY" {
+		rule.Field = new(strings.ToLower(field))
+	}
+	omitZero(&rule.Field)
 }
 
 // alignTargetGroups leaves the load balancers alone if they differ only in their target groups, under

@@ -72,8 +72,8 @@ func pauseTime(config *types.DeploymentConfiguration) (total time.Duration) {
 			continue
 		}
 		timeout := time.Duration(*cmp.Or(ptr.Value(hook.TimeoutConfiguration).TimeoutInMinutes, new(int32(defaultHookMinutes)))) * time.Minute
-		for _, stage := range hook.LifecycleStages {
-			if total += timeout; stage == "PRE_PRODUCTION_TRAFFIC_SHIFT" { // the one stage that pauses before every shift
+		for _, at := range hook.LifecycleStages {
+			if total += timeout; at == types.DeploymentLifecycleHookStage(preProductionShift) {
 				total += time.Duration(shifts-1) * timeout
 			}
 		}
@@ -82,8 +82,13 @@ func pauseTime(config *types.DeploymentConfiguration) (total time.Duration) {
 }
 
 // shortLimitWarnings warns if a wait will end before even a healthy deployment can.
-func shortLimitWarnings(ctx context.Context, timeout time.Duration, config *types.DeploymentConfiguration) []string {
+func shortLimitWarnings(ctx context.Context, timeout time.Duration, config *types.DeploymentConfiguration, until stage) []string {
 	needed := bakeTime(config)
+	if isAfter(types.ServiceDeploymentLifecycleStagePostProductionTrafficShift, until) {
+		needed = 0
+	} else if isAfter(types.ServiceDeploymentLifecycleStageCleanUp, until) {
+		needed -= time.Duration(ptr.Value(ptr.Value(config).BakeTimeInMinutes)) * time.Minute
+	}
 	var limit string
 	switch deadline, bounded := ctx.Deadline(); {
 	case needed <= 0:

@@ -27,9 +27,7 @@ func (s ServiceSpec) Validate() error {
 // validate records what ECS is sure to refuse, whatever the live state.
 func (s *ServiceSpec) validate(problems *errs.Problems) {
 	validateServiceName(problems, s.Cluster, s.Name)
-	if _, ok := ecsapi.ParseRevisionRef(s.TaskDefinition); !ok && s.TaskDefinition != "" {
-		problems.Add("taskDefinition", "%q is not a family, family:revision or a task definition's ARN", s.TaskDefinition)
-	}
+	validateRevisionRef(problems, "taskDefinition", s.TaskDefinition)
 	validateCount(problems, "desiredCount", s.DesiredCount)
 	validateCount(problems, "initialCount", s.InitialCount)
 	validateCount(problems, "healthCheckGracePeriodSeconds", s.HealthCheckGracePeriodSeconds)

@@ -1,10 +1,15 @@
 package ecs
 
 import (
+	"context"
+
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/diff"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 // subject describes a call to the engine. ECS has low rate limits and no versions, and its reads can lag behind its writes.
@@ -40,4 +45,21 @@ func deactivation() ensure.Change {
 // withheld returns the Step.Withheld of a step that turns the first value into the second.
 func withheld[T any](rules diff.Rules, before, after T) any {
 	return []any{diff.Secrets(rules, before), diff.Secrets(rules, after)}
+}
+
+// inspect is the frame of a function that only reads. problems holds the problems of its arguments.
+func inspect[T any](
+	ctx context.Context, c *awsecs.Client, call converge.Call, problems *errs.Problems, read func(context.Context, *ecsapi.Client) (T, error),
+) (T, error) {
+	ctx, client := ecsapi.Open(ctx, c)
+	defer client.Close()
+	validateClient(problems, client)
+	var facts, none T
+	if err := converge.Inspect(ctx, call, problems.Err(), func(ctx context.Context) (err error) {
+		facts, err = read(ctx, client)
+		return err
+	}); err != nil {
+		return none, err
+	}
+	return facts, nil
 }

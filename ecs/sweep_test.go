@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -55,9 +56,17 @@ func (w world) State() string {
 			require.ErrorAs(w, err, new(*types.ClientException))
 			break
 		}
+		for i, tag := range definition.Tags {
+			if strings.HasPrefix(*tag.Key, "ensure:") {
+				definition.Tags[i].Value = nil // it holds a time
+			}
+		}
 		state = append(state, []any{definition.TaskDefinition, definition.Tags})
 	}
-	return contract.Snapshot(w.T, state, "Id", "CurrentServiceRevisions", "RolloutStateReason", "Events",
+	if w.Server != nil {
+		state = append(state, len(w.tasks()))
+	}
+	return contract.Snapshot(w.T, state, "Id", "CurrentServiceRevisions", "CurrentServiceDeployment", "RolloutStateReason", "Events",
 		"CreatedAt", "UpdatedAt", "RegisteredAt", "DeregisteredAt", "DeleteRequestedAt")
 }
 
@@ -223,14 +232,16 @@ func furtherScenarios() map[string]func(world) contract.Scenario {
 	}
 }
 
+func stageWorld(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
+	withECS(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })
+}
+
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	sweep := contract.Sweep[world]{
 		Scenarios: scenarios(), Secrets: []string{"hunter2"}, Outages: true, Rivals: world.rivals,
-		Twin: func(w world, _ any) any { return w.client },
-		Stage: func(t *testing.T, proxy *contract.Proxy, test func(*testing.T, world)) {
-			withECS(t, func(t *testing.T, f *fixture) { test(t, newWorld(f, proxy, f.Server)) })
-		},
+		Twin:  func(w world, _ any) any { return w.client },
+		Stage: stageWorld,
 	}
 	// These exemptions are added here because the sweep on moto shares the scenarios, and has no twin.
 	for _, name := range []string{"register a definition", "revise a definition", "pin a revision"} {
@@ -238,5 +249,7 @@ func TestFaults(t *testing.T) {
 		sweep.Scenarios[name] = func(w world) contract.Scenario { return registering(scenario(w)) }
 	}
 	maps.Copy(sweep.Scenarios, furtherScenarios())
+	maps.Copy(sweep.Scenarios, releaseScenarios())
 	sweep.Run(t)
+	t.Run("readers", sweepReaders)
 }

@@ -69,6 +69,8 @@ type taskDefinitionCall struct {
 	numberIsShown bool
 	// inService is the family's highest revision that Deploy's service names. The revision may be deregistered.
 	inService int
+	// isCopy means that the spec is an earlier revision with its tags, and inherits only records from the newest revision.
+	isCopy bool
 
 	revision   *revision // the revision that matches the spec, or nil
 	registered *revision // the revision that this call has registered, or in a dry run would
@@ -168,7 +170,9 @@ func (t *taskDefinitionCall) checkPinIsNext(ctx context.Context) error {
 }
 
 func (t *taskDefinitionCall) compare(live *revision) diff.Result {
-	return compareTaskDefinitions(*live.TaskDefinition, t.spec.definition())
+	result := compareTaskDefinitions(*live.TaskDefinition, t.spec.definition())
+	result.Changes = reveal(result.Changes, t.spec.shownValues(live.ContainerDefinitions), t.spec.shownValues(t.spec.Containers))
+	return result
 }
 
 func (t *taskDefinitionCall) matches(live *revision) bool { return len(t.compare(live).Changes) == 0 }
@@ -201,14 +205,14 @@ func (t *taskDefinitionCall) planKeep(live *revision) (converge.Plan, error) {
 
 // planRegister plans a new revision. Its changes start from baseline, or from the newest revision if baseline is nil.
 func (t *taskDefinitionCall) planRegister(baseline *revision) (converge.Plan, error) {
-	tags, err := mergeTags(ptr.Value(t.newest).Tags, t.spec.Tags, t.spec.RemoveTags)
+	tags, err := mergeTags(tagList(t.inheritedTags()), t.spec.Tags, t.spec.RemoveTags)
 	if err != nil {
 		return converge.Plan{}, err
 	}
 	baseline = cmp.Or(baseline, t.newest)
 	step := converge.Step{Action: ensure.Created, Withheld: t.withheld(baseline)}
 	if baseline == nil {
-		step.Changes = taskDefinitionCreation(t.spec.definition())
+		step.Changes = reveal(taskDefinitionCreation(t.spec.definition()), nil, t.spec.shownValues(t.spec.Containers))
 	} else {
 		difference := t.compare(baseline)
 		step.Changes, step.Warnings = difference.Changes, difference.Warnings

@@ -52,6 +52,10 @@ type TaskDefinitionSpec struct {
 	// RemoveTags names tags to delete.
 	RemoveTags []string
 
+	// ShowEnvironment and ShowLogOptions name the environment variables and the log options, of any container,
+	// whose values the diff may show. It withholds all others.
+	ShowEnvironment, ShowLogOptions []string
+
 	// Revision pins the result to one revision. If that revision exists, it must be ACTIVE and match
 	// the spec. Otherwise it is registered, but only if Revision is the family's next number.
 	Revision int
@@ -108,7 +112,7 @@ func specOf(r *revision) TaskDefinitionSpec {
 		IPCMode:                       r.IpcMode,
 		PIDMode:                       r.PidMode,
 		EnableFaultInjection:          ptr.Value(r.EnableFaultInjection),
-		Tags:                          settableTags(r.Tags),
+		Tags:                          withoutRecords(settableTags(r.Tags)),
 	}
 }
 

@@ -25,8 +25,7 @@ func (s TaskDefinitionSpec) Validate() error {
 func (s *TaskDefinitionSpec) validate(problems *errs.Problems) {
 	validateName(problems, "family", s.Family)
 	validateCount(problems, "revision", &s.Revision)
-	validateSize(problems, "cpu", s.CPU, `units ("256") or vCPUs ("0.25 vCPU")`)
-	validateSize(problems, "memory", s.Memory, `MiB ("512") or GB ("0.5GB")`)
+	validateSizes(problems, s.CPU, s.Memory)
 	validateTags(problems, s.Tags, s.RemoveTags)
 
 	volumes := map[string]bool{}
@@ -126,6 +125,11 @@ func validateEFS(problems *errs.Problems, at string, efs *types.EFSVolumeConfigu
 }
 
 // validateSize refuses a size that does not even start as a number; the units are ECS's to judge.
+func validateSizes(problems *errs.Problems, cpu, memory string) {
+	validateSize(problems, "cpu", cpu, `units ("256") or vCPUs ("0.25 vCPU")`)
+	validateSize(problems, "memory", memory, `MiB ("512") or GB ("0.5GB")`)
+}
+
 func validateSize(problems *errs.Problems, at, size, forms string) {
 	if size != "" && strings.IndexAny(strings.TrimSpace(size), "0123456789.") != 0 {
 		problems.Add(at, "%q is not a size; give %s", size, forms)

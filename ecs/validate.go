@@ -23,6 +23,13 @@ func validateName(problems *errs.Problems, field, name string) {
 	}
 }
 
+// validateRevisionRef accepts an empty reference.
+func validateRevisionRef(problems *errs.Problems, field, ref string) {
+	if _, ok := ecsapi.ParseRevisionRef(ref); !ok && ref != "" {
+		problems.Add(field, "%q is not a family, family:revision or a task definition's ARN", ref)
+	}
+}
+
 func validateCount(problems *errs.Problems, field string, count *int) {
 	if n := ptr.Value(count); n < 0 || n > math.MaxInt32 {
 		problems.Add(field, "%d is not between 0 and %d", n, math.MaxInt32)

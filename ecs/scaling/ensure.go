@@ -22,7 +22,7 @@ type Result struct {
 
 	// PolicyARNs holds the ARN of each policy of the spec that exists, by its name. The alarm of a step
 	// policy needs it as its action.
-	PolicyARNs map[string]string `json:"policyArns,omitempty"`
+	PolicyARNs map[string]string `json:"policyARNs,omitempty"`
 }
 
 // Ensure registers a service's scalable target, or changes what spec gives and what differs.

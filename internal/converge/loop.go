@@ -22,6 +22,9 @@ func BeginWait(ctx context.Context) {
 	}
 }
 
+// IsDryRun reports whether ctx belongs to a dry run. It is for work that is no write, but that only a real run needs.
+func IsDryRun(ctx context.Context) bool { return runOf(ctx).DryRun }
+
 // Repeating reports whether the call has paused for a retry or a wait, and so must not reuse an earlier read.
 func Repeating(ctx context.Context) bool { return runOf(ctx).repeating.Load() }
 

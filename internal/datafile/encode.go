@@ -113,7 +113,11 @@ func (e *encoder) fields(v reflect.Value, path string, depth int) *yaml.Node {
 		}
 		secret, isSecret := reflect.TypeAssert[ensure.Secret](value)
 		if unset := value.IsZero() || isSecret && secret.Reveal() == ""; !unset || e.switches[v.Type()] == field.Name {
-			mapping.Content = append(mapping.Content, text(key), e.encode(value, join(path, key), depth+1))
+			position := len(mapping.Content)
+			if field.Name == "Name" && depth > 1 { // an SDK sorts its fields, but a reader looks for an item's name first
+				position = 0
+			}
+			mapping.Content = slices.Insert(mapping.Content, position, text(key), e.encode(value, join(path, key), depth+1))
 		}
 	}
 	if depth == 0 && len(mapping.Content) == 0 && firstKey != "" { // the reader refuses a file that has no key

@@ -76,6 +76,13 @@ func (r Resource[Spec, R]) Run(t *testing.T) {
 	}
 }
 
+// RunOnce is Run for a call that acts once, and has neither drift nor removal. It starts no subtest, so it works on a fake clock.
+func (r Resource[Spec, R]) RunOnce(t *testing.T, want ensure.Action) {
+	t.Helper()
+	r.check(t, r.ensure(t, r.Spec), want)
+	r.check(t, r.ensure(t, r.Spec), ensure.Unchanged)
+}
+
 // checkExport requires that the resource's export, once it has been through a file, changes nothing.
 func (r Resource[Spec, R]) checkExport(t *testing.T) {
 	before := r.Writes()

@@ -86,8 +86,8 @@ func (s *sweepRun[W]) scenario(t *testing.T, name string) {
 		faults = append(faults, everyOutage()...)
 	}
 	for at := 1; at <= clean.requests; at++ {
-		for _, f := range faults {
-			if s.inTurn() && (s.Sample == 0 || !f.lasts) {
+		for i, f := range faults {
+			if (at+i)%faultStride == 0 && s.inTurn() && (s.Sample == 0 || !f.lasts) {
 				s.runCase(t, name, fmt.Sprintf("request %d %s", at, f.name), func(t trial, result *caseResult) {
 					result.outage = f.outage
 					t.withstand(f, at, clean, result)

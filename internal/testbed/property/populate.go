@@ -26,6 +26,7 @@ func Populate(v reflect.Value, implementations map[reflect.Type]func() any) {
 		Populate(item, implementations)
 		v.Set(reflect.MakeMap(v.Type()))
 		v.SetMapIndex(reflect.ValueOf("key"), item)
+	case reflect.Func: // no file or diff holds a function
 	case reflect.String:
 		v.SetString("1")
 	case reflect.Bool:

@@ -1,0 +1,6 @@
+//go:build !race
+
+package contract
+
+// faultStride makes a sweep try every fault at every request.
+const faultStride = 1
