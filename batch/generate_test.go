@@ -80,7 +80,8 @@ func (g *generator) release(cluster, name string, after ...string) string {
 		after = append(slices.Clone(after), add(g, ecs.EnsureTaskDefinition, g.ecs, task))
 		return add(g, ecs.WaitForService, g.ecs, ecs.ServiceWait{Cluster: cluster, Name: name}, add(g, ecs.EnsureService, g.ecs, service, after...))
 	}
-	return add(g, ecs.Deploy, g.ecs, ecs.DeploySpec{TaskDefinition: task, Service: service}, after...)
+	migrations := oneOf(g, nil, []ecs.TaskSpec{{Command: []string{"migrate"}}}, []ecs.TaskSpec{{Command: []string{"seed"}, Once: "seed"}})
+	return add(g, ecs.Deploy, g.ecs, ecs.DeploySpec{TaskDefinition: task, Service: service, Before: migrations}, after...)
 }
 
 func (g *generator) node(name string) string {
@@ -166,6 +167,12 @@ func (g *generator) anyCall(platform string) {
 			func() { add(g, ecs.EnsureCluster, g.ecs, ecs.ClusterSpec{Name: cluster, Tags: g.labels()}) },
 			func() { add(g, ecs.RemoveCluster, g.ecs, ecs.ClusterRemoval{Name: cluster}) },
 			func() { g.release(cluster, service) },
+			func() {
+				add(g, ecs.RunTask, g.ecs, ecs.TaskSpec{Cluster: cluster, LikeService: service, Once: oneOf(g, "", "seed")})
+			},
+			func() {
+				add(g, ecs.RollBackService, g.ecs, ecs.ServiceRollback{Cluster: cluster, Name: service, To: oneOf(g, "", service+":1")})
+			},
 			func() {
 				add(g, ecs.EnsureService, g.ecs, ecs.ServiceSpec{Cluster: cluster, Name: service, TaskDefinition: fmt.Sprint(service, ":", oneOf(g, 1, 2))})
 			},

@@ -30,6 +30,7 @@ type servers struct {
 
 func startServers() servers {
 	s := servers{ecstest.NewServer(), swarmtest.NewServer(), openshifttest.NewServer()}
+	s.ecs.SetTask(ecstest.Task{})
 	s.ecs.Strict()
 	return s
 }

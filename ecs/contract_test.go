@@ -62,7 +62,7 @@ func TestOnTheFake(t *testing.T) {
 
 // These calls have no life of their own from creation to removal, but each is made once and then changes nothing.
 func TestContractOfTheVerbs(t *testing.T) {
-	withRelease(t, func(t *testing.T, f *fixture) {
+	withRelease(t, func(_ *testing.T, f *fixture) {
 		f.SetTask(ecstest.Task{Reads: 1})
 		task := func() ecs.TaskSpec {
 			return ecs.TaskSpec{LikeService: "web", Once: "v1", Environment: map[string]string{"PASSWORD": "hunter2"}}

@@ -22,7 +22,8 @@ import (
 
 // DeploySpec describes a task definition and the service that should run it.
 type DeploySpec struct {
-	// TaskDefinition is as for [EnsureTaskDefinition].
+	// TaskDefinition is as for [EnsureTaskDefinition]. It may be empty only for a Service that names the EXTERNAL
+	// controller, whose task sets have the revisions. Such a spec needs NoWait, and ensures only the service.
 	TaskDefinition TaskDefinitionSpec
 
 	// Service is as for [EnsureService]. Service.TaskDefinition must be empty, or be TaskDefinition.Family.
@@ -32,6 +33,7 @@ type DeploySpec struct {
 	// Each runs as with [RunTask], like the service as the spec leaves it, so Cluster, TaskDefinition and LikeService
 	// stay empty. A task that has succeeded on the revision is not run again for this service, unless its Container,
 	// its Command or the names in its Environment change. With Once, a task is not run again for later revisions either.
+	// Each task has a Timeout of its own, which the deployment's does not replace.
 	Before []TaskSpec
 
 	// KeepRevision leaves the service on its revision if that has the spec's content, even if the family has a newer
@@ -60,7 +62,9 @@ type DeploySpec struct {
 // [Deploy] also checks that the service can run the task definition, which depends on the live service.
 func (s DeploySpec) Validate() error {
 	var problems errs.Problems
-	problems.Include("taskDefinition", s.TaskDefinition.Validate())
+	if !s.isOnlyAService() {
+		problems.Include("taskDefinition", s.TaskDefinition.Validate())
+	}
 	problems.Include("service", s.Service.Validate())
 	problems.Duration("timeout", s.Timeout)
 	s.validateBefore(&problems)
@@ -74,6 +78,11 @@ func (s DeploySpec) Validate() error {
 		problems.Add("noWait", "Until, RollBack and Timeout need the wait that NoWait skips; unset NoWait, or unset them")
 	}
 	return problems.Err()
+}
+
+func (s *DeploySpec) isOnlyAService() bool {
+	return ptr.Value(s.Service.DeploymentController).Type == types.DeploymentControllerTypeExternal &&
+		s.TaskDefinition.Family == "" && len(s.TaskDefinition.Containers)+len(s.Before) == 0 && s.NoWait
 }
 
 // DeployResult is the outcome of [Deploy]. The paths of its changes begin with "taskDefinition.", "before[0]." and so on,
@@ -178,6 +187,9 @@ func (d *deployCall) Validate(problems *errs.Problems) {
 }
 
 func (d *deployCall) RunChildren(ctx context.Context, group *converge.Group) error {
+	if d.spec.isOnlyAService() {
+		return group.Run(ctx, 1, converge.Child{ID: "service", Call: d.serviceSubject(), Planner: &d.service, Path: servicePath, Main: true})
+	}
 	err := retryIfPruned(ctx, func() error {
 		d.described, d.definition.newest = map[string]*revision{}, nil
 		d.tasksAreDone = false

@@ -1,11 +1,11 @@
 package ecs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs/internal/ecsapi"
@@ -16,10 +16,7 @@ import (
 func beforePath(i int) string { return fmt.Sprintf("before[%d]", i) }
 
 func (s *DeploySpec) validateBefore(problems *errs.Problems) {
-	if len(s.Before) > maxRecords {
-		problems.Add("before", "%d tasks are given, and at most %d can be recorded", len(s.Before), maxRecords)
-		return
-	}
+	keys := s.beforeKeys()
 	for i, task := range s.Before {
 		var own errs.Problems
 		forbid(&own, usedFeatures("",
@@ -28,6 +25,11 @@ func (s *DeploySpec) validateBefore(problems *errs.Problems) {
 			feature{"likeService", "", task.LikeService != "" && task.LikeService != s.Service.Name},
 		), "comes from the deployment; leave it empty")
 		task.validateRun(&own)
+		if first := slices.Index(keys, keys[i]); first < i && task.Once != "" {
+			own.Add("once", "is also the key of %s, so this task would never run; give each task a key of its own", beforePath(first))
+		} else if first < i {
+			own.Add("command", "is that of %s, and environment values do not tell two tasks apart; put the difference in the command", beforePath(first))
+		}
 		if len(s.TaskDefinition.Containers) > 0 {
 			_, err := task.chooseContainer(s.TaskDefinition.Containers)
 			own.Include("", err)
@@ -39,13 +41,10 @@ func (s *DeploySpec) validateBefore(problems *errs.Problems) {
 // beforeKeys identifies each task by what it does, so that adding a task does not run the others again.
 // Environment values are left out, since a digest of a weak secret would give the secret away.
 func (s *DeploySpec) beforeKeys() []recordKey {
-	keys, repeats := make([]recordKey, len(s.Before)), map[string]int{}
+	keys := make([]recordKey, len(s.Before))
 	for i, task := range s.Before {
-		if keys[i] = onceKey(s.Service.Cluster, task.Once); keys[i] == "" {
-			work := digest(task.Container, digest(task.Command...), digest(slices.Sorted(maps.Keys(task.Environment))...))
-			repeats[work]++
-			keys[i] = recordKey(beforePrefix + digest(ecsapi.ServiceName(s.Service.Cluster, s.Service.Name), work, strconv.Itoa(repeats[work])))
-		}
+		work := digest(ecsapi.ServiceName(s.Service.Cluster, s.Service.Name), task.Container, digest(task.Command...), digest(slices.Sorted(maps.Keys(task.Environment))...))
+		keys[i] = cmp.Or(onceKey(s.Service.Cluster, task.Once), recordKey(beforePrefix+work))
 	}
 	return keys
 }
@@ -86,14 +85,18 @@ func (d *deployCall) taskSubject(i int) converge.Call {
 }
 
 // taskSource makes a task like the service as the deployment will leave it.
-func (d *deployCall) taskSource(context.Context) (taskSource, error) {
-	return taskSource{revision: d.definition.revision, like: d.service.future}, nil
+// In a dry run, the revision has the records that the earlier tasks would write.
+func (d *deployCall) taskSource(ctx context.Context) (taskSource, error) {
+	return taskSource{revision: d.client.AsPlanned(ctx, d.definition.revision), like: d.service.future}, nil
 }
 
 func (t deployTask) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	plan, err := t.taskCall.Plan(ctx, past)
 	if past.Sent() || plan.Wait.Pending() {
 		t.deploy.servicePlan = nil // it would be minutes old
+		if len(t.spec.Command) == 0 && t.spec.Container == "" {
+			plan.Warnings = append(plan.Warnings, "a task of Before names no command and no container, so it runs what the service runs, and may never end")
+		}
 	}
 	return plan, err
 }

@@ -3,7 +3,7 @@ package ecs_test
 import (
 	"context"
 	"slices"
-	"strings"
+	"strconv"
 	"testing"
 	"time"
 
@@ -55,7 +55,7 @@ func TestBeforeRunsBetweenTheRevisionAndTheService(t *testing.T) {
 			`~ taskDefinition.containers[web].image: "good" -> "new"`,
 			`+ before[0].command: ["migrate"]`, `+ before[0].container: "web"`, `+ before[0].launchType: "EC2"`,
 			`+ before[0].taskDefinition: "web (new revision)"`,
-			`+ before[0].taskDefinition.tags[ensure:before:8e2e54e18a67e2d9d872b211d70e8834]`, // the key is a stored format
+			`+ before[0].taskDefinition.tags[ensure:before:1045746cadf6fd2ee7d74fb5bea8730b]`, // the key is a stored format
 		}, changes(result.Report)[:6])
 		require.Len(t, result.Before, 2)
 		assert.Equal(t, result.TaskDefinitionARN, result.Before[1].TaskDefinitionARN)
@@ -69,7 +69,7 @@ func TestBeforeRunsBetweenTheRevisionAndTheService(t *testing.T) {
 		assert.Equal(t, []string{"RunTask", "TagResource"}, f.writeNames(), "only the added task runs")
 
 		f.ResetCalls()
-		f.deploy(migrating("newer", "migrate", "migrate"))
+		f.deploy(migrating("newer", "migrate", "seed"))
 		assert.Equal(t, 2, f.countRequests()["RunTask"], "a new revision runs its tasks")
 		assert.Len(t, f.tagsOf("web:3"), 2, "and inherits no record of them")
 	})
@@ -186,12 +186,40 @@ func TestServiceIsReadAgainAfterTheTasks(t *testing.T) {
 	})
 }
 
-func TestBeforeIsCheckedBeforeAnyWrite(t *testing.T) {
+func TestManyServicesOfOneRevisionKeepTheirRecords(t *testing.T) {
 	withMigrations(t, func(t *testing.T, f *fixture) {
+		for i := range 20 {
+			f.run(once(strconv.Itoa(i)))
+		}
+		for round := range 2 {
+			for i := range 25 {
+				spec := migrating("good", "migrate")
+				spec.Service.Name = "s" + strconv.Itoa(i)
+				assert.Equal(t, round == 0, f.deploy(spec).Changed())
+			}
+			time.Sleep(2 * time.Hour)
+		}
+		assert.False(t, f.run(once("0")).Changed())
+
+		spec := migrating("good", "a", "b")
+		spec.Before[0].Once, spec.Before[1].Once = "a", "b"
+		plan, err := ecs.Deploy(t.Context(), f.client, spec, dryRun)
+		require.NoError(t, err)
+		result := f.deploy(spec)
+		assert.Equal(t, plan.Changes, result.Changes, "each task drops another old record")
+		assert.Contains(t, result.Warnings[0], "oldest record")
+	})
+}
+
+func TestBeforeIsCheckedBeforeAnyWrite(t *testing.T) {
+	withMigrations(t, func(_ *testing.T, f *fixture) {
 		spec := migrating("new", "migrate")
 		spec.Before = append(spec.Before, ecs.TaskSpec{Container: "wbe", TaskDefinition: "other", Timeout: -1})
 		refused(f, ecs.Deploy, spec, ensure.ErrInvalid, "before[1].container", "before[1].taskDefinition", "before[1].timeout")
-		refused(f, ecs.Deploy, migrating("new", strings.Fields(strings.Repeat("x ", 21))...), ensure.ErrInvalid, "at most 20")
+		refused(f, ecs.Deploy, migrating("new", "migrate", "migrate"), ensure.ErrInvalid, "before[1].command: is that of before[0]")
+		spec = migrating("new", "migrate", "seed")
+		spec.Before[0].Once, spec.Before[1].Once = "v2", "v2"
+		refused(f, ecs.Deploy, spec, ensure.ErrInvalid, "before[1].once")
 
 		spec = migrating("new", "migrate")
 		spec.Before[0].LaunchType = types.LaunchTypeFargate

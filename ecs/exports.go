@@ -47,8 +47,11 @@ func ExportTaskDefinition(ctx context.Context, c *awsecs.Client, ref string) (Ta
 // unchanged, even if that revision is not the family's newest, since KeepRevision is set. DesiredCount stays nil, so
 // that the spec does not fight autoscaling. The spec holds environment values and log options, so treat it as a secret.
 //
+// After a rollout that failed and was not rolled back, the service is set to run the failed revision; roll back first.
+//
 // Monitoring and GatewayConnectors stay unset if the caller may not read service revisions. A missing service is
-// [ensure.ErrNotFound]. A service under the EXTERNAL controller names no revision, and is [ensure.ErrRefused].
+// [ensure.ErrNotFound]. Under the CODE_DEPLOY and EXTERNAL controllers the spec has NoWait, and if the service names
+// no revision, its TaskDefinition is empty.
 func ExportDeployment(ctx context.Context, c *awsecs.Client, cluster, service string) (DeploySpec, error) {
 	var problems errs.Problems
 	validateServiceName(&problems, cluster, service)
@@ -57,21 +60,19 @@ func ExportDeployment(ctx context.Context, c *awsecs.Client, cluster, service st
 		if err != nil {
 			return spec, err
 		}
-		if taskDefinitionOf(live) == "" {
-			return spec, errs.Refused("the service names no task definition, since its task sets do; export theirs with ExportTaskDefinition")
-		}
-		running, err := findRevision(ctx, client, taskDefinitionOf(live))
-		if err != nil {
-			return spec, err
+		if arn := taskDefinitionOf(live); arn != "" {
+			running, err := findRevision(ctx, client, arn)
+			if err != nil {
+				return spec, err
+			}
+			spec.TaskDefinition, spec.KeepRevision = exportedDefinition(running), true
 		}
 		current, err := client.PrimaryServiceRevision(ctx, cluster, live)
 		if awsapi.Denied(err) {
 			err = nil
 		}
-		return DeploySpec{
-			TaskDefinition: exportedDefinition(running), Service: exportedService(cluster, live, current),
-			KeepRevision: true, NoWait: checkRollsOut(live.DeploymentController) != nil,
-		}, err
+		spec.Service, spec.NoWait = exportedService(cluster, live, current), checkRollsOut(live.DeploymentController) != nil
+		return spec, err
 	})
 }
 

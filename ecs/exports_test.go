@@ -141,7 +141,10 @@ func TestExportUnderOtherControllers(t *testing.T) {
 		assert.False(t, f.inspect().Stable)
 
 		f.service(ecs.ServiceSpec{Name: "sets", DeploymentController: &types.DeploymentController{Type: "EXTERNAL"}})
-		requireKind(t, second(ecs.ExportDeployment(t.Context(), f.client, "", "sets")), ensure.ErrRefused, "task sets")
+		spec, _ = f.export("sets")
+		assert.False(t, f.deploy(spec).Changed())
+		spec.Service.DesiredCount = new(3)
+		assert.Equal(t, []string{"~ service.desiredCount: 1 -> 3"}, changes(f.deploy(spec).Report))
 	})
 }
 

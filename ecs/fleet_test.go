@@ -104,15 +104,15 @@ func TestFleetOf500Waits(t *testing.T) {
 			once := awsecs.New(f.client.Options(), func(o *awsecs.Options) { o.RetryMaxAttempts = 1 })
 			for range 20 {
 				_, err := once.DescribeServices(t.Context(), &awsecs.DescribeServicesInput{Services: []string{"web"}})
-				assert.NoError(t, err, "another client's read")
-				time.Sleep(4010 * time.Millisecond) // often just after a poll
+				assert.NoError(t, err, "another client's read") //nolint:testifylint // not the test's goroutine
+				time.Sleep(4010 * time.Millisecond)             // often just after a poll
 			}
 		})
 		others.Go(func() {
 			time.Sleep(2 * time.Minute)
 			start := time.Now()
 			result, err := ecs.Deploy(t.Context(), f.client, release("unchanged"), nil)
-			assert.NoError(t, err)
+			require.NoError(t, err)
 			assert.False(t, result.Changed())
 			assert.Zero(t, time.Since(start), "an unchanged deployment waits for no other call")
 		})
@@ -149,7 +149,7 @@ func TestFleetOfPrunesGrowsLinearly(t *testing.T) {
 			}))
 			requests[families] = len(f.Calls())
 			t.Logf("%d families: %d requests: %v", families, len(f.Calls()), f.countRequests())
-			assert.LessOrEqual(t, f.countRequests()["ListClusters"], 5, "only the first and the last prune can be alone")
+			assert.LessOrEqual(t, f.countRequests()["ListClusters"], 5+families/10, "a scan every 30 seconds")
 		})
 	}
 	assert.LessOrEqual(t, requests[200], 5*requests[50])
@@ -165,14 +165,37 @@ func TestPrunesThatShareAScanSpareWhatComesIntoUse(t *testing.T) {
 		}
 		time.AfterFunc(5*time.Second, func() {
 			_, err := f.otherClient().UpdateService(t.Context(), &awsecs.UpdateServiceInput{Service: new("s0"), TaskDefinition: new("s0:25")})
-			assert.NoError(t, err)
+			assert.NoError(t, err) //nolint:testifylint // not the test's goroutine
 			_, err = f.otherClient().RunTask(t.Context(), &awsecs.RunTaskInput{TaskDefinition: new("s1:25")})
-			assert.NoError(t, err)
+			assert.NoError(t, err) //nolint:testifylint // not the test's goroutine
 			f.service(ecs.ServiceSpec{Name: "new", TaskDefinition: "s2:25", DesiredCount: new(0)})
 		})
 		require.NoError(t, atOnce(3, func(i int) error {
 			result, err := ecs.PruneTaskDefinitions(t.Context(), f.client, ecs.PruneSpec{Family: "s" + strconv.Itoa(i), Keep: 1}, nil)
 			assert.Contains(t, result.InUse, 25)
+			return err
+		}))
+	})
+}
+
+func TestPruneReliesOnNoScanFromBeforeItBegan(t *testing.T) {
+	withFleet(t, 2, func(t *testing.T, f *fixture) {
+		for i := range 60 {
+			f.definition(member(i%2, "next:"+strconv.Itoa(i)).TaskDefinition)
+		}
+		f.definition(web("old"))
+		f.definition(web("new"))
+		require.NoError(t, atOnce(3, func(i int) error {
+			family := "s" + strconv.Itoa(i)
+			if i == 2 {
+				time.Sleep(5 * time.Second)
+				if _, err := ecs.EnsureService(t.Context(), f.otherClient(), webService(t, "taskDefinition: 'web:1'"), nil); err != nil {
+					return err
+				}
+				family = "web"
+			}
+			result, err := ecs.PruneTaskDefinitions(t.Context(), f.client, ecs.PruneSpec{Family: family, Keep: 1, Delete: true}, nil)
+			assert.Equal(t, []int{1}, result.InUse)
 			return err
 		}))
 	})

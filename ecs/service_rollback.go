@@ -62,7 +62,7 @@ func (r ServiceRollback) Validate() error {
 //
 // A deployment that is in progress or paused is stopped with StopServiceDeployment, and ECS restores all that the
 // deployment has changed. If ECS is rolling back already, the call only waits. After a deployment has ended, only the task
-// definition goes back. If the earlier revision has been deregistered, the service goes back to a new copy of it.
+// definition goes back. If the earlier revision has been deregistered, the service is pointed at a new copy of it instead.
 //
 // A service under the CODE_DEPLOY or EXTERNAL controller, or in Express Mode, is [ensure.ErrRefused].
 func RollBackService(ctx context.Context, c *awsecs.Client, rollback ServiceRollback, opts *ensure.Options) (ServiceResult, error) {
@@ -82,6 +82,9 @@ type serviceRollbackCall struct {
 	service *types.Service // as last read or written
 	left    string         // the ARN of the revision that the service was on when the target was chosen
 	target  *rollbackTarget
+
+	history []types.ServiceDeploymentBrief // newest first
+	denial  error                          // of the history
 
 	stopped  *types.ServiceDeployment // the record that this call, or ECS, rolls back; nil if the service is to be moved
 	reverted bool                     // ECS has made the earlier deployment primary again
@@ -155,6 +158,9 @@ func (u *serviceRollbackCall) Plan(ctx context.Context, past converge.History) (
 		return plan, nil
 	}
 	if u.stopped = nil; u.target == nil {
+		if err := u.readHistory(ctx); err != nil {
+			return plan, err
+		}
 		if u.left = taskDefinitionOf(live); u.spec.From != "" && ecsapi.ShortName(u.spec.From) != ecsapi.ShortName(u.left) {
 			plan.Warnings = []string{"nothing is rolled back: the service is on " + ecsapi.ShortName(u.left) + ", not " + ecsapi.ShortName(u.spec.From)}
 			return plan, nil

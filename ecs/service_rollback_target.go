@@ -27,10 +27,38 @@ type rollbackTarget struct {
 	insteadOf        string
 }
 
+// readHistory also finds out whether the description of the service is stale, as it can be just after a deployment has begun.
+func (u *serviceRollbackCall) readHistory(ctx context.Context) (err error) {
+	future := u.client.PlannedService(ctx, u.spec.Cluster, u.spec.Name)
+	if u.history, u.denial = nil, nil; ptr.Value(future).IsNew {
+		return nil
+	}
+	if u.history, err = u.client.History(ctx, u.spec.Cluster, u.spec.Name); awsapi.Denied(err) {
+		u.denial, err = err, nil
+	}
+	if len(u.history) == 0 || future != nil {
+		return err
+	}
+	latest, primary := u.history[0], ecsapi.PrimaryDeployment(u.service)
+	isCurrent := slices.Contains([]types.ServiceDeploymentStatus{
+		types.ServiceDeploymentStatusPending, types.ServiceDeploymentStatusInProgress, types.ServiceDeploymentStatusSuccessful,
+	}, latest.Status)
+	if isCurrent && ecsapi.DeploymentID(latest.TargetServiceRevisionArn) != ptr.Value(primary.Id) && ptr.Value(latest.CreatedAt).After(ptr.Value(primary.CreatedAt)) {
+		return retry.Because(retry.Inconsistent, errors.New("the service does not show its latest deployment"))
+	}
+	return nil
+}
+
 // chooseTarget goes through the service's successful deployments, newest first.
 func (u *serviceRollbackCall) chooseTarget(ctx context.Context, inProgress bool) (_ *rollbackTarget, err error) {
 	primary := ecsapi.PrimaryDeployment(u.service)
 	target, name := &rollbackTarget{insteadOf: ptr.Value(primary.Id)}, u.spec.To
+	future := ptr.Value(u.client.PlannedService(ctx, u.spec.Cluster, u.spec.Name))
+	for _, ran := range slices.Backward(future.Ran) {
+		if name == "" && ran != u.left {
+			name = ran
+		}
+	}
 	if name == "" || inProgress {
 		if name, err = u.searchHistory(ctx, target, inProgress); awsapi.Denied(err) {
 			name, err = u.searchDeployments(err)
@@ -49,27 +77,21 @@ func (u *serviceRollbackCall) chooseTarget(ctx context.Context, inProgress bool)
 	if err != nil {
 		return nil, err
 	}
+	// ECS may be unable to start the tasks of a deregistered revision again.
+	target.isWhereStopLeads = target.isWhereStopLeads && (target.definition.Active() || name == u.left)
+	if left, _ := ecsapi.ParseRevisionRef(u.left); u.spec.To == "" && left.Family == ptr.Value(target.definition.Family) && left.Revision < target.definition.Number() {
+		target.warnings = append(target.warnings, ecsapi.ShortName(name)+" is newer than "+left.String()+", and may be what an earlier rollback left; set From or To to prevent that")
+	}
 	return target, nil
 }
 
 // searchHistory returns the name of the target's task definition, which is empty if there is no target.
 func (u *serviceRollbackCall) searchHistory(ctx context.Context, target *rollbackTarget, inProgress bool) (string, error) {
-	history, err := u.client.History(ctx, u.spec.Cluster, u.spec.Name)
-	if err != nil {
-		return "", err
+	if len(u.history) == 0 {
+		return u.spec.To, u.denial
 	}
-	if len(history) == 0 {
-		return u.spec.To, nil
-	}
-	primary, latest := ecsapi.PrimaryDeployment(u.service), history[0]
-	switch _, listed := deploymentByID(u.service, ecsapi.DeploymentID(latest.TargetServiceRevisionArn)); {
-	case latest.Status == types.ServiceDeploymentStatusRollbackSuccessful:
-		target.warnings = []string{"the latest deployment has been rolled back already, so this goes back further; set From to prevent that"}
-	case !listed && latest.Status == types.ServiceDeploymentStatusSuccessful && ptr.Value(latest.CreatedAt).After(ptr.Value(primary.CreatedAt)):
-		return "", retry.Because(retry.Inconsistent, errors.New("the service does not show its latest deployment"))
-	}
-	failed, first := primary.RolloutState == types.DeploymentRolloutStateFailed, true
-	for good, err := range u.successes(ctx, history) {
+	failed, first, timesOnOwn := ecsapi.PrimaryDeployment(u.service).RolloutState == types.DeploymentRolloutStateFailed, true, 0
+	for good, err := range u.successes(ctx, u.history) {
 		if err != nil {
 			return "", err
 		}
@@ -80,15 +102,27 @@ func (u *serviceRollbackCall) searchHistory(ctx context.Context, target *rollbac
 			target.isWhereStopLeads = target.isWhereStopLeads && ecsapi.ShortName(name) == ecsapi.ShortName(u.spec.To)
 			return u.spec.To, nil
 		case !good.hasRun:
-		case name != u.left || target.isWhereStopLeads:
+		case name != u.left || target.isWhereStopLeads && u.spec.From == "":
+			if u.spec.From == "" && u.hasGoneBack(timesOnOwn) {
+				target.warnings = []string{"the latest deployment has been rolled back already, so this goes back further; set From to prevent that"}
+			}
 			return name, nil
 		case failed:
 			return "", errs.Refused("to: the failed deployment has the same revision as the last that succeeded, %s; deploy the earlier settings, or name a revision in To",
 				ecsapi.ShortName(name))
+		default:
+			timesOnOwn++
 		}
 	}
 	target.isWhereStopLeads = false
 	return u.spec.To, nil
+}
+
+// hasGoneBack reports whether the last thing that happened was a rollback, by ECS or by an update after a failure.
+// timesOnOwn counts the latest successes that had the service's present revision.
+func (u *serviceRollbackCall) hasGoneBack(timesOnOwn int) bool {
+	return u.history[0].Status == types.ServiceDeploymentStatusRollbackSuccessful ||
+		timesOnOwn > 1 && len(u.history) > 1 && u.history[1].Status != types.ServiceDeploymentStatusSuccessful
 }
 
 // searchDeployments does without records. The service shows the earlier deployment only until a newer one completes.

@@ -182,6 +182,53 @@ func TestRollbackDoesNotGoForwardOnAStaleRead(t *testing.T) {
 	})
 }
 
+func TestRollbackJustAfterADeploymentIsNotFooledByStaleReads(t *testing.T) {
+	for lag := range 4 {
+		for _, spec := range []ecs.ServiceRollback{goBack, {Name: "web", From: "web:3"}, {Name: "web", To: "web:2"}} {
+			withRelease(t, func(t *testing.T, f *fixture) {
+				f.deploy(release("second"))
+				f.definition(web("stuck"))
+				f.Lag(lag)
+				f.start(release("stuck"), ecstest.Hang)
+				result, err := ecs.RollBackService(t.Context(), f.client, spec, nil)
+				require.NoError(t, err)
+				assert.Contains(t, changes(result.Report), `~ service.taskDefinition: "web:3" -> "web:2"`)
+			})
+		}
+	}
+}
+
+func TestRollbackFromARevisionLeavesItDuringARestart(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.deploy(release("buggy"))
+		f.SetRollout(ecstest.Rollout{Image: "buggy", Duration: time.Hour})
+		require.NoError(t, second(ecs.RestartService(t.Context(), f.client, ecs.ServiceRestart{Name: "web"}, nil)))
+		f.rollBack(ecs.ServiceRollback{Name: "web", From: "web:2"})
+		assert.Equal(t, "web:1", f.running())
+	})
+}
+
+func TestRollbackAfterARollbackWarns(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.deploy(release("second"))
+		f.SetRollout(ecstest.Rollout{Image: "bad", Outcome: ecstest.Fail})
+		bad := release("bad")
+		bad.RollBack = true
+		f.failsToDeploy(bad, ensure.ErrRolloutFailed)
+		assert.Contains(t, f.rollBack(goBack).Warnings[0], "goes back further")
+		assert.Contains(t, f.rollBack(goBack).Warnings[0], "web:2 is newer than web:1")
+	})
+}
+
+func TestRollbackDoesNotLeaveADeregisteredRevisionToECS(t *testing.T) {
+	withRelease(t, func(t *testing.T, f *fixture) {
+		f.start(release("stuck"), ecstest.Hang)
+		f.deregister("web", 1)
+		f.rollBack(goBack)
+		assert.Equal(t, []string{"RegisterTaskDefinition", "UpdateService"}, f.writeNames())
+	})
+}
+
 func TestRollbackAfterTheRecordOfTheGoodRevisionHasExpired(t *testing.T) {
 	withRelease(t, func(t *testing.T, f *fixture) {
 		f.deploy(release("buggy"))

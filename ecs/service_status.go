@@ -199,7 +199,7 @@ func secretsOf(ctx context.Context, client *ecsapi.Client, live *types.Service) 
 
 func readHistory(ctx context.Context, client *ecsapi.Client, cluster string, live *types.Service, secrets []string) (records []DeploymentRecord, _ error) {
 	const most = 100
-	if checkRollsOut(live.DeploymentController) != nil {
+	if controller(new(describedSettings(live))) != types.DeploymentControllerTypeEcs {
 		return nil, nil
 	}
 	briefs, err := client.History(ctx, cluster, ptr.Value(live.ServiceName))

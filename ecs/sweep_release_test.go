@@ -3,9 +3,11 @@ package ecs_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs"
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +15,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/ecs"
 	"github.com/ensure/ensure/ecs/ecstest"
+	"github.com/ensure/ensure/ecs/tasklogs"
 	"github.com/ensure/ensure/internal/testbed/contract"
 )
 
@@ -95,6 +98,17 @@ func sweepReaders(t *testing.T) {
 		"inspect a service": func(w world) contract.Scenario {
 			w.running(1)
 			return reading(w, func(ctx context.Context, c *awsecs.Client) (any, error) { return ecs.InspectService(ctx, c, "", "web") })
+		},
+		"copy a log": func(w world) contract.Scenario {
+			w.SetTask(ecstest.Task{Log: strings.Fields(strings.Repeat("line ", 150))})
+			w.definition(logging(web("app")))
+			log := w.run(migration()).Log
+			return reading(w, func(ctx context.Context, c *awsecs.Client) (any, error) {
+				config, text := w.Config(), new(strings.Builder)
+				config.HTTPClient = c.Options().HTTPClient
+				err := tasklogs.Copy(ctx, cloudwatchlogs.NewFromConfig(config), log, text)
+				return text.String(), err
+			})
 		},
 		"list services": func(w world) contract.Scenario {
 			w.running(1)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -57,6 +58,7 @@ type TaskResult struct {
 //
 //   - the caller ends between the success and the tag, and the next call comes over an hour later;
 //   - another tool removes the tag, or registers the task's revision without copying tags;
+//   - the revisions that have the tag are deregistered before another inherits it;
 //   - 20 newer records have taken the place of its record.
 func RunTask(ctx context.Context, c *awsecs.Client, spec TaskSpec, opts *ensure.Options) (TaskResult, error) {
 	ctx, client := ecsapi.Open(ctx, c)
@@ -87,6 +89,7 @@ type taskCall struct {
 	placing retry.Stopwatch
 
 	task    *types.Task // the call's own, as last seen
+	adopted bool        // another call has started the task, so this call does not stop it
 	missing retry.Stopwatch
 	log     *following
 }
@@ -186,7 +189,7 @@ func (t *taskCall) planRun(ctx context.Context, plan converge.Plan, holders []*r
 	}}
 	plan.Wait = converge.Status("the task is starting")
 	plan = waitFirst(wait, plan)
-	plan.Later, plan.Predict = append(plan.Later, record.Steps...), record.Predict
+	plan.Later, plan.Predict, plan.Warnings = append(plan.Later, record.Steps...), record.Predict, record.Warnings
 	return plan, nil
 }
 
@@ -233,14 +236,23 @@ func (t *taskCall) start(ctx context.Context, input *awsecs.RunTaskInput) conver
 }
 
 // notPlaced tries again for a while if ECS lacks room, which a task that is stopping may free.
+//
+// AWS does not say whether a refusal uses up the token. Callers with one key must keep sharing a token, so
+// they change it only for a last attempt, and to a value that they are likely to agree on.
 func (t *taskCall) notPlaced(failure types.Failure) converge.Outcome {
 	const patience = 30 * time.Second
-	t.sent, t.nonce = nil, rand.Text() // the refusal may have used up the token
 	reason := awsapi.HideSecrets(strings.TrimSpace(ptr.Value(failure.Reason)+" "+ptr.Value(failure.Detail)), t.secrets())
-	if (strings.HasPrefix(reason, "RESOURCE:") || strings.Contains(reason, "Capacity is unavailable")) && t.placing.Under(patience) {
-		return converge.Waiting("ECS cannot place the task: %s", reason)
+	mayPass := (strings.HasPrefix(reason, "RESOURCE:") || strings.Contains(reason, "Capacity is unavailable")) && t.placing.Under(patience)
+	switch t.sent = nil; {
+	case t.key == "" && mayPass:
+		t.nonce = rand.Text()
+	case mayPass:
+	case t.key != "" && t.nonce == "":
+		t.nonce = strconv.FormatInt(time.Now().Truncate(time.Minute).Unix(), 10)
+	default:
+		return converge.Failed(rolloutFailed("ECS could not place the task: %s", reason))
 	}
-	return converge.Failed(rolloutFailed("ECS could not place the task: %s", reason))
+	return converge.Waiting("ECS cannot place the task: %s", reason)
 }
 
 func (t *taskCall) result(report ensure.Report) TaskResult {

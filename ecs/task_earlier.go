@@ -36,7 +36,7 @@ func (t *taskCall) lookForTask(ctx context.Context, past converge.History) (wait
 	case err != nil:
 		return wait, err
 	case counts && (!isStopping(latest) || t.hasSucceeded(latest)):
-		t.task = latest
+		t.task, t.adopted = latest, true
 	case !ecsapi.HasStopped(latest):
 		return converge.Status("task %s of an earlier call is %s", taskID(latest), ptr.Value(latest.LastStatus)), nil
 	}

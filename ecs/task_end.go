@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -32,6 +33,8 @@ func (t *taskCall) planEnd(ctx context.Context, past converge.History) (converge
 	switch {
 	case past.Sent(stopTask) && isStopping(t.task) && !t.hasSucceeded(t.task):
 		return converge.Plan{Warnings: t.log.finish(), Refusal: t.timeout("task " + taskID(t.task) + " has been stopped")}, nil
+	case t.isOverdue() && !isStopping(t.task) && t.adopted:
+		return converge.Plan{}, t.timeout("task " + taskID(t.task) + " has not been stopped, since another call started it")
 	case t.isOverdue() && !isStopping(t.task) && (err == nil || !past.Sent(stopTask)):
 		return t.planStop(), nil
 	case err != nil && t.isOverdue() && time.Since(t.deadline) > time.Minute:
@@ -154,7 +157,19 @@ func containerOf(task *types.Task, name string) types.Container {
 // hasSucceeded checks the stop code too, since a program that handles SIGTERM exits with 0 when it is stopped by hand.
 func (t *taskCall) hasSucceeded(task *types.Task) bool {
 	code := containerOf(task, ptr.Value(t.container.Name)).ExitCode
-	return ecsapi.HasStopped(task) && task.StopCode == types.TaskStopCodeEssentialContainerExited && code != nil && *code == 0
+	return ecsapi.HasStopped(task) && task.StopCode == types.TaskStopCodeEssentialContainerExited && code != nil && *code == 0 &&
+		t.starvedSidecar(task) == ""
+}
+
+// starvedSidecar returns the name of another essential container that ran out of memory, and so has ended the task early.
+func (t *taskCall) starvedSidecar(task *types.Task) string {
+	for _, other := range t.source.revision.ContainerDefinitions {
+		name := ptr.Value(other.Name)
+		if essential(other) && name != *t.container.Name && strings.Contains(ptr.Value(containerOf(task, name).Reason), "OutOfMemory") {
+			return name
+		}
+	}
+	return ""
 }
 
 // sidecarWarnings names the other essential containers that may have ended the task, which ECS does not say.
@@ -176,6 +191,8 @@ func (t *taskCall) failure() error {
 	switch code := containerOf(t.task, name).ExitCode; {
 	case t.task.StopCode != types.TaskStopCodeEssentialContainerExited:
 		cause = "its stop code is " + cmp.Or(string(t.task.StopCode), "missing")
+	case t.starvedSidecar(t.task) != "":
+		cause = "essential container " + t.starvedSidecar(t.task) + " ran out of memory"
 	case code != nil:
 		cause = fmt.Sprintf("container %s exited with code %d", name, *code)
 	}

@@ -25,7 +25,7 @@ const (
 	oncePrefix   = "ensure:once:"   // holds for the family, so new revisions inherit the tag
 	beforePrefix = "ensure:before:" // holds only for the revision in its value
 
-	maxRecords = 20 // of a revision's 50 tags
+	maxOnceRecords = 20 // of a revision's 50 tags; without a limit, inherited records would pile up
 )
 
 // digest identifies a list of texts in 32 characters that a tag, a token and StartedBy all allow.
@@ -65,21 +65,21 @@ func (k recordKey) isOn(r *revision) bool {
 	return ok && (k.holdsForFamily() || strings.HasPrefix(value, strconv.Itoa(r.Number())+" "))
 }
 
-// recordsToDrop returns the oldest records that must go so that the tags have room for the added keys.
+// recordsToDrop returns the oldest records of Once that must go so that the tags have room for the added keys.
 func recordsToDrop(tags map[string]string, added ...string) []string {
 	total, records := len(tags), 0
 	for _, key := range added {
 		if _, exists := tags[key]; !exists {
 			total++
 		}
-		if isRecord(key) {
+		if recordKey(key).holdsForFamily() {
 			records++
 		}
 	}
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), func(key string) bool { return !isRecord(key) || slices.Contains(added, key) })
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(tags)), func(key string) bool { return !recordKey(key).holdsForFamily() || slices.Contains(added, key) })
 	timeOf := func(key string) string { return tags[key][strings.IndexByte(tags[key], ' ')+1:] }
 	slices.SortStableFunc(others, func(a, b string) int { return cmp.Compare(timeOf(a), timeOf(b)) })
-	return others[:min(max(total-maxTags, len(others)+records-maxRecords, 0), len(others))]
+	return others[:min(max(total-maxTags, len(others)+records-maxOnceRecords, 0), len(others))]
 }
 
 // inheritedTags returns the tags that a new revision takes from the newest revision.
@@ -113,13 +113,17 @@ func (t *taskCall) planRecord(holders []*revision) (plan converge.Plan, _ error)
 	}
 	key, value := string(t.key), fmt.Sprintf("%d %s", t.source.revision.Number(), time.Now().UTC().Format(time.RFC3339))
 	var futures []revision
-	for i, holder := range holders {
+	// The task's own revision comes last, since a later call that finds the record there looks no further.
+	for i, holder := range slices.Backward(holders) {
 		if t.key.isOn(holder) || !holder.Active() {
 			continue
 		}
 		tags, err := mergeTags(holder.Tags, map[string]string{key: value}, recordsToDrop(settableTags(holder.Tags), key))
 		if err != nil {
 			return plan, errs.Refused("the run cannot be recorded, since task definition %s has all %d tags that ECS allows; remove one", ecsapi.ShortName(holder.ARN()), maxTags)
+		}
+		if len(tags.remove) > 0 {
+			plan.Warnings = []string{"the family's oldest record of a run with Once makes room, so a task with its key would run again"}
 		}
 		owner := []string{"taskDefinition", "newestRevision"}[i]
 		for _, step := range tags.steps(t.client, holder.TaskDefinitionArn) {

@@ -21,7 +21,7 @@ type TaskSpec struct {
 	TaskDefinition string
 
 	// LikeService names a service of the cluster. The task takes the service's network, capacity, platform,
-	// placement rules and volumes, and by default its task definition. It joins no load balancer.
+	// placement rules and volumes, and by default its task definition. It joins no load balancer, and has no Service Connect.
 	LikeService string
 
 	// Container gets Command and Environment, and its exit code decides whether the run has succeeded.
@@ -56,7 +56,7 @@ type TaskSpec struct {
 	// Tags are put on the task.
 	Tags map[string]string
 
-	// Timeout limits the call, and when it passes, the task is stopped. Zero means the context's deadline,
+	// Timeout limits the call, and when it passes, a task that this call has started is stopped. Zero means the context's deadline,
 	// or else 10 minutes. Those two limits end only the wait, and leave the task running.
 	Timeout time.Duration
 

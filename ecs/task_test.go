@@ -214,6 +214,10 @@ func TestTaskChoosesItsContainer(t *testing.T) {
 
 		f.answer("DescribeTasks", `{"tasks": [{"lastStatus": "STOPPED", "stopCode": "EssentialContainerExited", "containers": [{"name": "proxy", "exitCode": 1}, {"name": "web", "exitCode": 0}]}]}`)
 		assert.Contains(t, f.run(spec).Warnings[0], "essential container proxy exited with code 1")
+
+		f.answer("DescribeTasks", `{"tasks": [{"lastStatus": "STOPPED", "stopCode": "EssentialContainerExited",
+			"containers": [{"name": "proxy", "exitCode": 137, "reason": "OutOfMemoryError: Container killed"}, {"name": "web", "exitCode": 0}]}]}`)
+		requireKind(t, second(ecs.RunTask(t.Context(), f.client, spec, nil)), ensure.ErrRolloutFailed, "proxy ran out of memory")
 	})
 }
 
@@ -320,12 +324,16 @@ func TestOtherLimitsLeaveTheTaskRunningForTheNextCall(t *testing.T) {
 		requireKind(t, err, nil, "has not been stopped")
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
+		hasty := once("v1")
+		hasty.Timeout = time.Minute
+		requireKind(t, second(ecs.RunTask(t.Context(), f.client, hasty, nil)), nil, "since another call started it")
+
 		plan, err := ecs.RunTask(t.Context(), f.client, once("v1"), dryRun)
 		require.NoError(t, err)
-		second := f.run(once("v1"))
-		assert.Equal(t, first.ARN, second.ARN)
-		assert.Equal(t, ensure.Updated, second.Action, "it only records the run")
-		assert.Equal(t, plan.Changes, second.Changes)
+		last := f.run(once("v1"))
+		assert.Equal(t, first.ARN, last.ARN)
+		assert.Equal(t, ensure.Updated, last.Action, "it only records the run")
+		assert.Equal(t, plan.Changes, last.Changes)
 		assert.Zero(t, f.countRequests()["StopTask"])
 	})
 }
@@ -394,6 +402,33 @@ func TestCallersWithOneKeyShareOneTask(t *testing.T) {
 			return err
 		}))
 		assert.Len(t, f.tasks(), 1)
+	})
+}
+
+func TestCallersWithOneKeyKeepTheirTokenWhileThereIsNoRoom(t *testing.T) {
+	withTask(t, func(t *testing.T, f *fixture) {
+		f.SetTask(ecstest.Task{PlacementFailure: "RESOURCE:CPU"})
+		defer time.AfterFunc(10*time.Second, func() { f.SetTask(ecstest.Task{Duration: time.Minute}) }).Stop()
+		require.NoError(t, atOnce(4, func(int) error { return second(ecs.RunTask(t.Context(), f.client, once("v1"), nil)) }))
+		for _, call := range f.writes() {
+			if call.Operation == "RunTask" {
+				assert.Contains(t, string(call.Input), *sent[awsecs.RunTaskInput](f, "RunTask").ClientToken)
+			}
+		}
+	})
+}
+
+func TestHalfARecordIsOnTheRevisionThatOthersInheritFrom(t *testing.T) {
+	withTask(t, func(t *testing.T, f *fixture) {
+		f.definition(web("app:2"))
+		f.before("TagResource", func() {
+			f.before("TagResource", func() { f.deny("TagResource") })
+		})
+		older := once("v1")
+		older.TaskDefinition = "web:1"
+		require.Error(t, second(ecs.RunTask(t.Context(), f.client, older, nil)))
+		assert.Len(t, f.tagsOf("web:2"), 1)
+		assert.False(t, f.run(older).Changed())
 	})
 }
 

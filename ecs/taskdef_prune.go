@@ -58,8 +58,9 @@ type PruneResult struct {
 // is in use right before each batch of ten revisions, and once more at the end. It cannot know of a revision that
 // something outside ECS, such as a schedule, will start later.
 //
-// Prunes that are under way on one client share one scan of the region, for up to 10 minutes. Before a batch, each
-// then checks only the services that have used its family, and the tasks in their clusters.
+// Prunes that are under way on one client share a scan of the region that began after they did, and repeat it every
+// 30 seconds, or less often beyond 300 families. Between scans, each checks only the services that have used its family, and
+// the tasks in their clusters. So a service that another client has only just moved to the family can be missed.
 //
 // ECS allows about one deregistration a second, so a long history takes a while, and only the context limits
 // that time. The oldest revisions go first, and a call that is interrupted can be repeated.

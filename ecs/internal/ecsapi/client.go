@@ -5,6 +5,7 @@ package ecsapi
 
 import (
 	"context"
+	"time"
 
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 
@@ -16,8 +17,9 @@ import (
 type Client struct {
 	*awsecs.Client
 
-	fleet     *fleet
-	serverKey string // see server
+	fleet        *fleet
+	serverKey    string // see server
+	pruningSince time.Time
 }
 
 // Write sends a request exactly once, and says what to do if it fails. The error quotes none of the secrets.

@@ -78,15 +78,24 @@ type PlannedService struct {
 	Monitoring        *types.MonitoringConfiguration
 	GatewayConnectors []types.GatewayConnector
 
+	// Ran holds the ARN of each revision that the planned rollouts would have run, oldest first.
+	Ran []string
+	// IsNew means that the service would be created, so that none of ECS's records is about it.
+	IsNew bool
+
 	isLive bool // ECS has the service now, and counts it in its cluster
 }
 
 // PlanService records what a service would be. existed says whether the caller has read it as ACTIVE.
 func (c *Client) PlanService(ctx context.Context, cluster, name string, existed bool, future PlannedService) {
-	future.isLive = existed
+	future.isLive, future.IsNew = existed, !existed
+	if service := ptr.Value(future.Service); future.RollsOut && service.DesiredCount > 0 {
+		future.Ran = []string{ptr.Value(service.TaskDefinition)}
+	}
 	if earlier := c.PlannedService(ctx, cluster, name); earlier != nil {
 		if future.isLive = earlier.isLive; future.Service != nil {
 			future.RollsOut, future.Monitoring = future.RollsOut || earlier.RollsOut, cmp.Or(future.Monitoring, earlier.Monitoring)
+			future.Ran, future.IsNew = slices.Concat(earlier.Ran, future.Ran), future.IsNew || earlier.IsNew
 			if future.GatewayConnectors == nil {
 				future.GatewayConnectors = earlier.GatewayConnectors
 			}
@@ -124,6 +133,11 @@ func (c *Client) PlanRevision(ctx context.Context, revision *Revision) {
 // PlanRevisionStatus records that a dry run would deregister or delete a revision.
 func (c *Client) PlanRevisionStatus(ctx context.Context, family string, number int, status types.TaskDefinitionStatus) {
 	planned.Put(ctx, c.server(ctx), RevisionName(family, number), &status)
+}
+
+// AsPlanned returns a revision that was read earlier, with what has been planned since.
+func (c *Client) AsPlanned(ctx context.Context, revision *Revision) *Revision {
+	return c.revisionAsPlanned(ctx, revision.name(), revision)
 }
 
 // revisionAsPlanned returns the revision "family:number" with the planned changes. live may be nil.

@@ -49,9 +49,9 @@ func (u usage) addService(cluster string, service types.Service) {
 type sharedUsage struct {
 	prunes atomic.Int32
 
-	turn    chan struct{} // guards the next two fields; a lock that a caller can stop waiting for
-	scanned usage         // nobody may modify it
-	at      time.Time     // when the scan ended
+	turn         chan struct{} // guards the scan and its times; a lock that a caller can stop waiting for
+	scanned      usage         // nobody may modify it
+	began, ended time.Time
 
 	mu      sync.Mutex
 	written usage // what the fleet's own writes have put to use, which the scan may have missed
@@ -59,6 +59,7 @@ type sharedUsage struct {
 
 // BeginPrune counts the call among the fleet's prunes, until end is called.
 func (c *Client) BeginPrune() (end func()) {
+	c.pruningSince = time.Now()
 	c.fleet.usage.prunes.Add(1)
 	return func() { c.fleet.usage.prunes.Add(-1) }
 }
@@ -135,8 +136,8 @@ func (c *Client) sharedScan(ctx context.Context, family string) (usage, error) {
 }
 
 // latestScan returns a scan of all families, which it makes if the fleet has none that is recent.
+// A scan from before the prune began never counts, since it could miss what the caller has just deployed.
 func (c *Client) latestScan(ctx context.Context) (usage, error) {
-	const lifetime = 10 * time.Minute
 	shared := &c.fleet.usage
 	select {
 	case <-ctx.Done():
@@ -144,12 +145,14 @@ func (c *Client) latestScan(ctx context.Context) (usage, error) {
 	case shared.turn <- struct{}{}:
 		defer func() { <-shared.turn }()
 	}
-	if shared.scanned == nil || time.Since(shared.at) > lifetime {
+	// A larger region is scanned less often, so that scans take the same share of the rate limits at any size.
+	lifetime := max(30*time.Second, time.Duration(len(shared.scanned))*time.Second/10)
+	if began := time.Now(); shared.began.Before(c.pruningSince) || began.Sub(shared.ended) > lifetime {
 		scanned, err := c.scanRegion(ctx, "")
 		if err != nil {
 			return nil, err
 		}
-		shared.scanned, shared.at = scanned, time.Now()
+		shared.scanned, shared.began, shared.ended = scanned, began, time.Now()
 	}
 	return shared.scanned, nil
 }
