@@ -45,6 +45,9 @@ type Group struct {
 	checked *Group // the finished dry run, or nil
 
 	reports sync.Map // the latest ensure.Report of each child, by its ID
+
+	started []Child // by Start, since the last Wait
+	running sync.WaitGroup
 }
 
 func newGroup(call Call, o *observer) *Group {
@@ -95,6 +98,27 @@ func (g *Group) Run(ctx context.Context, parallelism int, children ...Child) err
 		}
 	}
 	return cmp.Or(errs.Join(failures...), interrupted)
+}
+
+// Start runs a child of a real run on a goroutine of its own, and then calls ended there. It is for a parent that
+// picks each child as it goes. The parent must call Wait.
+func (g *Group) Start(ctx context.Context, child Child, ended func(error)) {
+	g.started = append(g.started, child)
+	g.running.Go(func() {
+		report, err := g.runChild(ctx, child)
+		g.reports.Store(child.ID, report)
+		ended(err)
+	})
+}
+
+// Wait returns when the children of Start have ended, and adds their reports in the order of their starts.
+func (g *Group) Wait() {
+	g.running.Wait()
+	for _, child := range g.started {
+		report, _ := g.reportOf(child.ID)
+		g.parts.include(child, report)
+	}
+	g.started = nil
 }
 
 func (g *Group) runChild(ctx context.Context, child Child) (ensure.Report, error) {

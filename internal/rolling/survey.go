@@ -1,0 +1,201 @@
+package rolling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ensure/ensure/internal/errs"
+)
+
+// member is a node, with its progress in one maintenance.
+type member[N any] struct {
+	Node[N]
+	progress
+	unreadable error
+	stage      stage
+}
+
+func newMember[N any](node Node[N], id string) member[N] {
+	m := member[N]{Node: node}
+	m.progress, m.unreadable = readProgress(node.Stored)
+	m.stage = m.stageOf(id)
+	return m
+}
+
+func (m member[N]) begun() bool { return m.stage != "" && m.stage != done }
+
+// isOut reports whether a maintenance has taken the node out of service, so that going on with the node costs nothing more.
+// A user who puts the node's availability back has given the turn up.
+func (m member[N]) isOut() bool {
+	return m.Stage != "" && (m.Availability != m.Restore || m.begun() && (m.Down != "" || m.Stage == worked))
+}
+
+// rank is the order of the turns. The leader goes last, so that the cluster needs only one election.
+func (m member[N]) rank() int {
+	return slices.Index([]bool{m.begun() && m.isOut(), m.begun(), !m.Manager, !m.Leader, true}, true)
+}
+
+// survey is the cluster at one moment. Its methods make every decision on which node may go, with no request.
+type survey[N any] struct {
+	spec Spec[N]
+	all  []member[N] // in the order of their turns
+}
+
+func newSurvey[N any](spec Spec[N], nodes []Node[N]) survey[N] {
+	s := survey[N]{spec: spec, all: make([]member[N], len(nodes))}
+	for i, node := range nodes {
+		s.all[i] = newMember(node, spec.ID)
+		// Work may change the very label that selected its node.
+		s.all[i].Selected = node.Selected || s.all[i].begun()
+	}
+	slices.SortFunc(s.all, func(a, b member[N]) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Node.ID, b.Node.ID))
+	})
+	return s
+}
+
+func (s survey[N]) where(keep func(member[N]) bool) (members []member[N]) {
+	for _, m := range s.all {
+		if keep(m) {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// stuck says why a node is unavailable in a way that neither time nor this maintenance is known to mend, or returns "".
+func (s survey[N]) stuck(m member[N]) string {
+	switch terms := s.spec.Terms; {
+	case m.begun():
+		return ""
+	case m.unreadable != nil:
+		return fmt.Sprintf("%s cannot be judged (its %s %v)", m.Name, terms.Store, m.unreadable)
+	case m.isOut():
+		return fmt.Sprintf("%s is unfinished in the maintenance %q (finish that maintenance, or %s)", m.Name, m.record.ID, terms.Restore)
+	case m.Down != "" && m.Busy == "":
+		return m.Name + " " + m.Down
+	default:
+		return ""
+	}
+}
+
+// away says why a node is unavailable now, or returns "".
+func (s survey[N]) away(m member[N]) string {
+	switch stuck := s.stuck(m); {
+	case stuck != "":
+		return stuck
+	case m.isOut():
+		return m.Name + " is in maintenance"
+	case m.Busy != "":
+		return m.Name + " " + m.Busy
+	default:
+		return ""
+	}
+}
+
+// due returns the selected nodes that need a turn and can have it.
+func (s survey[N]) due() []member[N] {
+	return s.where(func(m member[N]) bool { return m.Selected && m.stage != done && s.stuck(m) == "" })
+}
+
+// leftOut returns the error for the selected nodes that need a turn and cannot have it, or nil.
+func (s survey[N]) leftOut() error {
+	reasons := s.reasons(s.stuck, func(m member[N]) bool { return m.Selected && m.stage != done })
+	if len(reasons) == 0 {
+		return nil
+	}
+	return errs.Refused("not every node can be maintained: %s; mend or deselect each such node, and call again", listed(reasons))
+}
+
+func (s survey[N]) reasons(reason func(member[N]) string, counts func(member[N]) bool) (reasons []string) {
+	for _, m := range s.all {
+		if text := reason(m); text != "" && counts(m) {
+			reasons = append(reasons, text)
+		}
+	}
+	return reasons
+}
+
+// overLimit says why no further node may become unavailable, or returns "".
+func (s survey[N]) overLimit(unavailable func(member[N]) string, besides string) string {
+	reasons := s.reasons(unavailable, func(m member[N]) bool { return m.Selected && m.Node.ID != besides })
+	if len(reasons) < s.spec.limit() {
+		return ""
+	}
+	return fmt.Sprintf("MaxUnavailable is %d, and %s", s.spec.limit(), listed(reasons))
+}
+
+// againstQuorum says why the cluster cannot spare a node, or returns "".
+func (s survey[N]) againstQuorum(unavailable func(member[N]) string, node member[N]) string {
+	if !node.Manager || node.begun() && node.Down != "" {
+		return ""
+	}
+	total := len(s.where(func(m member[N]) bool { return m.Manager }))
+	missing := s.reasons(unavailable, func(m member[N]) bool { return m.Manager && m.Node.ID != node.Node.ID })
+	switch manager, left := s.spec.Terms.Manager, total-1-len(missing); {
+	case left > total/2, len(missing) == 0 && s.spec.BreakQuorum:
+		return ""
+	case len(missing) > 0:
+		return fmt.Sprintf("without %s, %d of %d %ss would be up, which is no quorum: %s", node.Name, left, total, manager, listed(missing))
+	case len(s.all) == 1:
+		return node.Name + " is a single-node cluster, which stops with it; set BreakQuorum to accept that outage"
+	default:
+		return fmt.Sprintf("without %s, %d of %d %ss would be up, which is no quorum; set BreakQuorum to accept that outage, or deselect it",
+			node.Name, left, total, manager)
+	}
+}
+
+// refusals returns what forbids the turns that are due, however long the call waits.
+func (s survey[N]) refusals() (refusals []error) {
+	due := s.due()
+	if over := s.overLimit(s.stuck, ""); over != "" && slices.ContainsFunc(due, func(m member[N]) bool { return !m.isOut() }) {
+		refusals = append(refusals, errs.Refused("no further node may be taken: %s; bring them back, or raise MaxUnavailable", over))
+	}
+	for _, m := range due {
+		if reason := s.againstQuorum(s.stuck, m); reason != "" && m.stage != worked {
+			refusals = append(refusals, errs.Refused("%s", reason))
+		}
+	}
+	return refusals
+}
+
+// next returns the node that may start now, or else what the nodes that are due wait for. running holds the
+// IDs of the nodes whose turn this call is in. A manager has the cluster to itself, since its work can stop the API.
+func (s survey[N]) next(due []member[N], running map[string]bool) (_ *member[N], wait string) {
+	unavailable := func(m member[N]) string {
+		if running[m.Node.ID] {
+			return m.Name + " is in maintenance"
+		}
+		return s.away(m)
+	}
+	managerRuns := slices.ContainsFunc(s.all, func(m member[N]) bool { return m.Manager && running[m.Node.ID] })
+	for _, m := range due {
+		switch {
+		case m.rank() > due[0].rank():
+			return nil, wait
+		case len(running) >= s.spec.limit(), managerRuns, m.Manager && len(running) > 0:
+			return nil, "the nodes that have been started"
+		case m.isOut():
+			return &m, ""
+		case m.Busy != "":
+			wait = cmp.Or(wait, unavailable(m))
+		default:
+			if wait = cmp.Or(s.overLimit(unavailable, m.Node.ID), s.againstQuorum(unavailable, m)); wait != "" {
+				return nil, wait
+			}
+			return &m, ""
+		}
+	}
+	return nil, wait
+}
+
+// listed keeps a text about thousands of nodes short.
+func listed(texts []string) string {
+	const most = 10
+	if more := len(texts) - most; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:most], ", "), more)
+	}
+	return strings.Join(texts, ", ")
+}
