@@ -20,25 +20,28 @@ import (
 
 // ClientConfig says how to reach a daemon. The zero value follows the environment.
 type ClientConfig struct {
-	_ [0]func()
-
 	// Host is the daemon's address, as in "unix:///var/run/docker.sock" or "tcp://10.0.0.1:2376".
 	// Empty follows DOCKER_HOST, DOCKER_TLS, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH, and else means
 	// the system's default socket. Docker's contexts are not read; package dockerenv reads them.
 	// If the docker command would use a context for another daemon, every report has a warning.
 	Host string
 
+	// Hosts takes the place of Host. It holds the addresses of several managers of one swarm. The client uses
+	// the first that works, and moves on when that manager is away. It never moves to a manager of another swarm.
+	// Such a client creates no swarm, and the calls on one daemon's own membership, such as [EnsureLeft], reject it.
+	Hosts []string
+
 	// TLS secures a TCP connection. It takes the place of the environment's TLS variables.
 	TLS *tls.Config
 
 	// Docker is a client from github.com/docker/docker or github.com/moby/moby, whose way of
-	// connecting is used instead of Host and TLS. The caller must still close it.
+	// connecting is used instead of Host, Hosts and TLS. The caller must still close it.
 	Docker interface {
 		Dialer() func(context.Context) (net.Conn, error)
 	}
 }
 
-// Client talks to one Docker daemon. It is safe for concurrent use.
+// Client talks to one Docker daemon, or to any of [ClientConfig.Hosts]. It is safe for concurrent use.
 type Client struct {
 	_ [0]func()
 
@@ -55,7 +58,7 @@ func NewClient(config ClientConfig) (*Client, error) {
 		return nil, errs.About("swarm client", errs.Invalid("", "%w", err))
 	}
 	c := &Client{api: api, hasher: newSlowHasher()}
-	if config.Host == "" && config.Docker == nil {
+	if config.Host == "" && config.Docker == nil && !api.FailsOver() {
 		if name := dockerapi.OtherContext(); name != "" {
 			c.warnings = []string{fmt.Sprintf("this client talks to %s, but the docker command uses the context %q; "+
 				"set Host, or make the client with package dockerenv", api.Host(), name)}
@@ -66,6 +69,12 @@ func NewClient(config ClientConfig) (*Client, error) {
 
 func (config ClientConfig) connect() (*dockerapi.Client, error) {
 	switch {
+	case config.Hosts != nil && len(config.Hosts) == 0:
+		return nil, errors.New("hosts: is empty; give the managers' addresses, or nil to follow the environment")
+	case config.Hosts != nil && (config.Host != "" || config.Docker != nil):
+		return nil, errors.New("give only one of Host, Hosts and Docker")
+	case config.Hosts != nil:
+		return dockerapi.ConnectAny(config.Hosts, config.TLS)
 	case config.Docker == nil:
 		return dockerapi.Connect(config.Host, config.TLS)
 	case config.Host != "" || config.TLS != nil:
@@ -115,7 +124,7 @@ func (c *Client) address() string {
 	if !c.usable() {
 		return ""
 	}
-	return strings.TrimPrefix(c.api.Host(), "tcp://")
+	return strings.ReplaceAll(c.api.Host(), "tcp://", "")
 }
 
 // call describes a call to the engine.
@@ -139,5 +148,12 @@ func (c *Client) daemonCall(kind string) converge.Call {
 func (c *Client) validate(problems *errs.Problems, field string) {
 	if !c.usable() {
 		problems.Add(field, "must come from NewClient")
+	}
+}
+
+// validateDaemon is validate for a call that changes the daemon's own place in a swarm.
+func (c *Client) validateDaemon(problems *errs.Problems) {
+	if c.validate(problems, "client"); c.usable() && c.api.FailsOver() {
+		problems.Add("client", "has Hosts, and this call is on one daemon; use a client whose Host is that daemon")
 	}
 }

@@ -71,7 +71,7 @@ type forceCall struct {
 }
 
 func (f *forceCall) Validate(problems *errs.Problems) {
-	f.client.validate(problems, "client")
+	f.client.validateDaemon(problems)
 	problems.Include("", f.spec.Validate())
 }
 

@@ -99,7 +99,7 @@ type joinCall struct {
 }
 
 func (j *joinCall) Validate(problems *errs.Problems) {
-	j.client.validate(problems, "client")
+	j.client.validateDaemon(problems)
 	problems.Include("", j.spec.Validate())
 }
 

@@ -68,7 +68,7 @@ type leaveCall struct {
 }
 
 func (l *leaveCall) Validate(problems *errs.Problems) {
-	l.client.validate(problems, "client")
+	l.client.validateDaemon(problems)
 	problems.Include("", l.spec.Validate())
 }
 

@@ -53,7 +53,7 @@ type unlockCall struct {
 }
 
 func (u *unlockCall) Validate(problems *errs.Problems) {
-	u.client.validate(problems, "client")
+	u.client.validateDaemon(problems)
 	problems.Include("", u.spec.Validate())
 }
 

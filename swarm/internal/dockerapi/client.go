@@ -21,10 +21,12 @@ import (
 
 const minVersion = "1.40"
 
-// Client talks to one daemon. It is safe for concurrent use.
+// Client talks to one daemon, or to any of several managers. It is safe for concurrent use.
 type Client struct {
 	host     string
 	id       ServerID
+	failover *failover // if set, the fields below are unused
+
 	base     url.URL
 	pooled   *http.Transport
 	unpooled *http.Transport // opens a connection for each request
@@ -42,12 +44,25 @@ func (c *Client) ServerID() ServerID { return c.id }
 
 // Close closes the idle connections, and ends the dials that outlived their requests.
 func (c *Client) Close() {
+	if c.FailsOver() {
+		for _, manager := range c.failover.managers {
+			manager.Close()
+		}
+		return
+	}
 	c.pooled.CloseIdleConnections()
 	c.unpooled.CloseIdleConnections()
 }
 
 // Version returns the daemon's API version, as of its latest response. Only the first call sends a request.
 func (c *Client) Version(ctx context.Context) (string, error) {
+	if c.FailsOver() {
+		manager, err := c.failover.choose(ctx)
+		if err != nil {
+			return "", err
+		}
+		c = manager
+	}
 	if c.version.Load() == nil {
 		if _, err := c.exchange(ctx, request{method: http.MethodGet, path: "/_ping"}); err != nil {
 			return "", readFailure(err)

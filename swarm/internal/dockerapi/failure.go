@@ -112,11 +112,12 @@ func WriteOutcome(err error, secrets ...string) converge.Outcome {
 	}
 	// The cases test the unredacted text, since a secret may be a word that tells one failure from another.
 	redacted := Redact(err, secrets)
-	_, unsent := errors.AsType[*dialError](err)
+	_, undialed := errors.AsType[*dialError](err)
+	_, unsent := errors.AsType[*unsentError](err)
 	switch status := Status(err); {
 	case errors.Is(err, ErrLogin):
 		return converge.Failed(redacted)
-	case unsent, wrongVersion(err):
+	case undialed, unsent, wrongVersion(err):
 		return converge.Retry(retry.WriteFailed, redacted)
 	case status == http.StatusTooManyRequests:
 		return converge.Retry(retry.WriteThrottled, redacted)

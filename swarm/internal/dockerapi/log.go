@@ -28,6 +28,9 @@ type LogQuery struct {
 
 // CopyLog writes each message of a log with one call of Write. Unlike other requests, it has no time limit of its own.
 func (c *Client) CopyLog(ctx context.Context, q LogQuery, stdout, stderr io.Writer) error {
+	if c.FailsOver() {
+		return c.failover.once(ctx, func(manager *Client) error { return manager.CopyLog(ctx, q, stdout, stderr) })
+	}
 	version, err := c.Version(ctx)
 	if err != nil {
 		return err

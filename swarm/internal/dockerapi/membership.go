@@ -23,7 +23,10 @@ func (c *Client) Info(ctx context.Context) (Info, error) {
 		Name  string
 		Swarm engine.Info
 	}
-	response, err := read(ctx, c, request{path: "/info", newConnection: true}, func(i info) bool { return i.Swarm.LocalNodeState != "" })
+	response, err := read(ctx, c, request{path: "/info", newConnection: true}, func(i info) bool {
+		// A client of several managers moves on from a host that has left, since that host's word could lead to a new swarm.
+		return i.Swarm.LocalNodeState != "" && (i.Swarm.ControlAvailable || !c.FailsOver())
+	})
 	return Info{response.Swarm, response.Name}, err
 }
 

@@ -34,6 +34,13 @@ type request struct {
 // "{}" from a gateway, proves neither presence nor absence, and is a failure.
 func read[T any](ctx context.Context, c *Client, r request, complete func(T) bool) (T, error) {
 	var none, value T
+	if c.FailsOver() {
+		err := c.failover.read(ctx, func(ctx context.Context, manager *Client) (err error) {
+			value, err = read(ctx, manager, r, complete)
+			return err
+		})
+		return value, err
+	}
 	asked, err := c.Version(ctx)
 	if err != nil {
 		return none, err
@@ -85,7 +92,14 @@ func (c *Client) create(ctx context.Context, r request, secrets ...string) (stri
 }
 
 // send addresses a request to the daemon's own API version, and returns the body of a success.
-func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+func (c *Client) send(ctx context.Context, r request) (body []byte, _ error) {
+	if c.FailsOver() {
+		err := c.failover.once(ctx, func(manager *Client) (err error) {
+			body, err = manager.send(ctx, r)
+			return err
+		})
+		return body, err
+	}
 	version, err := c.Version(ctx)
 	if err != nil {
 		return nil, err
