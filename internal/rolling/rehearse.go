@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
@@ -23,6 +24,8 @@ func (m *maintenance[N]) rehearse(ctx context.Context, group *converge.Group) ([
 		children[i].Func = func(ctx context.Context, opts *ensure.Options) (ensure.Report, error) {
 			report, err := turns[i].run(ctx, opts)
 			if errors.Is(err, ensure.ErrRefused) {
+				// The text of the joined errors is cut short, and the report is not.
+				report.Warnings = append(report.Warnings, "blocks the maintenance: "+strings.TrimPrefix(err.Error(), errs.Printable(report.Resource)+": "))
 				blockers[i], err = err, nil
 			}
 			return report, err

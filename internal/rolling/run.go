@@ -138,27 +138,25 @@ func (m *maintenance[N]) withAdvice(err error) error {
 
 func (m *maintenance[N]) result(report ensure.Report) Result {
 	result, started := Result{Report: report}, map[string]bool{}
-	for _, t := range m.turns {
-		switch node := t.node; {
-		case node.stage == done && t.report.Changed():
-			result.Maintained = append(result.Maintained, node.Name)
-		case node.stage == done:
-			result.AlreadyDone = append(result.AlreadyDone, node.Name)
-		case node.begun():
-			result.Unfinished = append(result.Unfinished, node.Name)
-		default:
-			result.Remaining = append(result.Remaining, node.Name)
-		}
-		started[t.node.Node.ID] = true
-	}
-	for _, node := range m.latest.where(func(node member[N]) bool { return node.Selected && !started[node.Node.ID] }) {
+	add := func(node member[N], changed bool) {
+		list := &result.Remaining
 		switch {
+		case node.stage == done && changed:
+			list = &result.Maintained
 		case node.stage == done:
-			result.AlreadyDone = append(result.AlreadyDone, node.Name)
+			list = &result.AlreadyDone
 		case node.begun():
-			result.Unfinished = append(result.Unfinished, node.Name)
-		default:
-			result.Remaining = append(result.Remaining, node.Name)
+			list = &result.Unfinished
+		}
+		*list = append(*list, node.Name)
+	}
+	for _, t := range m.turns {
+		started[t.id] = true
+		add(t.node, t.report.Changed())
+	}
+	for _, node := range m.latest.all {
+		if node.Selected && !started[node.Node.ID] {
+			add(node, false)
 		}
 	}
 	return result
