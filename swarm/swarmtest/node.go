@@ -19,7 +19,7 @@ func (c *cluster) addNode(d *daemon, spec engine.NodeSpec) {
 	spec.Labels = map[string]string{}
 	n.ID, n.CreatedAt, n.Spec = d.nodeID, time.Now(), spec
 	n.Description = engine.NodeDescription{Hostname: d.hostname, Platform: engine.Platform{Architecture: "x86_64", OS: "linux"}}
-	n.Description.Engine.EngineVersion = "29.0.0"
+	n.Description.Engine.EngineVersion, n.Description.Resources = "29.0.0", nodeResources
 	n.Status = engine.NodeStatus{State: engine.NodeStateReady}
 	n.Status.Addr, _ = splitAddr(d.advertise, "")
 	if d.manager {
@@ -37,10 +37,11 @@ func (c *cluster) raft() []*node {
 // reconcile does the leader's background work.
 func (c *cluster) reconcile(leader *daemon) {
 	everyone := true
+	elected := slices.ContainsFunc(c.raft(), func(n *node) bool { return n.ManagerStatus.Leader && n.ID != leader.nodeID })
 	for _, n := range c.nodes {
 		d := leader.sees(n)
 		everyone = everyone && d != nil
-		c.reconcileState(n, d)
+		c.reconcileState(n, d, elected)
 		c.reconcileRole(n, d)
 		if d != nil {
 			d.restarted, d.lockKey, d.manager = false, c.unlockKey, n.ManagerStatus != nil
@@ -61,9 +62,12 @@ func (c *cluster) reconcile(leader *daemon) {
 	}
 }
 
-func (c *cluster) reconcileState(n *node, d *daemon) {
-	switch ready := n.Status.State == engine.NodeStateReady; {
-	case n.goingDown.over(ready && d == nil):
+// reconcileState takes a nil daemon for a node that the leader cannot reach.
+func (c *cluster) reconcileState(n *node, d *daemon, elected bool) {
+	switch ready, down := n.Status.State == engine.NodeStateReady, n.Status.State == engine.NodeStateDown; {
+	case elected && !down:
+		n.Status.State, n.Status.Message = engine.NodeStateUnknown, `Node moved to "unknown" state due to leadership change in cluster`
+	case n.goingDown.over(!down && d == nil):
 		n.Status.State, n.Status.Message = engine.NodeStateDown, "heartbeat failure"
 	case !ready && d != nil:
 		n.Status.State, n.Status.Message = engine.NodeStateReady, ""

@@ -30,20 +30,26 @@ func (s *Server) CompleteImage(image string) {
 
 type task struct {
 	engine.Task
-	Spec     taskSpec
-	template string // what makes it outdated when it differs
-	stopping delay
-	labels   map[string]string // of its service
-	output   string
+	Spec      taskSpec
+	template  string // what makes it outdated when it differs
+	stopping  delay
+	labels    map[string]string // of its service
+	output    string
+	hostPorts []string
 }
 
 func (t *task) live() bool { return t.Status.State == engine.TaskStateRunning }
 
-// staysEnded reports whether the task has ended by itself, and its restart policy leaves it so.
+// wanted reports whether the task is meant to run, now or once it has a node.
+func (t *task) wanted() bool {
+	return t.DesiredState == engine.TaskStateRunning || t.DesiredState == engine.TaskStateReady
+}
+
+// staysEnded reports whether the task has ended by itself or lost its node, and its restart policy leaves it so.
 func (t *task) staysEnded() bool {
 	switch cmp.Or(t.Spec.RestartPolicy, new(engine.RestartPolicy)).Condition {
 	case engine.RestartPolicyConditionNone:
-		return t.endedByItself()
+		return t.DesiredState == engine.TaskStateShutdown
 	case engine.RestartPolicyConditionOnFailure:
 		return t.Status.State == engine.TaskStateComplete
 	default:
@@ -52,7 +58,7 @@ func (t *task) staysEnded() bool {
 }
 
 func (t *task) endedByItself() bool {
-	return t.Status.Err != "" || t.Status.State == engine.TaskStateComplete
+	return t.Status.Err != "" && t.NodeID != "" || t.Status.State == engine.TaskStateComplete
 }
 
 func templateOf(spec serviceSpec) string {
@@ -84,13 +90,7 @@ func (c *cluster) reconcileTasks() {
 		}
 	}
 	c.Tasks = keep(c.Tasks, func(t *task) bool {
-		return !t.stopping.over(!slices.ContainsFunc(c.Services, func(s *service) bool { return s.ID == t.ServiceID }))
-	})
-}
-
-func (c *cluster) activeNodes() []*node {
-	return keep(c.nodes, func(n *node) bool {
-		return n.Status.State == engine.NodeStateReady && n.Spec.Availability == engine.NodeAvailabilityActive
+		return !t.stopping.over(t.DesiredState == engine.TaskStateRemove || !slices.ContainsFunc(c.Services, func(s *service) bool { return s.ID == t.ServiceID }))
 	})
 }
 
@@ -101,33 +101,41 @@ func (c *cluster) desired(s *service) int {
 	case mode.ReplicatedJob != nil:
 		return int(*mode.ReplicatedJob.TotalCompletions) //nolint:gosec // a test's count
 	default:
-		return len(c.activeNodes())
+		return len(c.eligible(s))
 	}
 }
 
 func (c *cluster) reconcileService(s *service) {
-	nodes, desired := c.activeNodes(), c.desired(s)
+	c.moveTasks(s)
 	current := keep(c.Tasks, func(t *task) bool {
 		if t.ServiceID != s.ID || s.JobStatus != nil {
 			return t.ServiceID == s.ID && *t.JobIteration == s.JobStatus.JobIteration
 		}
-		return t.live() || t.staysEnded() && t.template == templateOf(s.Spec)
+		return t.wanted() || t.staysEnded() && t.template == templateOf(s.Spec)
 	})
-	for len(current) > desired {
-		current[len(current)-1].stop()
-		current = current[:len(current)-1]
+	global := s.Spec.Mode.Global != nil || s.Spec.Mode.GlobalJob != nil
+	if !global {
+		current = scaleDown(current, c.desired(s))
 	}
 	outdated := keep(current, func(t *task) bool { return t.template != templateOf(s.Spec) })
-	if len(nodes) == 0 || !c.advanceUpdate(s, outdated, nodes[0]) {
+	if len(c.activeNodes()) == 0 || !c.advanceUpdate(s, outdated) {
 		return
 	}
-	for slot := len(current) - len(outdated); slot < desired; slot++ {
-		c.startTask(s, slot+1, nodes[slot%len(nodes)])
+	current = keep(current, func(t *task) bool { return !slices.Contains(outdated, t) })
+	for _, n := range c.eligible(s) {
+		if global && !slices.ContainsFunc(current, func(t *task) bool { return t.NodeID == n.ID }) {
+			c.launch(s, c.newTask(s, 0), n)
+		}
+	}
+	for slot := 1; !global && len(current) < c.desired(s); slot++ {
+		if !slices.ContainsFunc(current, func(t *task) bool { return t.Slot == slot }) {
+			current = append(current, c.launch(s, c.newTask(s, slot), c.pickNode(s)))
+		}
 	}
 }
 
 // advanceUpdate reports whether the missing tasks may start. It replaces all that are outdated in one step.
-func (c *cluster) advanceUpdate(s *service, outdated []*task, on *node) bool {
+func (c *cluster) advanceUpdate(s *service, outdated []*task) bool {
 	set := func(state engine.UpdateState, message string) {
 		s.UpdateStatus = cmp.Or(s.UpdateStatus, &engine.UpdateStatus{StartedAt: new(time.Now())})
 		s.UpdateStatus.State, s.UpdateStatus.Message = state, message
@@ -150,7 +158,7 @@ func (c *cluster) advanceUpdate(s *service, outdated []*task, on *node) bool {
 		set(engine.UpdateStateCompleted, "update completed")
 	default:
 		outdated[0].stop()
-		cause := " due to failure or early termination of task " + c.startTask(s, outdated[0].Slot, on).ID
+		cause := " due to failure or early termination of task " + c.launch(s, c.newTask(s, outdated[0].Slot), c.nodeOf(outdated[0])).ID
 		if action != engine.UpdateFailureActionRollback {
 			set(engine.UpdateStatePaused, "update paused"+cause)
 			return false
@@ -170,14 +178,30 @@ func (t *task) stop() {
 	t.DesiredState, t.Status.State = engine.TaskStateShutdown, engine.TaskStateShutdown
 }
 
-func (c *cluster) startTask(s *service, slot int, on *node) *task {
-	script := c.network.scripts[s.Spec.TaskTemplate.ContainerSpec.Image]
-	t := &task{template: templateOf(s.Spec), labels: s.Spec.Labels, output: script.output}
-	t.ID, t.ServiceID, t.Slot, t.NodeID, t.Spec = c.stamp(&t.Meta), s.ID, slot, on.ID, copyOf(s.Spec.TaskTemplate)
+// newTask adds a task that has no node yet.
+func (c *cluster) newTask(s *service, slot int) *task {
+	t := &task{template: templateOf(s.Spec), labels: s.Spec.Labels, hostPorts: hostPorts(s.Spec)}
+	t.ID, t.ServiceID, t.Slot, t.Spec = c.stamp(&t.Meta), s.ID, slot, copyOf(s.Spec.TaskTemplate)
+	t.DesiredState, t.Status.State = engine.TaskStateRunning, engine.TaskStatePending
+	if s.JobStatus != nil {
+		t.JobIteration = new(s.JobStatus.JobIteration)
+	}
+	c.Tasks = append(c.Tasks, t)
+	return t
+}
+
+// launch runs a task on a node. With a nil node, the task stays pending.
+func (c *cluster) launch(s *service, t *task, on *node) *task {
+	if on == nil {
+		t.Status.Err = "no suitable node"
+		return t
+	}
+	script := c.network.scripts[t.Spec.ContainerSpec.Image]
+	t.NodeID, t.output = on.ID, script.output
 	// It is made to look an hour old, so that nothing waits to see whether it lasts.
 	t.DesiredState, t.Status = engine.TaskStateRunning, engine.TaskStatus{State: engine.TaskStateRunning, Timestamp: time.Now().Add(-time.Hour)}
 	if s.JobStatus != nil {
-		t.DesiredState, t.Status.State, t.JobIteration = engine.TaskStateComplete, engine.TaskStateComplete, new(s.JobStatus.JobIteration)
+		t.DesiredState, t.Status.State = engine.TaskStateComplete, engine.TaskStateComplete
 	}
 	t.Status.ContainerStatus = &engine.ContainerStatus{ContainerID: digest(t.ID), ExitCode: script.exitCode}
 	switch t.Status.Err = c.network.failures[t.Spec.ContainerSpec.Image]; {
@@ -190,8 +214,9 @@ func (c *cluster) startTask(s *service, slot int, on *node) *task {
 	}
 	if t.DesiredState == engine.TaskStateShutdown {
 		// Of a slot's tasks that ended by themselves, only the latest is kept.
-		c.Tasks = keep(c.Tasks, func(old *task) bool { return old.ServiceID != s.ID || old.Slot != slot || !old.endedByItself() })
+		c.Tasks = keep(c.Tasks, func(old *task) bool {
+			return old == t || old.ServiceID != s.ID || old.Slot != t.Slot || t.Slot == 0 && old.NodeID != t.NodeID || !old.endedByItself()
+		})
 	}
-	c.Tasks = append(c.Tasks, t)
 	return t
 }
