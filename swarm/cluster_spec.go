@@ -37,7 +37,7 @@ type ClusterSpec struct {
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
-	// ReplaceLabels deletes every label that is not in Labels.
+	// ReplaceLabels deletes every label that is not in Labels, except those that start with "ensure.maintenance".
 	ReplaceLabels bool
 
 	// TaskHistoryRetentionLimit is how many ended tasks are kept for each slot or node. A negative

@@ -8,6 +8,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/diff"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/rolling"
 )
 
 // labelEdit is a spec's Labels, RemoveLabels and ReplaceLabels.
@@ -32,7 +33,7 @@ func (e labelEdit) validateAs(problems *errs.Problems, field, removeField string
 	}
 }
 
-// apply returns the new labels, and the changes.
+// apply returns the new labels, and the changes. Replacing spares the labels in which a maintenance stores its progress.
 func (e labelEdit) apply(live map[string]string) (map[string]string, []ensure.Change) {
 	return e.applyAs("labels", live)
 }
@@ -42,7 +43,7 @@ func (e labelEdit) applyAs(path string, live map[string]string) (map[string]stri
 	if e.replace {
 		remove = slices.DeleteFunc(slices.Collect(maps.Keys(live)), func(key string) bool {
 			_, wanted := e.set[key]
-			return wanted
+			return wanted || rolling.IsOwnKey(key) && !slices.Contains(e.remove, key)
 		})
 	}
 	return diff.Labels(path, live, e.set, remove)

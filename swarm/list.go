@@ -121,15 +121,19 @@ func hasLabels(has map[string]string, wanted []string) bool {
 	})
 }
 
-// list is the frame of the List functions: validation, retries, and the error of a daemon that is in no swarm.
-func list[T any](ctx context.Context, c *Client, kind string, labels []string, read func(context.Context) ([]T, error)) (items []T, _ error) {
-	var problems errs.Problems
-	c.validate(&problems, "client")
+func validateLabelFilters(problems *errs.Problems, labels []string) {
 	for _, label := range labels {
 		if label == "" || strings.HasPrefix(label, "=") {
 			problems.Add("labels", `%q must be "key" or "key=value"`, label)
 		}
 	}
+}
+
+// list is the frame of the List functions: validation, retries, and the error of a daemon that is in no swarm.
+func list[T any](ctx context.Context, c *Client, kind string, labels []string, read func(context.Context) ([]T, error)) (items []T, _ error) {
+	var problems errs.Problems
+	c.validate(&problems, "client")
+	validateLabelFilters(&problems, labels)
 	err := converge.Inspect(ctx, c.daemonCall(kind), problems.Err(), func(ctx context.Context) (err error) {
 		if items, err = read(ctx); err != nil {
 			items = nil

@@ -9,6 +9,7 @@ import (
 
 	engine "github.com/docker/docker/api/types/swarm"
 
+	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
@@ -194,6 +195,14 @@ func awaitManager(err error) error {
 		return retry.Because(retry.Restarting, errors.New("the manager is not back yet: "+refusal.local.advice()))
 	}
 	return err
+}
+
+// awaitManagerUnlessDry is awaitManager for a call that may wait from its first read. A dry run never waits for the manager.
+func awaitManagerUnlessDry(ctx context.Context, err error) error {
+	if converge.IsDryRun(ctx) {
+		return err
+	}
+	return awaitManager(err)
 }
 
 // resumeWait takes the error of a read during a wait that stopwatch limits. If the wait has begun, it starts over

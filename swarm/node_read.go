@@ -100,13 +100,39 @@ func ambiguous(matches []dockerapi.Node) error {
 		len(matches), strings.Join(entries, ", "))
 }
 
+// followNode returns the node that a name stands for. Once a node has been found, a node that joins with the same
+// host name does not take its place.
+func followNode(nodes []dockerapi.Node, name string, found dockerapi.Node) (none dockerapi.Node, _ error) {
+	switch matches := findNodes(nodes, cmp.Or(found.ID, name)); {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		return none, ambiguous(matches)
+	case found.ID != "":
+		return none, errRemovedMeanwhile()
+	default:
+		return none, errs.NotFound(kindNode, name, "no node has the ID or host name %s; join it with EnsureJoined", name)
+	}
+}
+
 func validateNodeName(problems *errs.Problems, name string) {
+	validateNodeNameAs(problems, "node", name)
+}
+
+func validateNodeNameAs(problems *errs.Problems, field, name string) {
 	if strings.TrimSpace(name) != name || name == "" {
-		problems.Add("node", "%q must be a full ID or an exact host name", name)
+		problems.Add(field, "%q must be a full ID or an exact host name", name)
 	}
 }
 
 func isDown(node dockerapi.Node) bool { return node.Status.State == engine.NodeStateDown }
+
+// isUnknown is true of a node that has not reported since an election.
+func isUnknown(node dockerapi.Node) bool { return node.Status.State == engine.NodeStateUnknown }
+
+func isDrained(node dockerapi.Node) bool {
+	return node.Spec.Availability == engine.NodeAvailabilityDrain
+}
 
 // downNodes returns the host name and ID of each node that is down.
 func downNodes(ctx context.Context, c *Client) ([]string, error) {

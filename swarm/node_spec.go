@@ -57,7 +57,7 @@ type NodeSpec struct {
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
-	// ReplaceLabels deletes every label that is not in Labels.
+	// ReplaceLabels deletes every label that is not in Labels, except those that start with "ensure.maintenance".
 	ReplaceLabels bool
 }
 

@@ -65,6 +65,9 @@ type (
 
 const anyServer = ""
 
+// plannedMove is the node that would run a task's replacement after a drain. It is stored by the task's ID.
+type plannedMove struct{ nodeID string }
+
 var errUnknownSwarm = errs.Refused("an earlier call would join the daemon to a swarm that a dry run cannot read; " +
 	"set Manager in that JoinSpec, or use an existing manager's client")
 
@@ -257,6 +260,13 @@ func listTasks(ctx context.Context, c *Client, key, value string) ([]engine.Task
 	for _, service := range planned.All[dockerapi.Service](ctx, source.key) {
 		if service.Value != nil {
 			replaced[service.Value.ID] = true
+		}
+	}
+	for i := range tasks {
+		if move, ok := planned.Get[plannedMove](ctx, source.key, tasks[i].ID); ok && move != nil {
+			tasks[i].NodeID = move.nodeID
+		} else if ok {
+			tasks[i].DesiredState, tasks[i].Status.State = engine.TaskStateShutdown, engine.TaskStateShutdown
 		}
 	}
 	return slices.DeleteFunc(tasks, func(t engine.Task) bool { return replaced[t.ServiceID] }), source.client.explain(ctx, err)

@@ -142,6 +142,21 @@ func predictNode(ctx context.Context, c *Client, node dockerapi.Node, next engin
 	}
 }
 
+// predict lets each task stand for its own replacement.
+func (d *drainCall) predict(ctx context.Context) {
+	for taskID, nodeID := range d.foresee().moves {
+		predict(ctx, d.client, taskID, ptr.IfSet(plannedMove{nodeID}))
+	}
+	next := d.node.Spec
+	next.Availability = engine.NodeAvailabilityDrain
+	predictNode(ctx, d.client, d.node, next)
+	for _, w := range d.workloads {
+		if d.hasExtra(w.Spec) {
+			predictService(ctx, d.client, &w.Service, withoutExtra(w.Spec))
+		}
+	}
+}
+
 func predictNodeRemovals(ctx context.Context, c *Client, nodes []dockerapi.Node) {
 	for _, node := range nodes {
 		predict[dockerapi.Node](ctx, c, node.ID, nil)

@@ -88,6 +88,9 @@ func compareService(stored engine.ServiceSpec, want ServiceSpec, networkNames ma
 		update.Patch.Mounts = mounts // a later Docker may store all of their options
 	}
 
+	if takesOverCount(stored, want.Replicas) {
+		want.RemoveLabels = append(slices.Clone(want.RemoveLabels), extraKey)
+	}
 	if labels, changes := want.labels().apply(stored.Labels); len(changes) > 0 {
 		update.labels, update.Changes = labels, append(update.Changes, changes...)
 	}

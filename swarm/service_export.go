@@ -15,6 +15,7 @@ import (
 // ExportService returns the spec of an existing service, or [ensure.ErrNotFound]. The spec is Exact, leaves out
 // Docker's defaults, and plans as unchanged. It has the values of the environment, which may be secrets.
 // It lacks the registry login, which cannot be read, and the settings that [ServiceSpec] has no field for.
+// While [EnsureDrained] has raised the service's count, it also lacks Replicas.
 func ExportService(ctx context.Context, c *Client, name string) (spec ServiceSpec, _ error) {
 	var problems errs.Problems
 	c.validate(&problems, "client")
@@ -35,7 +36,11 @@ func ExportService(ctx context.Context, c *Client, name string) (spec ServiceSpe
 		}
 		spec = decodeService(live.Spec, names).withoutDefaults()
 		spec.Name, spec.Exact = name, true
-		spec.Labels, spec.ContainerLabels = nilIfEmpty(live.Spec.Labels), nilIfEmpty(live.Spec.TaskTemplate.ContainerSpec.Labels)
+		labels, _ := labelEdit{remove: []string{extraKey}}.apply(live.Spec.Labels)
+		spec.Labels, spec.ContainerLabels = nilIfEmpty(labels), nilIfEmpty(live.Spec.TaskTemplate.ContainerSpec.Labels)
+		if _, raised := extraOf(live.Spec); raised {
+			spec.Replicas = nil
+		}
 		return nil
 	})
 	return spec, err

@@ -93,7 +93,7 @@ type ServiceSpec struct {
 	Labels map[string]string
 	// RemoveLabels names labels to delete.
 	RemoveLabels []string
-	// ReplaceLabels deletes every label that is not in Labels.
+	// ReplaceLabels deletes every label that is not in Labels, except those that start with "ensure.maintenance".
 	ReplaceLabels bool
 	// ContainerLabels are set on each container. They are merged with the existing container labels.
 	ContainerLabels map[string]string

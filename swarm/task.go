@@ -68,8 +68,7 @@ func (s taskSet) running() []engine.Task {
 // stoppedByThemselves returns the tasks of the present spec that ended without being told to.
 func (s taskSet) stoppedByThemselves() []engine.Task {
 	return filter(s.tasks, func(t engine.Task) bool {
-		return slices.Contains([]engine.TaskState{engine.TaskStateFailed, engine.TaskStateRejected, engine.TaskStateComplete}, t.Status.State) &&
-			s.current[t.ID]
+		return endedByItself(t) && s.current[t.ID]
 	})
 }
 

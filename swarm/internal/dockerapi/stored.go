@@ -45,8 +45,10 @@ func update[Spec any](ctx context.Context, c *Client, r request, live stored, be
 
 // readList reads a list of objects. The daemon never gives a list as null, or an object without an ID.
 func readList[T any](ctx context.Context, c *Client, r request, id func(T) string) ([]T, error) {
-	return read(ctx, c, r, func(items []T) bool {
-		return items != nil && !slices.ContainsFunc(items, func(item T) bool { return id(item) == "" })
+	return remembered(ctx, r, func() ([]T, error) {
+		return read(ctx, c, r, func(items []T) bool {
+			return items != nil && !slices.ContainsFunc(items, func(item T) bool { return id(item) == "" })
+		})
 	})
 }
 
