@@ -3,7 +3,7 @@ package openshift
 import (
 	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -80,6 +80,9 @@ func EnsureCertificatesApproved(ctx context.Context, c *Client, spec Certificate
 	spec.Node = strings.ToLower(spec.Node)
 	approver := certificateCall{session: newSession(c), spec: spec}
 	approver.api.Waits = spec.WaitForServing
+	// The node's name is only inside the PEM, so no selector can narrow the list.
+	approver.requests = kube.NewMirror(approver.api, kube.Query{Target: requestTarget("", "")}, decodeRequest)
+	defer approver.api.Close()
 	call := approver.onNode(spec.Node)
 	call.Kind, call.Label = "openshift node certificates", "certificates of "+nodeLabel(spec.Node)
 	report, err := converge.Run(ctx, call, &approver, opts)
@@ -92,14 +95,25 @@ func requestTarget(name, subresource string) kube.Target {
 
 type certificateCall struct {
 	*session
-	spec CertificateSpec
+	spec     CertificateSpec
+	requests *kube.Mirror[certificateRequest]
 
 	latest review
 }
 
 func (c *certificateCall) Validate(problems *errs.Problems) { c.validate(problems, c.spec.Validate()) }
 
-func (c *certificateCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
+// Plan approves only by a list, since a watch may not have delivered a rival request yet.
+func (c *certificateCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
+	if !c.spec.WaitForServing {
+		c.api.Refresh()
+	}
+	return c.planWait(past, func() (converge.Plan, error) { return c.plan(ctx) }, func(plan converge.Plan) bool {
+		return slices.ContainsFunc(plan.Steps, func(step converge.Step) bool { return !past.Wrote(step.Name) })
+	})
+}
+
+func (c *certificateCall) plan(ctx context.Context) (converge.Plan, error) {
 	review, err := c.review(ctx)
 	if err != nil {
 		if c.spec.WaitForServing {
@@ -129,26 +143,19 @@ func (c *certificateCall) Plan(ctx context.Context, _ converge.History) (converg
 }
 
 func (c *certificateCall) review(ctx context.Context) (review, error) {
-	// The node's name is only inside the PEM, so no selector can narrow the list.
-	var list certificatesv1.CertificateSigningRequestList
-	raw, err := c.api.List(ctx, requestTarget("", ""), "", &list)
+	requests, err := c.requests.Read(ctx)
 	if err != nil {
 		return review{}, err
 	}
 	// The node is read after the requests, so that a kubelet that reports in between is not missed.
-	live, err := c.readNode(ctx, c.spec.Node)
+	live, err := c.followNode(ctx, c.spec.Node)
 
 	v := review{spec: c.spec, node: live.node, joined: live.hasKubelet, reported: lastReport(live), chosenKey: c.latest.chosenKey}
-	items := raw.Items("items")
-	if len(items) != len(list.Items) {
-		return review{}, errors.New("the API server's list of certificate requests is malformed")
-	}
-	for i := range list.Items {
-		switch request, ok := parseRequest(c.withPlannedApproval(ctx, &list.Items[i])); {
-		case ok && request.node == c.spec.Node:
-			request.raw = items[i]
+	for _, request := range requests {
+		switch request.CertificateSigningRequest = c.withPlannedApproval(ctx, request.CertificateSigningRequest); {
+		case request.node == c.spec.Node:
 			v.requests = append(v.requests, request)
-		case ok && request.pending():
+		case request.node != "" && request.pending():
 			v.others = append(v.others, request.node)
 		}
 	}
@@ -191,11 +198,13 @@ func (c *certificateCall) approval(request certificateRequest) converge.Step {
 // resource version that was checked, so the server refuses it if the request has been replaced under the same name.
 func (r certificateRequest) withApproval() kube.Object {
 	var conditions []any
-	status := r.raw.Member("status")
+	var raw kube.Object
+	_ = json.Unmarshal(r.raw, &raw) // it has been decoded before
+	status := raw.Member("status")
 	for _, condition := range status.Items("conditions") {
 		conditions = append(conditions, condition)
 	}
-	return r.raw.With("status", status.With("conditions", append(conditions, r.approvalCondition())))
+	return raw.With("status", status.With("conditions", append(conditions, r.approvalCondition())))
 }
 
 func (r certificateRequest) approvalCondition() certificatesv1.CertificateSigningRequestCondition {

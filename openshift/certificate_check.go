@@ -2,6 +2,7 @@ package openshift
 
 import (
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"fmt"
 	"slices"
@@ -27,7 +28,17 @@ type certificateRequest struct {
 	*certificatesv1.CertificateSigningRequest
 	content *x509.CertificateRequest
 	node    string
-	raw     kube.Object // as the server sent it
+	raw     json.RawMessage // as the server sent it
+}
+
+// decodeRequest accepts any request. The node is empty if the request names no node.
+func decodeRequest(raw json.RawMessage) (certificateRequest, error) {
+	csr, err := kube.Decode[certificatesv1.CertificateSigningRequest](raw)
+	request, namesNode := parseRequest(csr)
+	if request.raw = raw; !namesNode {
+		request = certificateRequest{CertificateSigningRequest: csr}
+	}
+	return request, err
 }
 
 // parseRequest returns false for a request that names no node.

@@ -58,6 +58,12 @@ func (v review) decide() verdict {
 		}
 	}
 
+	// A kubelet that is never approved leaves a request every 15 minutes, and only its newest request matters.
+	const mostPassedOver = 25
+	if older := len(result.passedOver) - mostPassedOver; older > 0 {
+		result.passedOver = append(result.passedOver[older:], fmt.Sprintf("passed over %d older requests too", older))
+	}
+
 	leavesNodeWithout := func(r certificateRequest) bool {
 		if r.serving() {
 			return !v.served() && !v.reportedLongAfter(r) && !slices.ContainsFunc(result.approve, v.serves)

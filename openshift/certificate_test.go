@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
@@ -253,19 +253,16 @@ func TestWaitForServing(t *testing.T) {
 		_, err := openshift.EnsureCertificatesApproved(c.within(2*time.Second), c.client, spec, nil)
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 
-		var looks atomic.Int32
-		c.on("GET /certificatesigningrequests", func(w http.ResponseWriter, r *http.Request) {
-			switch looks.Add(1) {
-			case 2:
-				c.ask(c.bootstrapRequest("client"))
-			case 4:
-				c.report(corev1.ConditionTrue, "1")
-			case 6:
-				c.ask(c.servingRequest("serving"))
-			}
-			c.server.ServeHTTP(w, r)
+		askClient := sync.OnceFunc(func() { c.ask(c.bootstrapRequest("client")) })
+		askServing := sync.OnceFunc(func() {
+			c.report(corev1.ConditionTrue, "1")
+			c.ask(c.servingRequest("serving"))
 		})
-		result, err := openshift.EnsureCertificatesApproved(c.Context(), c.client, spec, nil)
+		result, err := openshift.EnsureCertificatesApproved(c.Context(), c.client, spec, whenWaiting(func(status string) {
+			if askClient(); strings.Contains(status, "has not asked for its serving certificate") {
+				askServing()
+			}
+		}))
 		require.NoError(c, err)
 		assert.Len(c, result.Changes, 2)
 		once(c, openshift.EnsureCertificatesApproved, spec, ensure.Unchanged)

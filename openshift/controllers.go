@@ -82,10 +82,8 @@ func (h hazards) on(node *corev1.Node) (warnings []string) {
 		warn(update, h.update)
 	}
 	// Nodes that were added to a single-node cluster have its topology annotation too, and another role.
-	roles := rolesOf(node)
-	controlPlane := slices.Contains(roles, "control-plane") || slices.Contains(roles, "master")
-	switch {
-	case node.Annotations[machineConfigPrefix+"controlPlaneTopology"] == "SingleReplica" && (controlPlane || len(roles) == 0):
+	switch controlPlane := isControlPlane(node); {
+	case node.Annotations[machineConfigPrefix+"controlPlaneTopology"] == "SingleReplica" && (controlPlane || len(rolesOf(node)) == 0):
 		warn("the node is the control plane of a single-node cluster", h.singleNode)
 	case controlPlane:
 		warn("this is a control-plane node", h.controlPlane)
@@ -102,16 +100,48 @@ func rolesOf(node *corev1.Node) (roles []string) {
 	return roles
 }
 
+func isControlPlane(node *corev1.Node) bool {
+	roles := rolesOf(node)
+	return slices.Contains(roles, "control-plane") || slices.Contains(roles, "master")
+}
+
+// machineConfigTargets maps each annotation that says what a node has to the annotation that says what it should have.
+var machineConfigTargets = map[string]string{"currentConfig": "desiredConfig", "currentImage": "desiredImage", "lastAppliedDrain": "desiredDrain"}
+
 // machineConfigUpdate describes the update that the machine-config operator has not finished, or returns "".
 func machineConfigUpdate(node *corev1.Node) string {
-	get := func(name string) string { return node.Annotations[machineConfigPrefix+name] }
-	switch state := cmp.Or(get("state"), "Done"); {
-	case state == "Degraded", state == "Unreconcilable":
-		return "a machine-config update is " + state + " (" + cmp.Or(get("reason"), "no reason given") + ") and may resume"
-	case state != "Done", get("currentConfig") != get("desiredConfig"), get("currentImage") != get("desiredImage"),
-		get("desiredDrain") != get("lastAppliedDrain"):
+	if failure := machineConfigFailure(node); failure != "" {
+		return "a machine-config update is " + failure + " and may resume"
+	}
+	underWay := cmp.Or(node.Annotations[machineConfigPrefix+"state"], "Done") != "Done"
+	for current, desired := range machineConfigTargets {
+		underWay = underWay || node.Annotations[machineConfigPrefix+current] != node.Annotations[machineConfigPrefix+desired]
+	}
+	if underWay {
 		return "a machine-config update is under way"
-	default:
+	}
+	return ""
+}
+
+// machineConfigFailure returns the state of an update that has failed, with its reason, or "".
+func machineConfigFailure(node *corev1.Node) string {
+	state := node.Annotations[machineConfigPrefix+"state"]
+	if state != "Degraded" && state != "Unreconcilable" {
 		return ""
+	}
+	return state + " (" + cmp.Or(node.Annotations[machineConfigPrefix+"reason"], "no reason given") + ")"
+}
+
+// finishMachineConfigUpdate edits a node as the end of its update will. The operator's last step is an uncordon.
+func finishMachineConfigUpdate(node *corev1.Node) {
+	if machineConfigUpdate(node) == "" {
+		return
+	}
+	node.Spec.Unschedulable, node.Annotations[machineConfigPrefix+"state"] = false, "Done"
+	for current, desired := range machineConfigTargets {
+		delete(node.Annotations, machineConfigPrefix+current)
+		if value, ok := node.Annotations[machineConfigPrefix+desired]; ok {
+			node.Annotations[machineConfigPrefix+current] = value
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ensure/ensure"
@@ -26,6 +27,7 @@ const cordonStep = "cordon"
 type drain struct {
 	*session
 	spec    DrainSpec
+	pods    nodePods
 	evictor evictor
 
 	limit time.Duration // how long the drain may take
@@ -35,6 +37,7 @@ type drain struct {
 	lateOwners   map[types.UID]bool // the controllers of the pods that came after that list
 	awaited      map[types.UID]bool // every pod that has been in left
 
+	latest           triage
 	left             []*corev1.Pod // the pods that have yet to go
 	skipped, arrived []string      // as in DrainResult
 }
@@ -42,13 +45,29 @@ type drain struct {
 func newDrain(ctx context.Context, c *Client, spec DrainSpec) *drain {
 	s := newWaitingSession(c)
 	d := &drain{
-		session: s, spec: spec, limit: converge.DefaultWaitLimit, evictor: evictor{api: s.api, attempts: map[types.UID]attempt{}},
+		session: s, spec: spec, pods: s.podsOf(spec.Node), limit: cmp.Or(spec.Timeout, converge.DefaultWaitLimit),
+		evictor:    evictor{api: s.api, spec: spec, attempts: map[types.UID]attempt{}},
 		lateOwners: map[types.UID]bool{}, awaited: map[types.UID]bool{},
 	}
-	if deadline, ok := ctx.Deadline(); ok {
+	if deadline, ok := ctx.Deadline(); ok && (spec.Timeout == 0 || time.Until(deadline) < spec.Timeout) {
 		d.limit = time.Until(deadline)
 	}
 	return d
+}
+
+func (d *drain) call() converge.Call {
+	call := d.onNode(d.spec.Node)
+	call.Timeout = d.spec.Timeout
+	return call
+}
+
+// planProven rests the cordon, each pod's first eviction and the end of the drain on reads of the server.
+// Between those, the drain follows its watches.
+func (d *drain) planProven(past converge.History, plan func() (converge.Plan, error)) (converge.Plan, error) {
+	if d.targets == nil {
+		d.api.Refresh()
+	}
+	return d.planWait(past, plan, func(converge.Plan) bool { return slices.ContainsFunc(d.latest.evict, d.evictor.needsProof) })
 }
 
 // planRound returns one round of the drain of a node that exists. The plan has no Wait once the drain is over.
@@ -59,7 +78,7 @@ func (d *drain) planRound(ctx context.Context, live nodeState, past converge.His
 		return converge.Plan{}, errUncordoned()
 	}
 	d.seenCordoned = isCordoned
-	pods, err := d.pods(ctx, node.Name)
+	pods, err := d.pods.read(ctx)
 	if err != nil {
 		return converge.Plan{}, err
 	}
@@ -67,7 +86,7 @@ func (d *drain) planRound(ctx context.Context, live nodeState, past converge.His
 	if err := cmp.Or(err, t.refusal()); err != nil {
 		return converge.Plan{}, err
 	}
-	d.skipped, d.left = t.skipped, slices.Concat(t.evict, t.terminating)
+	d.latest, d.skipped, d.left = t, t.skipped, slices.Concat(t.evict, t.terminating)
 	if err := d.evictor.deadlock(t.evict); err != nil {
 		return converge.Plan{}, err
 	}
@@ -97,7 +116,7 @@ func (d *drain) progress() converge.Progress {
 // withoutArrivals leaves out the pods that came after the cordon and would come back after each eviction: pods that
 // tolerate the cordon, and pods whose controller has got past the cordon before. Any other late pod was merely
 // scheduled just before the cordon, and is evicted.
-func (d *drain) withoutArrivals(pods []corev1.Pod, isCordoned bool) []corev1.Pod {
+func (d *drain) withoutArrivals(pods []*corev1.Pod, isCordoned bool) []*corev1.Pod {
 	if !isCordoned {
 		return pods
 	}
@@ -105,14 +124,15 @@ func (d *drain) withoutArrivals(pods []corev1.Pod, isCordoned bool) []corev1.Pod
 	if first {
 		d.targets = map[types.UID]bool{}
 	}
+	selector := d.spec.selector()
 	d.arrived = nil
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
-		owner := cmp.Or(metav1.GetControllerOf(&pod), &metav1.OwnerReference{UID: pod.UID}).UID
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		owner := cmp.Or(metav1.GetControllerOf(pod), &metav1.OwnerReference{UID: pod.UID}).UID
 		switch {
-		case first, d.targets[pod.UID], isMirror(&pod), daemonSetOf(&pod) != nil:
-		case toleratesCordon(&pod) || lateBefore[owner]:
-			if !finished(&pod) {
-				d.arrived = append(d.arrived, podName(&pod))
+		case first, d.targets[pod.UID], isMirror(pod), daemonSetOf(pod) != nil, !selector.Matches(labels.Set(pod.Labels)):
+		case toleratesCordon(pod) || lateBefore[owner]:
+			if !finished(pod) {
+				d.arrived = append(d.arrived, podName(pod))
 			}
 			return true
 		default:
@@ -125,19 +145,22 @@ func (d *drain) withoutArrivals(pods []corev1.Pod, isCordoned bool) []corev1.Pod
 
 func (d *drain) warnings(node *corev1.Node) (warnings []string) {
 	if len(d.arrived) > 0 {
-		warnings = append(warnings, "these pods arrived in spite of the cordon, and stay: "+strings.Join(d.arrived, ", "))
+		warnings = append(warnings, "these pods arrived in spite of the cordon, and stay: "+listed(d.arrived))
+	}
+	if stuck := d.latest.stuck; len(stuck) > 0 {
+		warnings = append(warnings, "these pods are stuck terminating and are not waited for, though they may still be running: "+listed(stuck))
 	}
 	if len(d.left) > 0 && readyCondition(node).Status == corev1.ConditionUnknown {
 		warnings = append(warnings, "no kubelet is reporting for the node, so its pods cannot finish terminating")
 	}
 	var slow []string
 	for _, pod := range d.left {
-		if grace := gracePeriod(pod); grace > d.limit {
+		if grace := d.spec.gracePeriod(pod); grace > d.limit {
 			slow = append(slow, fmt.Sprintf("%s (%s)", podName(pod), grace))
 		}
 	}
 	if len(slow) > 0 {
-		warnings = append(warnings, "these pods may take longer to stop than the call waits; give the call's context a later deadline: "+strings.Join(slow, ", "))
+		warnings = append(warnings, "these pods may take longer to stop than the call waits; give the drain a longer Timeout, or its context a later deadline: "+listed(slow))
 	}
 	return warnings
 }

@@ -3,12 +3,15 @@ package openshift
 import (
 	"context"
 	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
@@ -23,13 +26,18 @@ const (
 type triage struct {
 	evict, terminating []*corev1.Pod
 	skipped            []string
+	stuck              []string // the skipped pods that are stuck terminating
+	unselected         []*corev1.Pod
 	blocked            map[string][]string // pod names, by reason
 }
 
-func (s *session) triage(ctx context.Context, spec DrainSpec, pods []corev1.Pod) (triage, error) {
-	t := triage{blocked: map[string][]string{}}
-	for i := range pods {
-		pod := &pods[i]
+func (s *session) triage(ctx context.Context, spec DrainSpec, pods []*corev1.Pod) (triage, error) {
+	t, selector := triage{blocked: map[string][]string{}}, spec.selector()
+	for _, pod := range pods {
+		if !selector.Matches(labels.Set(pod.Labels)) {
+			t.skipped, t.unselected = append(t.skipped, podName(pod)), append(t.unselected, pod)
+			continue
+		}
 		managed, err := s.hasController(ctx, pod)
 		if err != nil {
 			return t, err
@@ -40,6 +48,10 @@ func (s *session) triage(ctx context.Context, spec DrainSpec, pods []corev1.Pod)
 			t.skipped = append(t.skipped, podName(pod))
 		case ofDaemonSet:
 			block(blockedByDaemonSet)
+		case spec.hastens(pod):
+			t.evict = append(t.evict, pod)
+		case spec.givesUpOn(pod):
+			t.skipped, t.stuck = append(t.skipped, podName(pod)), append(t.stuck, podName(pod))
 		case pod.DeletionTimestamp != nil:
 			t.terminating = append(t.terminating, pod)
 		default:
@@ -50,6 +62,21 @@ func (s *session) triage(ctx context.Context, spec DrainSpec, pods []corev1.Pod)
 		}
 	}
 	return t, nil
+}
+
+// selector is for a spec that is valid.
+func (s DrainSpec) selector() labels.Selector {
+	return parseSelector(new(errs.Problems), "", s.PodSelector)
+}
+
+// hastens reports whether a pod is terminating already, with a longer grace period than the spec allows.
+func (s DrainSpec) hastens(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp != nil && s.GracePeriod != nil && *s.graceSeconds() < ptr.Value(pod.DeletionGracePeriodSeconds)
+}
+
+// givesUpOn reports whether a pod has been terminating for too long. Its DeletionTimestamp is the end of its grace period.
+func (s DrainSpec) givesUpOn(pod *corev1.Pod) bool {
+	return s.SkipWaitForDeleteTimeout > 0 && pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > s.SkipWaitForDeleteTimeout
 }
 
 // objections returns the reasons not to evict a pod, except those that the spec consents to.

@@ -101,7 +101,7 @@ func TestHundredPodsUnderABudget(t *testing.T) {
 		}
 		c.addBudget("web", minAvailable)
 
-		// Each evicted pod is replaced elsewhere when the drain next looks.
+		// Each evicted pod is replaced elsewhere when the drain next waits.
 		var mu sync.Mutex
 		var evicted, replaced, mostMissing, inFlight, mostInFlight, requests int
 		c.on("POST /eviction", func(w http.ResponseWriter, r *http.Request) {
@@ -121,16 +121,16 @@ func TestHundredPodsUnderABudget(t *testing.T) {
 			w.WriteHeader(reply.Code)
 			_, _ = reply.Body.WriteTo(w)
 		})
-		c.on("GET /pods", func(w http.ResponseWriter, r *http.Request) {
+		replace := whenWaiting(func(string) {
 			mu.Lock()
 			defer mu.Unlock()
 			for ; replaced < evicted; replaced++ {
 				c.addPod("new-"+strconv.Itoa(replaced), budgeted, elsewhere)
 			}
-			c.server.ServeHTTP(w, r)
 		})
 
-		result := twice(c, openshift.EnsureDrained, openshift.DrainSpec{Node: c.name, Parallelism: parallelism}, ensure.Updated)
+		result, err := openshift.EnsureDrained(c.Context(), c.client, openshift.DrainSpec{Node: c.name, Parallelism: parallelism}, replace)
+		require.NoError(c, err)
 		assert.Len(c, result.Changes, pods+1)
 		assert.Equal(c, pods, evicted)
 		assert.LessOrEqual(c, mostMissing, pods-minAvailable)
@@ -153,17 +153,13 @@ func TestDrainWaitsForEachPodToGo(t *testing.T) {
 		assert.EqualValues(c, 77, *get[corev1.Pod](c, c.podPath("web-0")).DeletionGracePeriodSeconds)
 
 		// A rerun sends nothing more, but waits; a pod of that name elsewhere is not the one.
-		var looks atomic.Int32
-		c.on("GET /pods", func(w http.ResponseWriter, r *http.Request) {
-			if looks.Add(1) == 4 {
-				c.do(http.MethodPatch, c.podPath("web-0"), `{"metadata": {"finalizers": null}}`)
-				c.do(http.MethodDelete, c.podPath("web-0"), `{"gracePeriodSeconds": 0}`)
-				c.addPod("web-0", elsewhere)
-			}
-			c.server.ServeHTTP(w, r)
+		c.before("WATCH /pods", func() {
+			c.do(http.MethodPatch, c.podPath("web-0"), `{"metadata": {"finalizers": null}}`)
+			c.do(http.MethodDelete, c.podPath("web-0"), `{"gracePeriodSeconds": 0}`)
+			c.addPod("web-0", elsewhere)
 		})
 		once(c, openshift.EnsureDrained, openshift.DrainSpec{Node: c.name}, ensure.Unchanged)
-		assert.EqualValues(c, 4, looks.Load())
+		assert.Equal(c, "elsewhere", get[corev1.Pod](c, c.podPath("web-0")).Spec.NodeName)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -29,6 +30,7 @@ const retryEvery = 5 * time.Second
 // evictor evicts pods, and remembers what holds each pod back.
 type evictor struct {
 	api     *kube.Session
+	spec    DrainSpec
 	planned []*corev1.Pod // the pods of the latest steps
 
 	mu       sync.Mutex
@@ -38,6 +40,7 @@ type evictor struct {
 // attempt is the latest request to evict a pod.
 type attempt struct {
 	at      time.Time
+	version string // of the pod
 	err     error  // nil if the pod was evicted
 	reason  string // what holds the pod back, worded alike for all pods that the same thing holds
 	unclear bool   // the server may have evicted the pod all the same
@@ -47,6 +50,28 @@ func (e *evictor) latest(pod *corev1.Pod) attempt {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.attempts[pod.UID]
+}
+
+// needsProof reports whether only a list can say that a pod is still to be evicted: no eviction of the pod has
+// been sent yet, or the watch has long failed to show the eviction that was accepted.
+func (e *evictor) needsProof(pod *corev1.Pod) bool {
+	latest := e.latest(pod)
+	return latest.err == nil && time.Since(latest.at) > retryEvery
+}
+
+// queueName returns the name of the queue for a pod's next eviction, or "" if the pod gets a request of its own.
+// A budget treats its Ready pods alike, so they share a queue for as long as they do not change.
+func (a attempt) queueName(pod *corev1.Pod) string {
+	switch budgeted := apierrors.HasStatusCause(a.err, policyv1.DisruptionBudgetCause); {
+	case a.err == nil, a.unclear:
+		return ""
+	case budgeted && a.version == pod.ResourceVersion:
+		return a.reason + " " + strconv.FormatBool(isReady(pod))
+	case time.Since(a.at) < retryEvery:
+		return a.reason
+	default:
+		return ""
+	}
 }
 
 // queue lines up the pods that the same thing holds back, such as one disruption budget, for one round. After
@@ -62,28 +87,23 @@ func newQueue() queue {
 
 // steps returns an eviction for each pod.
 func (e *evictor) steps(pods []*corev1.Pod) []converge.Step {
-	// An unclear outcome ends the round, so a pod whose last outcome was unclear goes last and cannot starve the others.
-	failedAt := func(pod *corev1.Pod) (at time.Time) {
-		if latest := e.latest(pod); latest.unclear {
-			return latest.at
-		}
-		return at
-	}
-	e.planned = slices.SortedStableFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return failedAt(a).Compare(failedAt(b)) })
+	// The pod that was tried longest ago goes first. So the pods of a queue take turns, and a pod whose unclear
+	// outcomes end each round cannot starve the others.
+	e.planned = slices.SortedStableFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return e.latest(a).at.Compare(e.latest(b).at) })
 
 	var steps []converge.Step
-	queues := map[string]queue{}
+	queues, warnings := map[string]queue{}, e.warnings()
 	for _, pod := range e.planned {
-		latest, q := e.latest(pod), newQueue()
-		if latest.err != nil && !latest.unclear && time.Since(latest.at) < retryEvery {
-			queues[latest.reason] = cmp.Or(queues[latest.reason], q)
-			q = queues[latest.reason]
+		q := newQueue()
+		if name := e.latest(pod).queueName(pod); name != "" {
+			queues[name] = cmp.Or(queues[name], q)
+			q = queues[name]
 		}
 		path := "pods[" + podName(pod) + "]"
 		steps = append(steps, converge.Step{
 			// The report lists concurrent steps in the order of their names, which is thus the order of their paths.
 			Name: "evict " + path + " " + string(pod.UID), Action: ensure.Updated, Concurrent: true,
-			Changes: []ensure.Change{{Path: path, Action: ensure.Removed}},
+			Changes: []ensure.Change{{Path: path, Action: ensure.Removed}}, Warnings: warnings,
 			// If a later eviction was refused, the unclear eviction had failed, and someone else has removed the pod.
 			Confirm: func() bool {
 				return e.latest(pod).unclear && !slices.ContainsFunc(e.planned, func(p *corev1.Pod) bool { return p.UID == pod.UID })
@@ -101,17 +121,37 @@ func (e *evictor) steps(pods []*corev1.Pod) []converge.Step {
 	return steps
 }
 
-// evict sends one eviction request. It sets no grace period, so the pod's own grace period applies.
-// Only a denial of the caller can end the drain.
-func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) converge.Outcome {
-	target := kube.Target{Namespace: pod.Namespace, Resource: "pods", Name: pod.Name, Subresource: "eviction"}
-	outcome := e.api.Write(ctx, http.MethodPost, target, policyv1.Eviction{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		// A StatefulSet may by now have a pod of this name on another node.
-		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
-	}, nil)
+// warnings says which of the pods' protections the spec gives up.
+func (e *evictor) warnings() (warnings []string) {
+	if e.spec.DisableEviction {
+		warnings = append(warnings, "the pods are deleted without regard to their disruption budgets")
+	}
+	if grace := e.spec.GracePeriod; grace != nil && *grace == 0 {
+		warnings = append(warnings, "with a GracePeriod of zero, a pod may still be running after it is gone from the API")
+	}
+	return warnings
+}
 
+// send evicts or deletes a pod.
+func (e *evictor) send(ctx context.Context, pod *corev1.Pod) (kube.Target, converge.Outcome) {
+	// A StatefulSet may by now have a pod of this name on another node.
+	options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+	options.GracePeriodSeconds = e.spec.graceSeconds()
+	target := kube.Target{Namespace: pod.Namespace, Resource: "pods", Name: pod.Name}
+	if e.spec.DisableEviction {
+		return target, e.api.Write(ctx, http.MethodDelete, target, options, nil)
+	}
+	target.Subresource = "eviction"
+	return target, e.api.Write(ctx, http.MethodPost, target, policyv1.Eviction{
+		TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: options,
+	}, nil)
+}
+
+// evict sends one request, and notes what holds the pod back. Only a denial of the caller can end the drain.
+func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) converge.Outcome {
+	target, outcome := e.send(ctx, pod)
 	err := outcome.Err
 	unclear := outcome.Unclear && !hasTwoBudgets(err)
 	// A pod can outlive its namespace, and the server then responds that the namespace is missing.
@@ -119,7 +159,7 @@ func (e *evictor) evict(ctx context.Context, pod *corev1.Pod) converge.Outcome {
 		!kube.Absent(err, kube.Target{Resource: "namespaces", Name: pod.Namespace})
 	if ctx.Err() == nil || err == nil { // a request that was cut short says less than the previous request
 		e.mu.Lock()
-		e.attempts[pod.UID] = attempt{at: time.Now(), err: err, reason: holdingReason(err, target), unclear: unclear}
+		e.attempts[pod.UID] = attempt{at: time.Now(), version: pod.ResourceVersion, err: err, reason: holdingReason(err, target), unclear: unclear}
 		e.mu.Unlock()
 	}
 	switch {
@@ -165,15 +205,11 @@ func (e *evictor) deadlock(pods []*corev1.Pod) error {
 	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return !hasTwoBudgets(e.latest(pod).err) }) {
 		return nil
 	}
-	var names []string
-	for _, pod := range pods {
-		names = append(names, podName(pod))
-	}
 	return errs.Refused("%s can never be evicted until only one disruption budget selects each pod: %w",
-		strings.Join(names, ", "), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
+		listed(podNames(pods)), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
 }
 
-// describe says what each of the pods is waiting for.
+// describe counts the pods by what they are waiting for, and names the first few.
 func (e *evictor) describe(pods []*corev1.Pod) string {
 	groups := map[string][]string{}
 	for _, pod := range pods {
@@ -184,8 +220,13 @@ func (e *evictor) describe(pods []*corev1.Pod) string {
 		groups[reason] = append(groups[reason], podName(pod))
 	}
 	var texts []string
-	for _, reason := range sortedKeys(groups) {
-		texts = append(texts, fmt.Sprintf("%d %s: %s", len(groups[reason]), reason, strings.Join(groups[reason], ", ")))
+	others := len(pods)
+	for _, reason := range sortedKeys(groups)[:min(len(groups), mostListed)] {
+		texts = append(texts, fmt.Sprintf("%d %s: %s", len(groups[reason]), reason, listed(groups[reason])))
+		others -= len(groups[reason])
+	}
+	if others > 0 {
+		texts = append(texts, fmt.Sprintf("and %d more", others))
 	}
 	return strings.Join(texts, "; ")
 }

@@ -117,3 +117,37 @@ func ExampleEnsureCertificatesApproved() {
 	// ~ certificates of openshift node worker-2
 	//     ~ clientRequests[csr-8b2br]: "pending" -> "approved"
 }
+
+func ExampleListNodes() {
+	server := busyCluster()
+	defer server.Close()
+
+	for _, node := range must(openshift.ListNodes(context.Background(), server.Client(), "!node-role.kubernetes.io/control-plane")) {
+		fmt.Println(node.Name)
+	}
+	// Output: worker-1
+}
+
+func ExampleEnsureMaintained() {
+	server := busyCluster()
+	defer server.Close()
+	ctx, client := context.Background(), server.Client()
+
+	spec := openshift.MaintenanceSpec{
+		ID:          "kernel-6.12",
+		Drain:       openshift.DrainSpec{IgnoreDaemonSets: true, Force: true},
+		Reboots:     true,
+		BreakQuorum: true, // the cluster has no other node
+		Work: func(_ context.Context, node *corev1.Node) error {
+			fmt.Println("rebooting", node.Name)
+			node.Status.NodeInfo.BootID = "third"
+			return server.Put(node) // as its kubelet would
+		},
+	}
+	fmt.Println("maintained:", must(openshift.EnsureMaintained(ctx, client, spec, nil)).Maintained)
+	fmt.Println("already done:", must(openshift.EnsureMaintained(ctx, client, spec, nil)).AlreadyDone)
+	// Output:
+	// rebooting worker-1
+	// maintained: [worker-1]
+	// already done: [worker-1]
+}

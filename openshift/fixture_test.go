@@ -52,6 +52,15 @@ func (r runner) Run() int { return r() }
 
 var dryRun = &ensure.Options{DryRun: true}
 
+// whenWaiting returns options that call act with each new status of a wait.
+func whenWaiting(act func(status string)) *ensure.Options {
+	return &ensure.Options{OnEvent: func(event ensure.Event) {
+		if event.Kind == ensure.EventWaiting {
+			act(event.Status)
+		}
+	}}
+}
+
 // cluster is an API server, with a client whose requests are counted. Tests share the real one, so
 // each has a node name and a namespace of its own.
 type cluster struct {
@@ -103,12 +112,16 @@ func (c *cluster) clientAs(user string) *openshift.Client {
 }
 
 func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	request := r.Method + " " + r.URL.Path
+	verb := r.Method
+	if r.URL.Query().Has("watch") {
+		verb = "WATCH"
+	}
+	request := verb + " " + r.URL.Path
 	answer := c.server.ServeHTTP
 	c.mu.Lock()
 	c.requests = append(c.requests, request)
 	for pattern, hook := range c.hooks {
-		if method, suffix, _ := strings.Cut(pattern, " "); r.Method == method && strings.HasSuffix(request, suffix) {
+		if method, suffix, _ := strings.Cut(pattern, " "); verb == method && strings.HasSuffix(request, suffix) {
 			answer = hook
 		}
 	}
@@ -116,7 +129,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer(w, r)
 }
 
-// on has answer stand in for the server, for a method and the end of a path.
+// on has answer stand in for the server, for a method or WATCH, and the end of a path.
 func (c *cluster) on(pattern string, answer http.HandlerFunc) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -147,7 +160,7 @@ func (c *cluster) writes() (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, request := range c.requests {
-		if !strings.HasPrefix(request, "GET") {
+		if !strings.HasPrefix(request, "GET") && !strings.HasPrefix(request, "WATCH") {
 			count++
 		}
 	}
@@ -226,6 +239,14 @@ func (c *cluster) report(ready corev1.ConditionStatus, bootID string) {
 		"addresses": [{"type": "InternalIP", "address": "192.0.2.1"}],
 		"conditions": [{"type": "Ready", "status": %q, "reason": "Kubelet", "lastHeartbeatTime": %q}]}}`,
 		bootID, ready, time.Now().UTC().Format(time.RFC3339)))
+}
+
+// machineConfig plays the machine-config operator, which wants the configuration "new".
+func (c *cluster) machineConfig(node, state, current string) {
+	const prefix = "machineconfiguration.openshift.io/"
+	c.do(http.MethodPatch, "/api/v1/nodes/"+node, map[string]any{"metadata": map[string]any{"annotations": texts{
+		prefix + "state": state, prefix + "currentConfig": current, prefix + "desiredConfig": "new", prefix + "reason": "the disk is full",
+	}}})
 }
 
 // ownTaints leaves out those of the node controller, which come and go.

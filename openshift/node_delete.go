@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +11,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/ptr"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
@@ -27,7 +27,11 @@ func (r *nodeDeletion) Plan(ctx context.Context, past converge.History) (plan co
 	if r.removal.Drain != nil {
 		converge.BeginWait(ctx) // the server has accepted the requests of the drain
 	}
-	err := r.target.refresh(ctx, r.session, r.removal.Name)
+	read := r.readNode
+	if r.target.node != nil && r.target.node.DeletionTimestamp != nil {
+		read = r.followNode // only the wait for the finalizers is left
+	}
+	err := r.target.refresh(ctx, read, r.removal.Name)
 	plan.LastWarnings = r.target.controllerWarnings
 	plan.Predict = func(ctx context.Context) { r.predictNode(ctx, r.removal.Name, nodeState{}) }
 	switch node := r.target.node; {
@@ -51,31 +55,31 @@ func (r *nodeDeletion) Plan(ctx context.Context, past converge.History) (plan co
 func (r *nodeDeletion) checkEmpty(ctx context.Context, node *corev1.Node) error {
 	drained := r.removal.Drain != nil
 	switch {
-	case r.removal.Force:
-		return nil
 	case drained && !node.Spec.Unschedulable:
 		return errUncordoned()
+	case r.removal.Force:
+		return nil
 	}
-	pods, err := r.pods(ctx, node.Name)
+	pods, err := r.podsOf(node.Name).read(ctx)
 	if err != nil {
 		return err
 	}
-	// With every consent, a drain would evict exactly the pods that the deletion would take with it.
-	t, err := r.triage(ctx, DrainSpec{IgnoreDaemonSets: true, DeleteEmptyDirData: true, Force: true}, pods)
-	var running []string
-	for _, pod := range slices.Concat(t.evict, t.terminating) {
-		if !finished(pod) {
-			running = append(running, podName(pod))
-		}
-	}
-	switch names := strings.Join(running, ", "); {
-	case len(running) == 0:
+	switch lost, err := r.lostWithNode(ctx, ptr.Value(r.removal.Drain), pods); {
+	case len(lost) == 0:
 		return err
 	case drained:
-		return errs.Refused("pods arrived in spite of the cordon (%s); move them, or set Force instead of Drain", names)
+		return errs.Refused("pods arrived in spite of the cordon (%s); move them, or set Force instead of Drain", listed(lost))
 	default:
-		return errs.Refused("the node runs pods (%s); set Drain to move them first, or set Force", names)
+		return errs.Refused("the node runs pods (%s); set Drain to move them first, or set Force", listed(lost))
 	}
+}
+
+// lostWithNode names the pods that are running and would end with their node, except those that the drain has given up on.
+func (s *session) lostWithNode(ctx context.Context, drain DrainSpec, pods []*corev1.Pod) ([]string, error) {
+	// With every consent, a drain would evict exactly the pods that the deletion would take with it.
+	all := DrainSpec{IgnoreDaemonSets: true, DeleteEmptyDirData: true, Force: true, SkipWaitForDeleteTimeout: drain.SkipWaitForDeleteTimeout}
+	t, err := s.triage(ctx, all, pods)
+	return podNames(slices.DeleteFunc(slices.Concat(t.evict, t.terminating), finished)), err
 }
 
 func (r *nodeDeletion) step(node *corev1.Node) converge.Step {

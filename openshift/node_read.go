@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ensure/ensure"
@@ -43,11 +44,20 @@ type nodeState struct {
 }
 
 func (s *session) readNode(ctx context.Context, name string) (nodeState, error) {
+	return s.readNodeBy(ctx, s.api.Get, name)
+}
+
+// followNode is readNode for a wait. It may return the previous read again, until a watch has told of a change.
+func (s *session) followNode(ctx context.Context, name string) (nodeState, error) {
+	return s.readNodeBy(ctx, s.api.Follow, name)
+}
+
+func (s *session) readNodeBy(ctx context.Context, get func(context.Context, kube.Target, runtime.Object) (kube.Object, error), name string) (nodeState, error) {
 	if state, ok := s.plannedNode(ctx, name); ok {
 		return state, nil
 	}
 	node := new(corev1.Node)
-	raw, err := s.api.Get(ctx, nodeTarget(name), node)
+	raw, err := get(ctx, nodeTarget(name), node)
 	if raw == nil {
 		return nodeState{}, err
 	}

@@ -21,6 +21,7 @@ type NodeRemoval struct {
 
 	// Force consents to deleting a node that still runs pods. Kubernetes deletes the pods about a minute later,
 	// without regard to their disruption budgets or grace periods. Use Force for a host that is gone.
+	// It goes with Drain only if Drain has a PodSelector, and then consents to losing the pods that the drain leaves.
 	Force bool
 }
 
@@ -30,12 +31,12 @@ func (r NodeRemoval) Validate() error {
 	var problems errs.Problems
 	validateNodeName(&problems, "name", r.Name)
 	if r.Drain != nil {
-		r.Drain.validateParallelism(&problems, "drain.parallelism")
+		r.Drain.validateOptions(&problems, "drain.")
 		if drained, name := strings.ToLower(r.Drain.Node), strings.ToLower(r.Name); drained != "" && drained != name {
 			problems.Add("drain.node", "%q is not Name; leave Drain.Node empty", r.Drain.Node)
 		}
-		if r.Force {
-			problems.Add("force", "set Drain or Force, not both")
+		if r.Force && r.Drain.PodSelector == "" {
+			problems.Add("force", "set Drain or Force, not both, unless Drain has a PodSelector")
 		}
 	}
 	return problems.Err()
@@ -48,6 +49,7 @@ func (r NodeRemoval) Validate() error {
 //
 // RemoveNode waits for any finalizers, and for an API server that becomes unavailable during the call. It waits until
 // the context's deadline. If the context has none, the drain and the deletion may each take 10 minutes.
+// Drain.Timeout limits the drain alone.
 // A kubelet that is still running registers the node again only when the kubelet is restarted.
 //
 // The report warns if the node belongs to a Machine object, a machine-config update is under way, or the node is
@@ -55,6 +57,7 @@ func (r NodeRemoval) Validate() error {
 func RemoveNode(ctx context.Context, c *Client, removal NodeRemoval, opts *ensure.Options) (NodeResult, error) {
 	removal.Name = strings.ToLower(removal.Name)
 	call := nodeRemovalCall{client: c, deletion: nodeDeletion{session: newWaitingSession(c), removal: removal}}
+	defer call.deletion.api.Close()
 	report, err := converge.RunParent(ctx, converge.Call{Kind: nodeKind, Name: removal.Name}, &call, opts)
 	return NodeResult{Report: report, Node: call.deletion.target.node}, err
 }
@@ -76,8 +79,9 @@ func (r *nodeRemovalCall) RunChildren(ctx context.Context, group *converge.Group
 	}
 	spec := *removal.Drain
 	spec.Node = removal.Name
-	drainer := drainBeforeDeletion{drain: newDrain(ctx, r.client, spec), target: &r.deletion.target}
-	drain := converge.Child{ID: "drain", Call: drainer.onNode(removal.Name), Planner: drainer}
+	drainer := drainBeforeDeletion{drain: newDrain(ctx, r.client, spec), target: &r.deletion.target, force: removal.Force}
+	defer drainer.api.Close()
+	drain := converge.Child{ID: "drain", Call: drainer.call(), Planner: drainer}
 	drain.Label, deletion.After = "drain of "+nodeLabel(removal.Name), []string{drain.ID}
 	return group.Run(ctx, 1, drain, deletion)
 }
@@ -93,11 +97,11 @@ type removalTarget struct {
 }
 
 // refresh reads the node again, unless it is gone.
-func (t *removalTarget) refresh(ctx context.Context, s *session, name string) error {
+func (t *removalTarget) refresh(ctx context.Context, read func(context.Context, string) (nodeState, error), name string) error {
 	if t.gone {
 		return nil
 	}
-	live, err := s.readNode(ctx, name)
+	live, err := read(ctx, name)
 	switch {
 	case err != nil:
 	case live.node == nil:
@@ -114,13 +118,30 @@ func (t *removalTarget) refresh(ctx context.Context, s *session, name string) er
 type drainBeforeDeletion struct {
 	*drain
 	target *removalTarget
+	force  bool
 }
 
-func (d drainBeforeDeletion) Plan(ctx context.Context, past converge.History) (plan converge.Plan, _ error) {
-	err := d.target.refresh(ctx, d.session, d.spec.Node)
-	if err == nil && !d.target.gone && d.target.node.DeletionTimestamp == nil {
-		plan, err = d.planRound(ctx, d.target.nodeState, past)
+func (d drainBeforeDeletion) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
+	return d.planProven(past, func() (plan converge.Plan, _ error) {
+		err := d.target.refresh(ctx, d.followNode, d.spec.Node)
+		if err == nil && !d.target.gone && d.target.node.DeletionTimestamp == nil {
+			if plan, err = d.planRound(ctx, d.target.nodeState, past); err == nil {
+				err = d.checkUnselected(ctx)
+			}
+		}
+		plan.LastWarnings = d.target.controllerWarnings
+		return plan, err
+	})
+}
+
+// checkUnselected refuses, before the cordon, a drain that would leave pods for the deletion to take with it.
+func (d drainBeforeDeletion) checkUnselected(ctx context.Context) error {
+	if d.force {
+		return nil
 	}
-	plan.LastWarnings = d.target.controllerWarnings
-	return plan, err
+	lost, err := d.lostWithNode(ctx, d.spec, d.latest.unselected)
+	if len(lost) == 0 {
+		return err
+	}
+	return errs.Refused("PodSelector leaves pods on the node (%s); move them, or set Force to lose them with the node", listed(lost))
 }

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -282,21 +281,22 @@ func TestWaitForNode(t *testing.T) {
 			require.NoError(c, err)
 			assert.Contains(c, plan.Warnings[0], text)
 
-			var looks atomic.Int32
-			c.on("GET "+c.name, func(w http.ResponseWriter, r *http.Request) {
-				if looks.Add(1) == 3 {
-					end()
-				}
-				c.server.ServeHTTP(w, r)
-			})
-			result, err := openshift.WaitForNode(c.Context(), c.client, wait, nil)
+			result, err := openshift.WaitForNode(c.Context(), c.client, wait, whenWaiting(func(status string) {
+				assert.Contains(c, status, text)
+				end()
+			}))
 			require.NoError(c, err)
 			assert.Equal(c, c.name, result.Node.Name)
-			assert.EqualValues(c, 3, looks.Load())
 		}
 		waits(openshift.NodeWait{OnlyExists: true}, "does not exist", func() { c.report(corev1.ConditionFalse, "1") })
 		waits(openshift.NodeWait{}, "Ready is False: Kubelet", func() { c.report(corev1.ConditionTrue, "1") })
 		waits(openshift.NodeWait{PreviousBootID: "1"}, "new boot ID", func() { c.report(corev1.ConditionTrue, "2") })
+
+		finish := func() { c.machineConfig(c.name, "Done", "new") }
+		c.machineConfig(c.name, "Working", "old")
+		waits(openshift.NodeWait{MachineConfigDone: true}, "update is under way", finish)
+		c.machineConfig(c.name, "Degraded", "old")
+		waits(openshift.NodeWait{MachineConfigDone: true}, "is Degraded (the disk is full)", finish)
 		assert.Zero(c, c.writes())
 	})
 }

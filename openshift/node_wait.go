@@ -29,6 +29,11 @@ type NodeWait struct {
 	// Status.NodeInfo.BootID from before the reboot.
 	PreviousBootID string
 
+	// MachineConfigDone makes the wait last until OpenShift's machine-config operator has no update under way on
+	// the node. The operator retries an update that is Degraded, so the wait goes on, and gives the operator's reason
+	// in its events, its log and its error. A node whose turn in an update has not come yet counts as done.
+	MachineConfigDone bool
+
 	// Timeout limits the wait. Zero means the context's deadline, or 10 minutes if the context has none.
 	Timeout time.Duration
 }
@@ -42,6 +47,9 @@ func (w NodeWait) Validate() error {
 	if w.OnlyExists && w.PreviousBootID != "" {
 		problems.Add("previousBootID", "set OnlyExists or PreviousBootID, not both")
 	}
+	if w.OnlyExists && w.MachineConfigDone {
+		problems.Add("machineConfigDone", "set OnlyExists or MachineConfigDone, not both")
+	}
 	return problems.Err()
 }
 
@@ -54,6 +62,7 @@ func (w NodeWait) Validate() error {
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
 	wait.Name = strings.ToLower(wait.Name)
 	waiter := nodeWaitCall{session: newWaitingSession(c), wait: wait}
+	defer waiter.api.Close()
 	call := waiter.onNode(wait.Name)
 	call.Timeout = wait.Timeout
 	report, err := converge.Run(ctx, call, &waiter, opts)
@@ -70,7 +79,7 @@ type nodeWaitCall struct {
 func (w *nodeWaitCall) Validate(problems *errs.Problems) { w.validate(problems, w.wait.Validate()) }
 
 func (w *nodeWaitCall) Plan(ctx context.Context, _ converge.History) (plan converge.Plan, _ error) {
-	live, err := w.readNode(ctx, w.wait.Name)
+	live, err := w.followNode(ctx, w.wait.Name)
 	if err != nil {
 		kube.BeginWaitIfUnavailable(ctx, err)
 		return plan, err
@@ -93,6 +102,8 @@ func (w *nodeWaitCall) status() string {
 	switch ready, previous := readyCondition(w.seen), w.wait.PreviousBootID; {
 	case w.wait.OnlyExists:
 		return ""
+	case w.wait.MachineConfigDone && machineConfigUpdate(w.seen) != "":
+		return machineConfigUpdate(w.seen)
 	case ready.Status != corev1.ConditionTrue:
 		return strings.TrimRight("Ready is "+string(ready.Status)+": "+ready.Reason+" "+ready.Message, ": ")
 	case previous != "" && strings.EqualFold(cmp.Or(w.seen.Status.NodeInfo.BootID, previous), previous):

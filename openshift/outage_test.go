@@ -91,7 +91,7 @@ func (l longCall) start(c *cluster, client *openshift.Client) (finish func()) {
 // beforeRequest calls act just before the server gets the library's nth request, counted from 1.
 func (c *cluster) beforeRequest(n int, act func()) {
 	var requests atomic.Int32
-	for _, method := range []string{"GET", "PUT", "POST", "PATCH", "DELETE"} {
+	for _, method := range []string{"GET", "WATCH", "PUT", "POST", "PATCH", "DELETE"} {
 		c.on(method, func(w http.ResponseWriter, r *http.Request) {
 			if int(requests.Add(1)) == n {
 				act()

@@ -1,6 +1,7 @@
 package openshift
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -25,6 +26,22 @@ func (s *session) plannedNode(ctx context.Context, name string) (nodeState, bool
 		return nodeState{}, false
 	}
 	return nodeState{node: state.node.DeepCopy(), hasKubelet: state.hasKubelet}, true
+}
+
+// withPlannedNodes returns a list of nodes as it would be, sorted by name. The caller must not modify the nodes.
+func (s *session) withPlannedNodes(ctx context.Context, live []*corev1.Node) []*corev1.Node {
+	states := make([]nodeState, len(live))
+	for i, node := range live {
+		states[i].node = node
+	}
+	var nodes []*corev1.Node
+	for _, state := range planned.Over(ctx, s.api.Server(), states, func(state nodeState) string { return state.node.Name }) {
+		if state.node != nil {
+			nodes = append(nodes, state.node)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
 }
 
 // predictWritten records a node that EnsureNode would write, with what the server and the node controller
@@ -52,8 +69,9 @@ func (s *session) predictDrained(ctx context.Context, state nodeState, pods []*c
 	}
 }
 
-func (s *session) withoutPlannedEvictions(ctx context.Context, pods []corev1.Pod) []corev1.Pod {
-	return planned.Over(ctx, s.api.Server(), pods, func(pod corev1.Pod) string { return podName(&pod) })
+func (s *session) isPlannedAway(ctx context.Context, pod *corev1.Pod) bool {
+	_, evicted := planned.Get[corev1.Pod](ctx, s.api.Server(), podName(pod))
+	return evicted
 }
 
 // predictAwaited records a node as it would be when a wait that is not over yet has ended. Only a kubelet
@@ -66,6 +84,9 @@ func (s *session) predictAwaited(ctx context.Context, wait NodeWait, seen *corev
 	if !wait.OnlyExists {
 		others := slices.DeleteFunc(node.Status.Conditions, isReadyCondition)
 		node.Status.Conditions = slices.Concat(others, []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}})
+	}
+	if wait.MachineConfigDone {
+		finishMachineConfigUpdate(node)
 	}
 	s.predictNode(ctx, wait.Name, nodeState{node: node, hasKubelet: true})
 }

@@ -14,19 +14,35 @@ import (
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
-// pods returns the pods that are bound to a node, sorted by namespace and name.
-func (s *session) pods(ctx context.Context, node string) ([]corev1.Pod, error) {
-	var list corev1.PodList
-	if _, err := s.api.List(ctx, kube.Target{Resource: "pods"}, "spec.nodeName="+node, &list); err != nil {
-		return nil, err
-	}
-	// Without this filter, a proxy that dropped the selector would have every pod of the cluster evicted.
-	pods := slices.DeleteFunc(s.withoutPlannedEvictions(ctx, list.Items), func(p corev1.Pod) bool { return p.Spec.NodeName != node })
-	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(podName(&a), podName(&b)) })
-	return pods, nil
+// nodePods reads the pods that are bound to one node.
+type nodePods struct {
+	session *session
+	node    string
+	mirror  *kube.Mirror[*corev1.Pod]
+}
+
+func (s *session) podsOf(node string) nodePods {
+	query := kube.Query{Target: kube.Target{Resource: "pods"}, Fields: "spec.nodeName=" + node}
+	return nodePods{s, node, kube.NewMirror(s.api, query, kube.Decode[corev1.Pod])}
+}
+
+// read returns the pods sorted by namespace and name. The first read is a list, and later reads rely on a watch.
+func (p nodePods) read(ctx context.Context) ([]*corev1.Pod, error) {
+	pods, err := p.mirror.Read(ctx)
+	// Without the check of the node, a proxy that dropped the selector would have every pod of the cluster evicted.
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		return pod.Spec.NodeName != p.node || p.session.isPlannedAway(ctx, pod)
+	}), err
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func podNames(pods []*corev1.Pod) (names []string) {
+	for _, pod := range pods {
+		names = append(names, podName(pod))
+	}
+	return names
+}
 
 // isMirror reports whether the pod is the API's mirror of a static pod, which a file on the node defines.
 func isMirror(pod *corev1.Pod) bool {
@@ -36,6 +52,12 @@ func isMirror(pod *corev1.Pod) bool {
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
 }
 
 // daemonSetOf returns the DaemonSet that controls the pod, or nil. Add-ons have their own kinds, such as
@@ -48,8 +70,11 @@ func daemonSetOf(pod *corev1.Pod) *metav1.OwnerReference {
 }
 
 // gracePeriod is how long the pod may take to stop.
-func gracePeriod(pod *corev1.Pod) time.Duration {
-	seconds := cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds)
+func (s DrainSpec) gracePeriod(pod *corev1.Pod) time.Duration {
+	seconds := cmp.Or(pod.DeletionGracePeriodSeconds, s.graceSeconds(), pod.Spec.TerminationGracePeriodSeconds)
+	if s.hastens(pod) {
+		seconds = s.graceSeconds()
+	}
 	if seconds == nil || finished(pod) {
 		return 0
 	}

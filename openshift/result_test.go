@@ -2,6 +2,7 @@ package openshift_test
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,7 +65,7 @@ func TestDrainCountsItsPods(t *testing.T) {
 			}
 		}})
 		require.NoError(c, err)
-		assert.Equal(c, [][2]int{{0, 3}, {0, 3}, {2, 3}}, counts)
+		assert.Equal(c, [][2]int{{0, 3}, {2, 3}}, slices.Compact(counts))
 	})
 }
 

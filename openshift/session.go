@@ -1,10 +1,12 @@
 package openshift
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/retry"
 	"github.com/ensure/ensure/openshift/internal/kube"
 )
 
@@ -45,5 +47,32 @@ func (s *session) validate(problems *errs.Problems, ofSpec error) {
 
 // onNode describes a call whose subject is a node.
 func (s *session) onNode(name string) converge.Call {
-	return converge.Call{Kind: nodeKind, Name: name, ServerWarnings: s.api.Warnings}
+	return converge.Call{Kind: nodeKind, Name: name, ServerWarnings: s.api.Warnings, Wake: s.api.Changes()}
+}
+
+// planWait is for a plan that reads through watches, which may lag. A plan that only goes on waiting may rest on such
+// reads. A plan that ends the call, or that needsProof, is made again from reads of the server.
+func (s *session) planWait(past converge.History, plan func() (converge.Plan, error), needsProof func(converge.Plan) bool) (converge.Plan, error) {
+	if past.Unclear() {
+		s.api.Refresh() // the engine judges the write by this plan
+	}
+	before := s.api.CachedReads()
+	tentative, err := plan()
+	waits := err == nil && tentative.Refusal == nil && tentative.Wait.Pending() && !needsProof(tentative)
+	if waits || s.api.CachedReads() == before || retry.ReasonOf(err) != retry.Never {
+		return tentative, err
+	}
+	s.api.Refresh()
+	return plan()
+}
+
+// mostListed limits the names in a text, since a node may have thousands of pods.
+const mostListed = 10
+
+// listed joins the first few texts, and counts the others.
+func listed(texts []string) string {
+	if more := len(texts) - mostListed; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:mostListed], ", "), more)
+	}
+	return strings.Join(texts, ", ")
 }

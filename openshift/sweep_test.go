@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -41,7 +42,7 @@ func (w world) State() string {
 	state := map[string]any{}
 	if w.exists(w.nodePath()) {
 		node := w.node()
-		state["node"] = []any{node.Labels, ownTaints(node), node.Spec.Unschedulable, node.Status.Capacity, node.Status.Allocatable, node.Status.Addresses, node.Status.NodeInfo.BootID}
+		state["node"] = []any{node.Labels, node.Annotations, ownTaints(node), node.Spec.Unschedulable, node.Status.Capacity, node.Status.Allocatable, node.Status.Addresses, node.Status.NodeInfo.BootID}
 	}
 	for _, pod := range get[corev1.PodList](w.cluster, w.podPath("")).Items {
 		state[pod.Name] = pod.DeletionTimestamp == nil
@@ -138,6 +139,13 @@ func scenarios() map[string]func(world) contract.Scenario {
 			w.addPod("agent", ownedBy("DaemonSet", "agent"))
 			return contract.Call(openshift.EnsureDrained, w.proxied, openshift.DrainSpec{Node: w.name, IgnoreDaemonSets: true, Force: true}).Waiting().
 				Against("evict a pod", w.deletePod("api")).Against("schedule a pod", w.schedulePod())
+		},
+		"delete a node's pods": func(w world) contract.Scenario {
+			w.busy()
+			w.addPod("api", budgeted)
+			w.addBudget("web", 1)
+			spec := openshift.DrainSpec{Node: w.name, PodSelector: "app=web", DisableEviction: true, GracePeriod: new(time.Duration(0))}
+			return contract.Call(openshift.EnsureDrained, w.proxied, spec).Waiting().Against("evict a pod", w.deletePod("api"))
 		},
 		"drain and remove a node": func(w world) contract.Scenario {
 			w.busy()

@@ -27,6 +27,8 @@ type Call struct {
 	SlowPolls bool
 	// Schedule, if set, gets the pause before a poll, and returns the pause to take instead.
 	Schedule func(pause time.Duration) time.Duration
+	// Wake, if set, ends the pause before a poll when it receives a value. It is for a server that tells of changes.
+	Wake <-chan struct{}
 	// StaleReads is for a server with no versions, whose reads can lag behind its writes. A step that is planned
 	// again after it was written is first taken for a stale read, and then for another writer's doing.
 	StaleReads bool

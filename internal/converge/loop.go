@@ -76,12 +76,27 @@ func (l *loop) repeat(ctx context.Context, attempt func() Outcome) error {
 			return err
 		}
 		l.repeating.Store(true)
+		if l.sleep(ctx, pause); ctx.Err() != nil {
+			return l.cutShort(ctx.Err())
+		}
+	}
+}
+
+// sleep lets Call.Wake shorten the pause before a poll, but not the pause after a failure.
+func (l *loop) sleep(ctx context.Context, pause time.Duration) {
+	const shortest = 20 * time.Millisecond // so that a burst of changes leads to one poll
+	wake, start := l.Wake, time.Now()
+	if l.failure != nil {
+		wake = nil
+	}
+	for end := time.After(pause); ; {
 		select {
 		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-		if ctx.Err() != nil {
-			return l.cutShort(ctx.Err())
+			return
+		case <-end:
+			return
+		case <-wake:
+			wake, end = nil, time.After(min(pause, shortest)-time.Since(start))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -88,15 +89,24 @@ func isHealthy(pod *corev1.Pod) bool {
 	})
 }
 
-func gracePeriod(pod *corev1.Pod, options metav1.DeleteOptions) *int64 {
-	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return new(int64(0))
-	}
-	return cmp.Or(options.GracePeriodSeconds, pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds,
+// startTermination makes a pod's deletion timestamp the end of its grace period. A further deletion can only shorten the period.
+func startTermination(pod *corev1.Pod, options metav1.DeleteOptions) {
+	seconds := *cmp.Or(options.GracePeriodSeconds, pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds,
 		new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		seconds = 0
+	}
+	added := seconds
+	if earlier := pod.DeletionGracePeriodSeconds; earlier != nil {
+		seconds = min(seconds, *earlier)
+		added = seconds - *earlier
+	}
+	pod.DeletionGracePeriodSeconds = &seconds
+	pod.DeletionTimestamp = new(metav1.NewTime(pod.DeletionTimestamp.Add(time.Duration(added) * time.Second)))
 }
 
-// finishTerminations simulates the kubelets of the nodes that are Ready. It runs once for each request.
+// finishTerminations simulates the kubelets of the nodes that are Ready. It runs once for each request, and
+// at each tick of a watch of pods.
 func (s *store) finishTerminations() {
 	const requests = 2
 	for k := range s.terminating {

@@ -29,10 +29,12 @@ type Fault struct {
 }
 
 // Inject makes future requests fail. If several faults match a request, the earliest fault is used.
+// Inject also ends the open watches that the fault matches, so that their clients meet the fault.
 func (s *Server) Inject(fault Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults.Add(fault.Operation, fault.Times, fault)
+	s.endWatches(fault.Operation)
 }
 
 // ClearFaults removes the faults that have not been used up.

@@ -30,6 +30,9 @@ func parseRequest(r *http.Request, body []byte, responseHeader http.Header) requ
 
 func (r request) verb() string {
 	if r.Method == http.MethodGet && r.name == "" {
+		if watches, _ := strconv.ParseBool(r.URL.Query().Get("watch")); watches {
+			return "watch"
+		}
 		return "list"
 	}
 	return cmp.Or(map[string]string{http.MethodPost: "create", http.MethodPut: "update"}[r.Method], strings.ToLower(r.Method))

@@ -12,11 +12,13 @@ const rolesLoadIn = time.Second
 
 // Restart simulates a restart of the API server, and returns at once. For the given downtime the server drops
 // the connection of every request. For one second after that it answers 403 to every request, as a real server
-// does until it has read its RBAC roles. The stored objects stay.
+// does until it has read its RBAC roles. The stored objects stay. Open watches end, and a watch or a paged list from
+// before the latest change gets 410 Gone.
 func (s *Server) Restart(downtime time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.startsAt = time.Now().Add(downtime)
+	s.startsAt, s.store.history = time.Now().Add(downtime), nil
+	s.endWatches("")
 }
 
 // restartFailure returns nil once the server is up.

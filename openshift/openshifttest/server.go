@@ -13,6 +13,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
@@ -33,6 +34,8 @@ type Server struct {
 	calls    []Call
 	faults   fake.Faults[Fault]
 	startsAt time.Time // after the latest Restart
+	streams  map[*stream]bool
+	closed   bool
 }
 
 // Call is a request that the server received, whether or not it succeeded.
@@ -48,7 +51,7 @@ type Call struct {
 // NewServer starts a server that holds nothing. The caller must close it.
 func NewServer() *Server {
 	s := &Server{store: store{objects: map[key]object{}, terminating: map[key]int{}, guarded: map[key]int{}}}
-	s.pipes.Handler = s
+	s.pipes.Handler, s.streams = s, map[*stream]bool{}
 	s.http = httptest.NewServer(s)
 	s.URL = s.http.URL
 	return s
@@ -56,6 +59,9 @@ func NewServer() *Server {
 
 // Close stops the server, and closes the connections of its clients.
 func (s *Server) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
 	s.pipes.Close()
 	s.http.Close()
 }
@@ -102,7 +108,8 @@ func (s *Server) ResetCalls() {
 }
 
 // ServeHTTP handles one request, so that another handler can wrap the server. To drop a connection for a
-// [Fault], it panics with [http.ErrAbortHandler].
+// [Fault], it panics with [http.ErrAbortHandler]. For a watch it returns only when the watch ends, so a wrapper must not
+// hold a lock meanwhile.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	const maxRequest = 3 << 20
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
@@ -110,7 +117,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
 		return
 	}
-	status, response := s.respond(parseRequest(r, body, w.Header()))
+	status, response, watching := s.respond(parseRequest(r, body, w.Header()))
+	if watching != nil {
+		s.serveWatch(w, r, watching)
+		return
+	}
 	if status == 0 {
 		panic(http.ErrAbortHandler)
 	}
@@ -119,21 +130,30 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(response) //nolint:gosec // JSON for a client, not a page
 }
 
-// respond returns the status 0 for a connection to drop.
-func (s *Server) respond(r request) (status int, response []byte) {
+// respond returns the status 0 for a connection to drop, and a stream for a watch that is accepted.
+func (s *Server) respond(r request) (status int, response []byte, _ *stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, Call{Operation: r.operation(), Write: r.Method != http.MethodGet, Input: r.body})
 
 	output, failure := s.carryOut(r)
-	if failure != nil {
-		failure.ErrStatus.Kind, failure.ErrStatus.APIVersion = "Status", "v1"
-		return int(failure.ErrStatus.Code), encode(failure.ErrStatus)
+	switch watching, isWatch := output.(*stream); {
+	case failure != nil:
+		return int(failure.ErrStatus.Code), encode(statusOf(failure)), nil
+	case isWatch:
+		s.streams[watching] = true
+		return http.StatusOK, nil, watching
+	case r.Method == http.MethodPost:
+		return http.StatusCreated, encode(output), nil
+	default:
+		return http.StatusOK, encode(output), nil
 	}
-	if r.Method == http.MethodPost {
-		return http.StatusCreated, encode(output)
-	}
-	return http.StatusOK, encode(output)
+}
+
+func statusOf(failure *apierrors.StatusError) metav1.Status {
+	status := failure.ErrStatus
+	status.Kind, status.APIVersion = "Status", "v1"
+	return status
 }
 
 func (s *Server) carryOut(r request) (output any, failure *apierrors.StatusError) {

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,6 +40,7 @@ type kind struct {
 var kinds = map[string]kind{
 	"nodes":                      {corev1.SchemeGroupVersion, reflect.TypeFor[corev1.Node](), false},
 	"pods":                       {corev1.SchemeGroupVersion, reflect.TypeFor[corev1.Pod](), true},
+	"leases":                     {coordinationv1.SchemeGroupVersion, reflect.TypeFor[coordinationv1.Lease](), true},
 	"daemonsets":                 {appsv1.SchemeGroupVersion, reflect.TypeFor[appsv1.DaemonSet](), true},
 	"poddisruptionbudgets":       {policyv1.SchemeGroupVersion, reflect.TypeFor[policyv1.PodDisruptionBudget](), true},
 	"certificatesigningrequests": {certificatesv1.SchemeGroupVersion, reflect.TypeFor[certificatesv1.CertificateSigningRequest](), false},
@@ -50,6 +52,7 @@ func (k kind) new() object { return reflect.New(k.goType).Interface().(object) }
 type store struct {
 	objects     map[key]object
 	revision    int
+	history     []change    // up to the present revision
 	terminating map[key]int // the requests since each pod began to terminate
 	guarded     map[key]int // the status with which a webhook denies each pod's eviction
 }
@@ -66,6 +69,7 @@ func (s *store) save(k key, o object) {
 	if created := o.GetCreationTimestamp(); created.IsZero() {
 		o.SetCreationTimestamp(metav1.Now().Rfc3339Copy())
 	}
+	before := s.objects[k]
 	s.objects[k] = o
 
 	delete(s.terminating, k)
@@ -76,6 +80,7 @@ func (s *store) save(k key, o object) {
 	case len(o.GetFinalizers()) == 0:
 		delete(s.objects, k)
 	}
+	s.remember(change{key: k, before: before, after: o, deleted: s.objects[k] == nil})
 }
 
 func (s *store) seed(given runtime.Object) error {

@@ -8,12 +8,10 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -23,8 +21,10 @@ func (s *store) handle(r request) (any, *apierrors.StatusError) {
 	switch verb := r.verb(); {
 	case !modelled || r.group != kind.version.Group || !slices.Contains([]string{"", "status", "approval", "eviction"}, r.subresource):
 		return nil, refusal(http.StatusNotFound, "the server could not find the requested resource")
-	case r.URL.Query().Has("dryRun") || r.URL.Query().Has("watch") || r.URL.Query().Has("labelSelector"):
-		return nil, apierrors.NewBadRequest("openshifttest does not model dry runs, watches or label selectors")
+	case r.URL.Query().Has("dryRun"):
+		return nil, apierrors.NewBadRequest("openshifttest does not model dry runs")
+	case verb == "watch":
+		return s.watch(r)
 	case verb == "list":
 		return s.list(r)
 	case verb == "create" && r.name == "":
@@ -42,25 +42,6 @@ func (s *store) handle(r request) (any, *apierrors.StatusError) {
 	default:
 		return nil, apierrors.NewMethodNotSupported(r.groupResource(), verb)
 	}
-}
-
-func (s *store) list(r request) (any, *apierrors.StatusError) {
-	selector, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
-	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	items := slices.DeleteFunc(s.all(r.resource, r.namespace), func(o object) bool {
-		selectable := fields.Set{"metadata.name": o.GetName()}
-		if pod, ok := o.(*corev1.Pod); ok {
-			selectable["spec.nodeName"] = pod.Spec.NodeName
-		}
-		return !selector.Matches(selectable)
-	})
-	kind := kinds[r.resource]
-	return map[string]any{
-		"apiVersion": kind.version.String(), "kind": kind.goType.Name() + "List",
-		"metadata": metav1.ListMeta{ResourceVersion: strconv.Itoa(s.revision + 1)}, "items": items,
-	}, nil
 }
 
 func decode(body []byte, into any) *apierrors.StatusError {
@@ -176,7 +157,7 @@ func (s *store) remove(k key, stored object, options metav1.DeleteOptions) (any,
 	next := stored.DeepCopyObject().(object)
 	next.SetDeletionTimestamp(cmp.Or(stored.GetDeletionTimestamp(), new(metav1.Now().Rfc3339Copy())))
 	if pod, ok := next.(*corev1.Pod); ok {
-		next.SetDeletionGracePeriodSeconds(gracePeriod(pod, options))
+		startTermination(pod, options)
 	}
 	s.save(k, next)
 	return metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess}, nil

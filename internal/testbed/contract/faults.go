@@ -51,12 +51,19 @@ type exchange struct {
 	request *http.Request
 	sent    []byte
 	reply   *httptest.ResponseRecorder // nil unless the server has acted
+	stream  http.Handler               // the server, if the request is a Kubernetes watch
 	cancel  func()
 	proxy   *Proxy
 	server  *server
 }
 
-func (x exchange) pass() { x.instead(x.reply.Body.Bytes()) }
+func (x exchange) pass() {
+	if x.stream != nil {
+		x.stream.ServeHTTP(x.ResponseWriter, x.request)
+	} else {
+		x.instead(x.reply.Body.Bytes())
+	}
+}
 
 // instead sends the server's reply with another body.
 func (x exchange) instead(body []byte) {

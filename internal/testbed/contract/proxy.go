@@ -20,8 +20,9 @@ type Proxy struct {
 	mu sync.Mutex
 	traffic
 	servers []*server
-	conns   int    // that clients have not closed
-	refusal string // as in Scenario
+	conns   int // that clients have not closed
+
+	refusal, uncounted string // as in Scenario
 
 	fault  *fault        // nil when all goes well
 	at     int           // the number of the request to strike, from 1
@@ -85,15 +86,27 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, s *server) {
 		if p.locked(func() { handler = s.handler() }); handler == nil {
 			x.drop()
 		}
+		if r.URL.Query().Has("watch") {
+			f.answer(x.asWatch(handler))
+			return
+		}
 		// A server finishes what it has begun, whether or not its client stays.
 		forwarded := r.Clone(context.WithoutCancel(r.Context()))
 		forwarded.Body, x.reply = io.NopCloser(bytes.NewReader(body)), httptest.NewRecorder()
 		handler.ServeHTTP(x.reply, forwarded)
-		if IsWrite(r) && (x.reply.Code < http.StatusMultipleChoices || p.refusal != "" && strings.Contains(x.reply.Body.String(), p.refusal)) {
+		counts := IsWrite(r) && (p.uncounted == "" || !strings.Contains(r.URL.Path, p.uncounted))
+		if counts && (x.reply.Code < http.StatusMultipleChoices || p.refusal != "" && strings.Contains(x.reply.Body.String(), p.refusal)) {
 			p.locked(func() { p.writes++ })
 		}
 	}
 	f.answer(x)
+}
+
+// asWatch prepares a request whose response has no end. A fault that damages the response gets one event to damage.
+func (x exchange) asWatch(server http.Handler) exchange {
+	x.stream, x.reply = server, httptest.NewRecorder()
+	_, _ = x.reply.WriteString(`{"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": "1"}}}`)
+	return x
 }
 
 // admit counts a request, and returns what is to become of it once the server may have it.

@@ -17,6 +17,8 @@ type Scenario struct {
 	Act bool
 	// Refusal, if set, is part of an error that the server gives to a write that it has carried out.
 	Refusal string
+	// Uncounted, if set, is part of the path of the writes that no report shows, such as those of a lock.
+	Uncounted string
 
 	client     any
 	callAs     func(client any) Scenario // nil unless the scenario was made by Call

@@ -154,7 +154,7 @@ func (s *sweepRun[W]) try(t *testing.T, name string, test func(trial)) {
 	s.Stage(t, proxy, func(t *testing.T, world W) {
 		defer proxy.close()
 		scenario := s.Scenarios[name](world)
-		proxy.refusal = scenario.Refusal
+		proxy.refusal, proxy.uncounted = scenario.Refusal, scenario.Uncounted
 		test(trial{
 			T: t, Scenario: scenario, world: world, proxy: proxy, secrets: s.Secrets, realTime: s.Sample > 0,
 			rivals: s.rivalsOf(world, scenario),

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -54,7 +55,8 @@ func (c *Client) Close() {
 func (c *Client) configure(config *rest.Config) error {
 	// The typed clients would link, and register, every group of the API.
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), certificatesv1.AddToScheme(scheme)); err != nil {
+	err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), certificatesv1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme))
+	if err != nil {
 		return err
 	}
 	config.ContentConfig = rest.ContentConfig{
@@ -74,8 +76,18 @@ func (c *Client) configure(config *rest.Config) error {
 		return err
 	}
 	c.baseURL = base.Scheme + "://" + strings.ToLower(base.Host) + strings.TrimRight(base.Path, "/")
-	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: reply.Whole(roundTripper.RoundTrip), Timeout: config.Timeout})
+	c.rest, err = rest.UnversionedRESTClientForConfigAndClient(config, &http.Client{Transport: wholeUnlessWatch{roundTripper}, Timeout: config.Timeout})
 	return err
+}
+
+// wholeUnlessWatch limits the time for each response, except for the response to a watch, which has no end.
+type wholeUnlessWatch struct{ next http.RoundTripper }
+
+func (t wholeUnlessWatch) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Query().Has("watch") {
+		return t.next.RoundTrip(request)
+	}
+	return reply.Whole(t.next.RoundTrip).RoundTrip(request)
 }
 
 // newTransport makes a transport for this client alone. The transports of client-go are shared across the

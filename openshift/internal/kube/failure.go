@@ -72,8 +72,13 @@ func clientError(code int32) bool {
 
 // Denied reports whether the server refused the caller, as opposed to what the request asked for.
 func Denied(outcome converge.Outcome) bool {
-	_, missingRight := errors.AsType[*missingRightError](outcome.Err)
-	return missingRight || outcome.Retry == retry.Denied
+	return LacksRight(outcome.Err) || outcome.Retry == retry.Denied
+}
+
+// LacksRight reports whether the server has kept denying a request, while it allowed others.
+func LacksRight(err error) bool {
+	_, missing := errors.AsType[*missingRightError](err)
+	return missing
 }
 
 // RetryWhileUnavailable gives a write that the server failed or throttled the retry policy of a failed read:

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,12 +40,38 @@ type Session struct {
 	client *Client
 	rights rights
 
-	mu       sync.Mutex
-	warnings []string
+	changes     chan struct{}
+	epoch       atomic.Int64 // see Refresh; it starts at 1
+	cachedReads atomic.Int64
+
+	mu        sync.Mutex
+	warnings  []string
+	watchers  []*watcher
+	followers map[Target]*follower
 }
 
 // NewSession returns a session that sends its requests through client.
-func NewSession(client *Client) *Session { return &Session{client: client} }
+func NewSession(client *Client) *Session {
+	s := &Session{client: client, changes: make(chan struct{}, 1), followers: map[Target]*follower{}}
+	s.Refresh()
+	return s
+}
+
+// Close ends the session's watches, and waits for their goroutines. Call it after the last read.
+func (s *Session) Close() {
+	for _, w := range s.watchers {
+		w.stop()
+	}
+}
+
+// Changes receives a value when a watch has delivered a change, or has ended.
+func (s *Session) Changes() <-chan struct{} { return s.changes }
+
+// Refresh makes the next read of each mirror, and of each followed object, come from the server.
+func (s *Session) Refresh() { s.epoch.Add(1) }
+
+// CachedReads counts the reads that have relied on a watch, and so may have lagged behind the server.
+func (s *Session) CachedReads() int64 { return s.cachedReads.Load() }
 
 // HasClient reports whether the session can send requests.
 func (s *Session) HasClient() bool { return s.client != nil }
@@ -68,16 +95,6 @@ func (s *Session) Get(ctx context.Context, target Target, into runtime.Object) (
 	return raw, s.readError(target, err)
 }
 
-// List decodes a collection, and also returns the server's JSON. The field selector may be empty.
-func (s *Session) List(ctx context.Context, target Target, fieldSelector string, into runtime.Object) (Object, error) {
-	request := s.request(http.MethodGet, target)
-	if fieldSelector != "" {
-		request.Param("fieldSelector", fieldSelector)
-	}
-	raw, err := s.send(ctx, request, into)
-	return raw, s.readError(target, err)
-}
-
 // readError gives the error of a read its retry reason. It returns nil for nil.
 func (s *Session) readError(target Target, err error) error {
 	outcome := s.rights.record(operation{http.MethodGet, target}, readOutcome(err))
@@ -97,6 +114,7 @@ func (s *Session) Write(ctx context.Context, method string, target Target, body 
 	if method == http.MethodPatch {
 		contentType = string(types.MergePatchType)
 	}
+	s.noteWrite(target)
 	_, err = s.send(ctx, s.request(method, target).SetHeader("Content-Type", contentType).Body(encoded), into)
 	return s.rights.record(operation{method, target}, writeOutcome(err, target))
 }
