@@ -44,10 +44,8 @@ func (w world) State() string {
 	clusters, err := w.client.DescribeClusters(ctx, &awsecs.DescribeClustersInput{Clusters: []string{"prod"}, Include: types.ClusterField("").Values()})
 	require.NoError(w, err)
 	// What a deleted cluster or service last held does not matter.
-	state := []any{
-		slices.DeleteFunc(clusters.Clusters, func(c types.Cluster) bool { return *c.Status == "INACTIVE" }),
-		slices.DeleteFunc(w.settledService(), func(s types.Service) bool { return *s.Status == "INACTIVE" }),
-	}
+	services := slices.DeleteFunc(w.settledService(), func(s types.Service) bool { return *s.Status == "INACTIVE" })
+	state := []any{slices.DeleteFunc(clusters.Clusters, func(c types.Cluster) bool { return *c.Status == "INACTIVE" }), services}
 	for revision := 1; ; revision++ {
 		definition, err := w.client.DescribeTaskDefinition(ctx, &awsecs.DescribeTaskDefinitionInput{
 			TaskDefinition: new("web:" + strconv.Itoa(revision)), Include: []types.TaskDefinitionField{"TAGS"},
@@ -64,10 +62,22 @@ func (w world) State() string {
 		state = append(state, []any{definition.TaskDefinition, definition.Tags})
 	}
 	if w.Server != nil {
-		state = append(state, len(w.tasks()))
+		state = append(state, len(w.tasks()), slices.ContainsFunc(services, w.isPaused))
 	}
 	return contract.Snapshot(w.T, state, "Id", "CurrentServiceRevisions", "CurrentServiceDeployment", "RolloutStateReason", "Events",
 		"CreatedAt", "UpdatedAt", "RegisteredAt", "DeregisteredAt", "DeleteRequestedAt")
+}
+
+func (w world) isPaused(service types.Service) bool {
+	if service.CurrentServiceDeployment == nil {
+		return false
+	}
+	output, err := w.client.DescribeServiceDeployments(w.Context(),
+		&awsecs.DescribeServiceDeploymentsInput{ServiceDeploymentArns: []string{*service.CurrentServiceDeployment}})
+	require.NoError(w, err)
+	return slices.ContainsFunc(output.ServiceDeployments[0].LifecycleHookDetails, func(hook types.DeploymentLifecycleHookDetail) bool {
+		return hook.Status == types.DeploymentLifecycleHookStatusAwaitingAction
+	})
 }
 
 // settledService outlasts the two descriptions for which the fake shows a deleted service as DRAINING.
