@@ -93,11 +93,12 @@ func (d *drainCall) foreseeReplicas(o *outlook, w workload, others rooms) {
 		return
 	}
 
-	if volume := localVolumeOf(w.settings); volume != "" && stranded < len(displaced) {
+	hasRoom := stranded == 0 || stranded < len(displaced)
+	if volume := localVolumeOf(w.settings); volume != "" && hasRoom {
 		o.warnings = append(o.warnings, about(w, "the data in its volume %s does not move with its tasks", volume))
 	}
 	unreplaced := len(filter(w.slots, func(s slot) bool { return d.occupies(s.latest()) && !restartable(w, s) }))
-	if d.spec.StartFirst && (stranded == 0 || stranded < len(displaced)) && d.cover(o, w) {
+	if d.spec.StartFirst && hasRoom && d.cover(o, w) {
 		unreplaced-- // the extra replica takes the place of one task
 	}
 	if unreplaced > 0 {
