@@ -175,6 +175,11 @@ func (d *Daemon) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", d.Socket)
 }
 
+// DialFromHost connects to an address from the daemon's host. It suits [http.Transport.DialContext].
+func (d *Daemon) DialFromHost(ctx context.Context, network, address string) (net.Conn, error) {
+	return d.host.Dial(ctx, network, address)
+}
+
 // apiVersion is empty until the daemon answers.
 func (d *Daemon) apiVersion() string {
 	client := http.Client{Transport: &http.Transport{DialContext: d.Dial, DisableKeepAlives: true}}

@@ -1,5 +1,6 @@
 // App is what the tests' containers run. With no arguments it serves the container's files on port 8080,
-// with "linger" it also ignores SIGTERM, with "pause" it only waits, and with "exit N" it ends with that code.
+// with "linger" it also ignores SIGTERM, with "late" it listens only after a second, with "pause" it only waits,
+// and with "exit N" it ends with that code.
 // Further arguments after N are printed first, 200 ms apart, to standard output and standard error in turn.
 package main
 
@@ -29,6 +30,9 @@ func main() {
 	}
 	if len(os.Args) == 2 && os.Args[1] == "linger" {
 		signal.Ignore(syscall.SIGTERM)
+	}
+	if len(os.Args) == 2 && os.Args[1] == "late" {
+		time.Sleep(time.Second)
 	}
 	log.Fatal(http.ListenAndServe(":8080", http.FileServer(http.Dir("/"))))
 }
