@@ -4,51 +4,46 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/openshift"
-	"github.com/ensure/ensure/waitfor"
+	"github.com/ensure/ensure/swarm"
 )
 
 type maintenance struct {
-	out    io.Writer
-	log    *slog.Logger
-	client *openshift.Client
-
-	node string
-	port int // on this machine, which is the node
-	work func(context.Context) error
+	out            io.Writer
+	id, selector   string
+	maxUnavailable int
+	reboots, apply bool
+	work           func(ctx context.Context, node string) error
 }
 
-// run performs the maintenance. If a step fails, the node stays cordoned, and run can be called again.
-func (m maintenance) run(ctx context.Context) error {
-	opts := &ensure.Options{Logger: m.log}
-
-	drained, err := openshift.EnsureDrained(ctx, m.client, openshift.DrainSpec{Node: m.node, IgnoreDaemonSets: true}, opts)
-	fmt.Fprint(m.out, drained.Diff())
-	if err != nil {
-		return err
-	}
-
-	// The pods have gone, but a load balancer's connections to the host may still be open.
-	inUse := waitfor.Drained{Port: m.port, States: []waitfor.TCPState{waitfor.Established, waitfor.CloseWait}}
-	if _, err := waitfor.Until(ctx, inUse, &waitfor.Options{Logger: m.log}); err != nil {
-		return err
-	}
-	fmt.Fprintln(m.out, "The node's connections have ended.")
-
-	if err := m.work(ctx); err != nil {
-		return fmt.Errorf("the work failed, and %s stays cordoned: %w", m.node, err)
-	}
-
-	// If this program runs on another machine and the work reboots the node, set PreviousBootID too.
-	if _, err := openshift.WaitForNode(ctx, m.client, openshift.NodeWait{Name: m.node}, opts); err != nil {
-		return err
-	}
-	fmt.Fprintln(m.out, "The node is Ready.")
-
-	restored, err := openshift.EnsureNode(ctx, m.client, openshift.NodeSpec{Name: m.node, MustExist: true, Unschedulable: new(false)}, opts)
-	fmt.Fprint(m.out, restored.Diff())
+func (m maintenance) onOpenShift(ctx context.Context, client *openshift.Client) error {
+	result, err := openshift.EnsureMaintained(ctx, client, openshift.MaintenanceSpec{
+		ID: m.id, Selector: m.selector, MaxUnavailable: m.maxUnavailable, Reboots: m.reboots,
+		Drain: openshift.DrainSpec{IgnoreDaemonSets: true},
+		Work:  func(ctx context.Context, node *corev1.Node) error { return m.work(ctx, node.Name) },
+	}, m.options())
+	fmt.Fprint(m.out, result.Diff())
 	return err
+}
+
+func (m maintenance) onSwarm(ctx context.Context, client *swarm.Client) error {
+	result, err := swarm.EnsureMaintained(ctx, client, swarm.MaintenanceSpec{
+		ID: m.id, Labels: strings.Fields(m.selector), MaxUnavailable: m.maxUnavailable,
+		Work: func(ctx context.Context, node swarm.Node) error { return m.work(ctx, node.Hostname) },
+	}, m.options())
+	fmt.Fprint(m.out, result.Diff())
+	return err
+}
+
+func (m maintenance) options() *ensure.Options {
+	return &ensure.Options{DryRun: !m.apply, OnEvent: func(event ensure.Event) {
+		if event.Kind == ensure.EventWaiting {
+			fmt.Fprintf(m.out, "[%d of %d] %s\n", event.Done, event.Total, event.Status)
+		}
+	}}
 }

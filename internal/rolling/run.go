@@ -132,8 +132,8 @@ func (m *maintenance[N]) withAdvice(err error) error {
 	if err == nil || len(unfinished) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; left unfinished, and drained as far as the drain came: %s; call again with the same ID to go on from there, "+
-		"or to give a node up, %s", err, listed(unfinished), m.spec.Terms.Restore)
+	return fmt.Errorf("%w; left drained, or partly drained: %s; call again with the same ID to go on, or to give a node up, %s",
+		err, listed(unfinished), m.spec.Terms.Restore)
 }
 
 func (m *maintenance[N]) result(report ensure.Report) Result {
