@@ -33,6 +33,7 @@ func asFile(block string) string {
 	head := "package docs; "
 	for name, path := range map[string]string{
 		"context": "context", "errors": "errors", "fmt": "fmt", "os": "os", "testing": "testing", "time": "time",
+		"exec": "os/exec", "tls": "crypto/tls",
 		"awsecs": "github.com/aws/aws-sdk-go-v2/service/ecs", "corev1": "k8s.io/api/core/v1", "ensure": module,
 		"cloudwatchlogs": "github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs", "tasklogs": module + "/ecs/tasklogs",
 		"types": "github.com/aws/aws-sdk-go-v2/service/ecs/types",

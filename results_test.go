@@ -24,6 +24,7 @@ func results() map[string]any {
 		new(ecs.TaskResult), new(ecs.ServiceStatus), new(scaling.Result),
 		new(swarm.ClusterResult), new(swarm.ConfigResult), new(swarm.MembershipResult), new(swarm.NetworkResult), new(swarm.NodeResult),
 		new(swarm.SecretResult), new(swarm.ServiceResult), new(swarm.JobResult), new(stack.Result),
+		new(swarm.DrainResult), new(swarm.MaintenanceResult), new(openshift.MaintenanceResult),
 		new(openshift.CertificateResult), new(openshift.DrainResult), new(openshift.NodeResult), new(waitfor.Result),
 	} {
 		byName[reflect.TypeOf(result).Elem().String()] = result

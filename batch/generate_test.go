@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
 	"github.com/ensure/ensure"
@@ -189,6 +190,17 @@ func (g *generator) anyCall(platform string) {
 		"swarm": {
 			func() { add(g, swarm.EnsureCluster, g.swarm, swarm.ClusterSpec{Labels: g.labels()}) },
 			func() { add(g, swarm.EnsureNode, g.swarm, swarm.NodeSpec{Node: "node-1", Labels: g.labels()}) },
+			// A plan cannot know where Docker will place a task, so without Force it could miss a refusal.
+			func() {
+				drained := add(g, swarm.EnsureDrained, g.swarm, swarm.DrainSpec{Node: "node-1", Force: true})
+				add(g, swarm.EnsureNode, g.swarm, swarm.NodeSpec{Node: "node-1", Availability: swarm.AvailabilityActive}, drained)
+			},
+			func() {
+				add(g, swarm.EnsureMaintained, g.swarm, swarm.MaintenanceSpec{
+					ID: oneOf(g, "a", "b"), BreakQuorum: g.often(), Drain: swarm.DrainSpec{Force: true},
+					Work: func(context.Context, swarm.Node) error { return nil },
+				})
+			},
 			func() { add(g, swarm.EnsureNetwork, g.swarm, swarm.NetworkSpec{Name: network, Labels: g.labels()}) },
 			func() { add(g, swarm.RemoveNetwork, g.swarm, swarm.NetworkRemoval{Name: network}) },
 			func() { g.secret() },
@@ -204,6 +216,12 @@ func (g *generator) anyCall(platform string) {
 				add(g, openshift.EnsureNode, g.openshift, openshift.NodeSpec{Name: node, MustExist: true, Unschedulable: new(false)})
 			},
 			func() { add(g, openshift.EnsureDrained, g.openshift, openshift.DrainSpec{Node: node}) },
+			func() {
+				add(g, openshift.EnsureMaintained, g.openshift, openshift.MaintenanceSpec{
+					ID: oneOf(g, "a", "b"), Selector: oneOf(g, "", "team=a"), BreakQuorum: g.often(),
+					Work: func(context.Context, *corev1.Node) error { return nil },
+				})
+			},
 			func() {
 				add(g, openshift.RemoveNode, g.openshift, openshift.NodeRemoval{Name: node, Drain: oneOf(g, nil, &openshift.DrainSpec{})})
 			},
