@@ -79,7 +79,7 @@ type DrainResult struct {
 //
 // Each poll lists the nodes, the services and the tasks, and a node that is drained and empty takes one poll.
 func EnsureDrained(ctx context.Context, c *Client, spec DrainSpec, opts *ensure.Options) (DrainResult, error) {
-	return (&drainCall{client: c, spec: spec}).run(ctx, opts)
+	return (&drainCall{client: c, spec: spec}).run(ctx, spec.Node, opts)
 }
 
 type drainCall struct {
@@ -102,9 +102,10 @@ type drainCall struct {
 	globalLag   retry.Stopwatch // since a global service first lacked a task on some node
 }
 
-func (d *drainCall) run(ctx context.Context, opts *ensure.Options) (DrainResult, error) {
+// run calls the node by name in the report and the log.
+func (d *drainCall) run(ctx context.Context, name string, opts *ensure.Options) (DrainResult, error) {
 	d.uptimes, d.replicas = uptimes{}, map[replicaID]*replica{}
-	subject := d.client.call(kindNode, d.spec.Node)
+	subject := d.client.call(kindNode, name)
 	subject.Timeout = d.spec.Timeout
 	report, err := converge.Run(ctx, subject, d, opts)
 	return DrainResult{Report: report, Node: decodeNode(d.node)}, err

@@ -3,6 +3,7 @@ package swarm_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/testbed/contract"
@@ -30,7 +31,10 @@ func drainScenarios() map[string]func(world) contract.Scenario {
 		},
 		"wait for a node": func(w world) contract.Scenario {
 			formSwarm(w.hosts, 1)
-			return contract.Call(swarm.WaitForNode, w.proxied[0], swarm.NodeWait{Node: "node-1"}).Waiting()
+			w.hosts[1].Disconnect()
+			w.untilDown("node-2")
+			time.AfterFunc(200*time.Millisecond, w.hosts[1].Reconnect)
+			return contract.Call(swarm.WaitForNode, w.proxied[0], swarm.NodeWait{Node: "node-2"}).Waiting()
 		},
 	}
 }

@@ -183,7 +183,7 @@ func TestASecondDrainStillWaits(t *testing.T) {
 		spec := swarm.DrainSpec{Node: "node-2", Timeout: time.Minute}
 		for _, want := range []ensure.Action{ensure.Updated, ensure.Unchanged} {
 			result, err := swarm.EnsureDrained(t.Context(), h.client, spec, nil)
-			requireKind(t, err, context.DeadlineExceeded, "web lacks 1 replacement (no such image)")
+			requireKind(t, err, context.DeadlineExceeded, "web awaits 1 replacement (no such image)")
 			assert.Equal(t, want, result.Action)
 		}
 

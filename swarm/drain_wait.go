@@ -63,10 +63,14 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 		plan.Wait.Done += len(slots[moved]) + len(slots[hopeless])
 		plan.Wait.Total += len(slots[moved]) + len(slots[hopeless]) + len(slots[moving])
 		if count := len(slots[moving]); count > 0 {
-			awaited = append(awaited, fmt.Sprintf("%s lacks %s%s", w.Spec.Name, counted(count, "replacement"), taskErrors(slots[moving])))
-			restorable = restorable && !d.hasExtra(w.Spec)
+			awaited = append(awaited, fmt.Sprintf("%s awaits %s%s", w.Spec.Name, counted(count, "replacement"), taskErrors(slots[moving])))
 		} else if w.surplus() && past.Sent() {
 			awaited = append(awaited, w.Spec.Name+" is being scaled down")
+		}
+		// To lower a count, Docker would keep a task that is stopping, if nothing replaces that task, and stop the extra replica.
+		stopping := !isDown(d.node) && slices.ContainsFunc(slices.Concat(w.slots...), d.occupies)
+		if d.hasExtra(w.Spec) && (stopping || len(slots[moving]) > 0) {
+			restorable = false
 		}
 		if len(slots[hopeless]) > 0 && w.lacksTasks() {
 			plan.Warnings = append(plan.Warnings, about(w, "is left with fewer running tasks than its count%s", taskErrors(slots[hopeless])))

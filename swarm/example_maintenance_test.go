@@ -44,14 +44,12 @@ func ExampleEnsureDrained() {
 }
 
 func ExampleWaitForNode() {
-	server, _ := runningSwarm()
-	defer server.Close()
+	client, stop := busySwarm()
+	defer stop()
 
-	server.Stop()
-	time.AfterFunc(100*time.Millisecond, server.Restart)
-	node := must(swarm.WaitForNode(context.Background(), server.Client(), swarm.NodeWait{Node: "node-1", Timeout: 5 * time.Minute}, nil)).Node
-	fmt.Println(node.Hostname, node.State, node.Reachability)
-	// Output: node-1 ready reachable
+	node := must(swarm.WaitForNode(context.Background(), client, swarm.NodeWait{Node: "node-2", Timeout: 5 * time.Minute}, nil)).Node
+	fmt.Println(node.Hostname, node.State)
+	// Output: node-2 ready
 }
 
 func ExampleEnsureMaintained() {

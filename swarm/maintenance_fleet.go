@@ -119,12 +119,13 @@ func (f *fleet) Drain(ctx context.Context, node fleetNode, opts *ensure.Options)
 	}
 	call := drainCall{client: f.client, spec: f.spec.Drain, inMaintenance: true}
 	call.spec.Node, call.spec.StartFirst = node.ID, !f.spec.StopFirst
-	result, err := call.run(f.pooled(ctx, opts.DryRun), opts)
+	result, err := call.run(f.pooled(ctx, opts.DryRun), node.Name, opts)
 	return result.Report, err
 }
 
 func (f *fleet) AwaitReturn(ctx context.Context, node fleetNode, _ string, opts *ensure.Options) (ensure.Report, error) {
-	result, err := WaitForNode(f.pooled(ctx, opts.DryRun), f.client, NodeWait{Node: node.ID, Timeout: f.spec.ReturnTimeout}, opts)
+	call := nodeWaitCall{client: f.client, wait: NodeWait{Node: node.ID, Timeout: f.spec.ReturnTimeout}}
+	result, err := call.run(f.pooled(ctx, opts.DryRun), node.Name, opts)
 	return result.Report, err
 }
 

@@ -89,7 +89,7 @@ func underCalls(hosts []*host, act func(), services ...string) (callers []*calle
 		callers = append(callers, c)
 		for _, h := range hosts {
 			c.discover(h)
-			every(250*time.Millisecond, func() { c.discover(h) })
+			every(500*time.Millisecond, func() { c.discover(h) })
 		}
 		every(20*time.Millisecond, func() { running.Go(c.call) })
 	}
@@ -101,6 +101,7 @@ func TestRestartingEveryManagerDropsNoCall(t *testing.T) {
 	t.Parallel()
 	hosts := realHosts(t, dockerd.Current, 3)
 	h := formSwarm(hosts, 3)
+	h.ensureCluster(swarm.ClusterSpec{DispatcherHeartbeatPeriod: 5 * time.Second}) // the default, which a busy machine can keep
 	set(world{host: h}, swarm.EnsureNetwork, swarm.NetworkSpec{Name: "net"})
 	serving := func(name string, replicas int) swarm.ServiceSpec {
 		return swarm.ServiceSpec{
@@ -153,9 +154,13 @@ func TestMaintenanceOfRealDaemonsResumes(t *testing.T) {
 	t.Parallel()
 	h := formSwarm(realHosts(t, dockerd.Current, 2), 1)
 	h.startOn("node-2", named("web", 1))
+	h.start(global("agent"))
 	// Each call goes on where the last was cut off. A lock that is removed spares the wait for its dead holder.
 	var log workLog
-	spec := log.spec("kernel", nothing)
+	spec := log.spec("kernel", func(swarm.Node) error {
+		assert.Len(t, h.runsOn("agent"), 1, "the global service must be back on the other node")
+		return nil
+	})
 	spec.BreakQuorum = true
 	for _, cut := range []struct {
 		write int
@@ -225,7 +230,9 @@ func TestDrainOfRealOddities(t *testing.T) {
 	h.only("node-2", func() {
 		set(w, swarm.EnsureService, crashing)
 		h.start(slow)
-		h.until("crashing", func() bool { return len(must(swarm.ListTasks(t.Context(), h.client, swarm.TaskFilter{Service: "crashing"}))) > 2 })
+		h.until("crashing", func() bool {
+			return len(must(swarm.ListTasks(t.Context(), h.client, swarm.TaskFilter{Service: "crashing"}))) > 2
+		})
 		set(w, swarm.EnsureService, job)
 		h.until("busy with the job", func() bool { return len(h.runsOn("job")) == 1 })
 		h.setAvailability("node-1", swarm.AvailabilityActive)
@@ -239,4 +246,23 @@ func TestDrainOfRealOddities(t *testing.T) {
 	require.Len(t, tasks, 1)
 	assert.Equal(t, "complete", tasks[0].State)
 	assert.Equal(t, []string{"node-1"}, h.runsOn("slow"))
+}
+
+func TestAMoveUsesUpARestartAttempt(t *testing.T) {
+	t.Parallel()
+	h := formSwarm(realHosts(t, dockerd.Current, 2), 1)
+	lost, saved := named("lost", 1), named("saved", 1)
+	lost.Restart.MaxAttempts, saved.Restart.MaxAttempts = new(1), new(1)
+	saved.Args, saved.StopGracePeriod = []string{"linger"}, new(2*time.Second)
+	h.startOn("node-1", lost, saved)
+	once(h, swarm.EnsureDrained, swarm.DrainSpec{Node: "node-1"}, ensure.Updated)
+	h.setAvailability("node-1", swarm.AvailabilityActive)
+
+	spec := swarm.DrainSpec{Node: "node-2", StartFirst: true, NeverTwice: []string{"lost"}}
+	refused(h, swarm.EnsureDrained, spec, ensure.ErrRefused, "refused: service lost: Docker counts a move as a restart, and its restart policy may allow none for 1 task; change")
+	spec.Force = true
+	assert.Contains(t, once(h, swarm.EnsureDrained, spec, ensure.Updated).Diff(), "service lost: is left with fewer running tasks")
+	assert.Empty(t, h.runsOn("lost"))
+	assert.Equal(t, []string{"node-1"}, h.runsOn("saved"))
+	h.requireCount("saved", 1)
 }

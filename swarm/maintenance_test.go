@@ -264,6 +264,23 @@ func TestMaintenanceFindsEveryBlockerBeforeItStarts(t *testing.T) {
 	})
 }
 
+func TestTwoTurnsDoNotTakeAServicesLastNode(t *testing.T) {
+	onFakeSwarm(t, func(t *testing.T, h *host, hosts []*host) {
+		service := named("web", 2)
+		service.Placement.Constraints = []string{"node.role==worker"}
+		h.start(service)
+		counts, spec := h.watchRunning("web"), new(workLog).spec("kernel", rebooting(hosts))
+		spec.Role, spec.MaxUnavailable = swarm.RoleWorker, 2
+
+		result, err := h.maintain(spec)
+		requireKind(t, err, ensure.ErrRefused, "would fit no other node")
+		assert.Len(t, result.Maintained, 1)
+		assert.Equal(t, result.Unfinished, must(h.maintain(spec)).Maintained)
+		fewest, _ := counts()
+		assert.Equal(t, 1, fewest)
+	})
+}
+
 func TestMaintenanceSelectsNodes(t *testing.T) {
 	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
 		for _, node := range []string{"node-1", "node-3"} {

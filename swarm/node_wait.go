@@ -37,18 +37,14 @@ func (s NodeWait) Validate() error {
 // WaitForNode waits until a node is ready, and a manager also reachable, and has been alive since the call began.
 //
 // A node that has stopped reads as ready until it has missed three heartbeats. So WaitForNode believes the state only
-// of the leader, of a node that it has seen come back, and of a node that has stayed ready for longer than a stopped node
-// can: 17.5 seconds, at the default DispatcherHeartbeatPeriod. It cannot know of a stop that is still to come.
+// if it has seen the node come back, or once the node has stayed ready for longer than a stopped node can: 17.5 seconds,
+// at the default DispatcherHeartbeatPeriod. It cannot know of a stop that is still to come.
 //
 // It keeps waiting while the client's manager is down, locked or without a leader, even from the start. It returns
 // [ensure.ErrNotFound] if the node has not joined. It changes nothing. A dry run polls once, believes the state, and
 // warns if the node is not up.
 func WaitForNode(ctx context.Context, c *Client, wait NodeWait, opts *ensure.Options) (NodeResult, error) {
-	call := nodeWaitCall{client: c, wait: wait}
-	subject := c.call(kindNode, wait.Node)
-	subject.Timeout = wait.Timeout
-	report, err := converge.Run(ctx, subject, &call, opts)
-	return nodeResult(report, call.node), err
+	return (&nodeWaitCall{client: c, wait: wait}).run(ctx, wait.Node, opts)
 }
 
 type nodeWaitCall struct {
@@ -66,6 +62,14 @@ type nodeWatch struct {
 	seenAway bool
 	upSince  time.Time
 	staleFor time.Duration // zero until the heartbeat period has been read
+}
+
+// run calls the node by name in the report and the log.
+func (w *nodeWaitCall) run(ctx context.Context, name string, opts *ensure.Options) (NodeResult, error) {
+	subject := w.client.call(kindNode, name)
+	subject.Timeout = w.wait.Timeout
+	report, err := converge.Run(ctx, subject, w, opts)
+	return nodeResult(report, w.node), err
 }
 
 func (w *nodeWaitCall) Validate(problems *errs.Problems) {
@@ -100,7 +104,7 @@ func (w *nodeWaitCall) poll(ctx context.Context) (none converge.Progress, _ erro
 	case absence != "":
 		w.watch.seenAway = true
 		return converge.Status("the node %s", absence), nil
-	case w.watch.seenAway, node.ID == w.watch.leader, converge.IsDryRun(ctx): // the leader serves every read
+	case w.watch.seenAway, converge.IsDryRun(ctx):
 		return none, nil
 	case w.watch.upSince.IsZero():
 		w.watch.upSince = time.Now()

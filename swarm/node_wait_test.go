@@ -38,8 +38,6 @@ func TestWaitForNodeOutwaitsAStaleState(t *testing.T) {
 
 func TestWaitForANodeThatNeverLeft(t *testing.T) {
 	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
-		assert.Equal(t, []string{"GET /nodes"}, h.sent(func() { set(world{host: h}, swarm.WaitForNode, swarm.NodeWait{Node: "node-1"}) }), "the leader")
-
 		_, err := swarm.WaitForNode(t.Context(), h.client, swarm.NodeWait{Node: "node-2", Timeout: 8 * time.Second}, nil)
 		requireKind(t, err, context.DeadlineExceeded, "so does a stopped node for up to 8.5s")
 		once(h, swarm.WaitForNode, swarm.NodeWait{Node: "node-2", Timeout: 10 * time.Second}, ensure.Unchanged)
