@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/converge"
@@ -110,7 +110,7 @@ func EnsureDrained(ctx context.Context, c *Client, spec DrainSpec, opts *ensure.
 type drainCall struct {
 	*drain
 	hazards hazards
-	uid     types.UID // if set, a node with another UID is not drained
+	check   func(*corev1.Node) error // if set, may end the drain after each read; it gets nil for a missing node
 
 	controllerWarnings []string // as of the latest read that found the node
 }
@@ -126,10 +126,11 @@ func (d *drainCall) Validate(problems *errs.Problems) { d.validate(problems, d.s
 func (d *drainCall) Plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	return d.planProven(past, func() (plan converge.Plan, _ error) {
 		live, err := d.followNode(ctx, d.spec.Node)
+		if err == nil && d.check != nil {
+			err = d.check(live.node)
+		}
 		switch {
 		case err != nil:
-		case d.uid != "" && (live.node == nil || live.node.UID != d.uid):
-			err = errs.Conflict("the node has been removed or replaced")
 		case live.node == nil:
 			blank := nodeState{node: blankNode(d.spec.Node), hasKubelet: true}
 			plan.Steps, plan.Missing = d.cordon(blank.node), errNoNode(d.spec.Node)

@@ -13,6 +13,7 @@ import (
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/testbed/contract"
 	"github.com/ensure/ensure/openshift"
+	"github.com/ensure/ensure/specfile"
 )
 
 func slowToStop(pod *corev1.Pod) { pod.Spec.TerminationGracePeriodSeconds = new(int64(3600)) }
@@ -117,4 +118,11 @@ func TestPodThatIsNotReadyIsNotQueuedBehindReadyPods(t *testing.T) {
 		require.ErrorIs(c, err, context.DeadlineExceeded)
 		assert.Equal(c, http.StatusNotFound, c.try(http.MethodGet, c.podPath("unready"), "").Code)
 	})
+}
+
+func TestDrainOptionsInAFile(t *testing.T) {
+	spec, err := specfile.Parse[openshift.MaintenanceSpec]([]byte("id: kernel\ndrain: {gracePeriod: 0s, timeout: 5m, podSelector: app}"))
+	require.NoError(t, err)
+	assert.Equal(t, openshift.DrainSpec{GracePeriod: new(time.Duration(0)), Timeout: 5 * time.Minute, PodSelector: "app"}, spec.Drain)
+	assert.Equal(t, spec, must(specfile.Parse[openshift.MaintenanceSpec](must(specfile.Marshal(spec)))))
 }

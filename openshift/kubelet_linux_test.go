@@ -115,13 +115,16 @@ func (l lab) restartBeforeApproval() {
 	assert.True(l, l.pending(stale))
 }
 
+func isServing(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 // readyPods returns the node of each pod of a workload that is Ready and not terminating.
 func (l lab) readyPods(workload string) (nodes []string) {
 	for _, pod := range get[corev1.PodList](l.cluster, l.podPath("")).Items {
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		if ready && pod.DeletionTimestamp == nil && strings.HasPrefix(pod.Name, workload+"-") {
+		if isServing(pod) && strings.HasPrefix(pod.Name, workload+"-") {
 			nodes = append(nodes, pod.Spec.NodeName)
 		}
 	}

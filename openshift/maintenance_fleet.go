@@ -118,6 +118,19 @@ func (f *fleet) Edit(node fleetNode, values map[string]string, availability stri
 	}
 }
 
+// checkTurn returns an error if a node, which may be nil, is no longer in the turn that it was in. Otherwise a caller that
+// has been held up, and has lost the lock, could cordon a node that the next caller has finished.
+func checkTurn(node fleetNode, live *corev1.Node) error {
+	switch {
+	case live == nil || live.UID != node.Native.UID:
+		return errs.Conflict("the node has been removed or replaced")
+	case live.Annotations[rolling.RecordKey] == "":
+		return errs.Conflict("another writer has removed its annotation %s", rolling.RecordKey)
+	default:
+		return nil
+	}
+}
+
 func (f *fleet) Drain(ctx context.Context, node fleetNode, opts *ensure.Options) (ensure.Report, error) {
 	var unobservable error
 	if f.spec.Reboots && node.Boot == "" {
@@ -129,7 +142,8 @@ func (f *fleet) Drain(ctx context.Context, node fleetNode, opts *ensure.Options)
 	spec := f.spec.Drain
 	spec.Node = node.Name
 	// A maintenance itself heeds the other hazards of a drain, or runs them on every node alike.
-	call := drainCall{drain: newDrain(ctx, f.client, spec), hazards: hazards{singleNode: hazardOfLockOut}, uid: node.Native.UID}
+	call := drainCall{drain: newDrain(ctx, f.client, spec), hazards: hazards{singleNode: hazardOfLockOut}}
+	call.check = func(live *corev1.Node) error { return checkTurn(node, live) }
 	result, err := call.run(ctx, opts)
 	if node.Manager && !opts.DryRun {
 		f.api.Refresh() // the check of the quorum that follows must not rest on a watch

@@ -20,7 +20,7 @@ func (f *fleet) AwaitReturn(ctx context.Context, node fleetNode, boot string, op
 	if f.spec.Reboots {
 		wait.PreviousBootID = boot
 	}
-	waiter := nodeReturn{nodeWaitCall: nodeWaitCall{session: newWaitingSession(f.client), wait: wait}, fleet: f}
+	waiter := nodeReturn{nodeWaitCall: nodeWaitCall{session: newWaitingSession(f.client), wait: wait}, fleet: f, node: node}
 	defer waiter.api.Close()
 	call := waiter.onNode(node.Name)
 	call.Timeout = f.spec.ReturnTimeout
@@ -32,6 +32,7 @@ func (f *fleet) AwaitReturn(ctx context.Context, node fleetNode, boot string, op
 type nodeReturn struct {
 	nodeWaitCall
 	fleet *fleet
+	node  fleetNode
 
 	renewed *metav1.MicroTime // at the first read of the Lease
 }
@@ -43,7 +44,9 @@ func (r *nodeReturn) Plan(ctx context.Context, past converge.History) (converge.
 
 func (r *nodeReturn) plan(ctx context.Context, past converge.History) (converge.Plan, error) {
 	plan, err := r.nodeWaitCall.Plan(ctx, past)
-	plan.LastWarnings = nil
+	if plan.LastWarnings = nil; err == nil {
+		err = checkTurn(r.node, r.seen)
+	}
 	if err != nil || plan.Wait.Pending() || r.wait.PreviousBootID != "" || r.seen.Status.NodeInfo.KubeletVersion == "" {
 		return plan, err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -225,7 +226,7 @@ func TestWithoutRebootsTheKubeletMustRenewItsLease(t *testing.T) {
 		spec.Reboots, spec.Work = false, func(context.Context, *corev1.Node) error { return nil }
 		time.AfterFunc(30*time.Second, renew)
 		assert.Empty(p, p.maintain(spec).Warnings)
-		assert.Equal(p, 30*time.Second, time.Since(start).Truncate(time.Second))
+		assert.WithinRange(p, time.Now(), start.Add(30*time.Second), start.Add(35*time.Second))
 
 		for _, name := range p.names {
 			p.on("GET /leases/"+name, failWith(http.StatusForbidden, "forbidden"))
@@ -255,7 +256,7 @@ func TestUnchangedMaintenanceOfManyNodes(t *testing.T) { onFake(t, finishedRunOv
 func finishedRunOverManyNodes(c *cluster) {
 	const nodes = 2000
 	c.createMany("/api/v1/nodes", nodes, func(i int) any {
-		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("many-", i), Labels: texts{"many": ""}, Annotations: texts{doneKey: `["kernel"]`}}}
+		return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("worker-", i), Labels: texts{"many": ""}, Annotations: texts{doneKey: `["kernel"]`}}}
 	})
 	spec := c.newPool(0).spec()
 	spec.Selector = "many"
@@ -270,9 +271,15 @@ func finishedRunOverManyNodes(c *cluster) {
 
 func TestMaintenanceListsTheNodesTwice(t *testing.T) {
 	withPool(t, 20, func(p *pool) {
-		p.fake.ResetCalls()
+		var lists atomic.Int32
+		p.on("GET /nodes", func(w http.ResponseWriter, r *http.Request) {
+			if !r.URL.Query().Has("fieldSelector") {
+				lists.Add(1)
+			}
+			p.server.ServeHTTP(w, r)
+		})
 		p.maintain(p.spec())
-		assert.Equal(p, 2+20, p.received("list nodes"), "each Work lists them too")
+		assert.EqualValues(p, 2, lists.Load())
 	})
 }
 

@@ -53,14 +53,14 @@ func TestRestartsOfARealServer(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(server.Stop)
 	c := newRealCluster(t, server)
-	c.grant(rbacv1.Subject{Kind: "User", Name: kubeapi.User}, rule("", "nodes", "get", "watch", "patch", "delete"), rule("", "pods", "list", "watch"),
+	c.grant(rbacv1.Subject{Kind: "User", Name: kubeapi.User}, rule("", "nodes", "get", "list", "watch", "patch", "delete"), rule("", "pods", "list", "watch"),
 		rule("", "pods/eviction", "create"), rule("apps", "daemonsets", "get"), rule("certificates.k8s.io", "*", "*"))
 
 	var finishers []func()
 	for name, prepare := range longCalls {
 		c, responses := newRealCluster(t, server), new(atomic.Int32)
 		finishers = append(finishers, prepare(c).start(c, userClient(t, server, responses)))
-		c.until(name+" get under way", func() bool { return responses.Load() > 3 })
+		c.until(name+" get under way", func() bool { return responses.Load() >= 3 })
 	}
 
 	// Meanwhile, nothing may say that a node is absent or has no pods.

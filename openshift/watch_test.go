@@ -49,36 +49,47 @@ func silentWatch(w http.ResponseWriter, r *http.Request) {
 }
 
 // quietWaits prepares each kind of wait, in a state in which nothing changes until its release. The key
-// lists the call's requests until then.
+// lists the call's requests until then. To watch one node takes a list by its name, the watch, and a read.
 var quietWaits = map[string]func(*cluster) longCall{
-	"GET WATCH GET":                longCalls["wait for a node"],
-	"GET DELETE GET GET WATCH GET": longCalls["wait for finalizers"],
-	"GET GET WATCH GET WATCH": func(c *cluster) longCall {
-		c.createNode(c.name)
-		c.settle()
+	"GET GET WATCH GET": func(c *cluster) longCall {
+		c.addSettledNode()
+		wait := openshift.NodeWait{Name: c.name, PreviousBootID: "1"}
+		return longCall{bind(openshift.WaitForNode, wait), func() { c.report(corev1.ConditionTrue, "2") }, ""}
+	},
+	"GET DELETE GET GET GET WATCH GET": func(c *cluster) longCall {
+		c.addSettledNode()
+		c.do(http.MethodPatch, c.nodePath(), `{"metadata": {"finalizers": ["example.com/hold"]}}`)
+		release := func() { c.do(http.MethodPatch, c.nodePath(), noFinalizers) }
+		return longCall{bind(openshift.RemoveNode, openshift.NodeRemoval{Name: c.name, Force: true}), release, "node"}
+	},
+	quietDrain: func(c *cluster) longCall {
+		c.addSettledNode()
 		c.addPod("web", lingering)
 		c.do(http.MethodDelete, c.podPath("web"), "")
-		return longCall{bind(openshift.EnsureDrained, openshift.DrainSpec{Node: c.name}), func() {
-			c.do(http.MethodPatch, c.podPath("web"), `{"metadata": {"finalizers": null}}`)
-		}, ""}
+		release := func() { c.do(http.MethodPatch, c.podPath("web"), noFinalizers) }
+		return longCall{bind(openshift.EnsureDrained, openshift.DrainSpec{Node: c.name}), release, ""}
 	},
-	"GET GET WATCH WATCH GET": func(c *cluster) longCall {
+	"GET GET WATCH GET WATCH GET": func(c *cluster) longCall {
 		spec := c.certificates()
 		spec.WaitForServing = true
-		return longCall{bind(openshift.EnsureCertificatesApproved, spec), func() { c.ask(c.servingRequest("serving")) },
-			"servingRequests[" + c.namespace() + "-serving]"}
+		release := func() { c.ask(c.servingRequest("serving")) }
+		return longCall{bind(openshift.EnsureCertificatesApproved, spec), release, "servingRequests[" + c.namespace() + "-serving]"}
 	},
 }
 
-// settle cordons the node, and on a real server waits until the node controller has stopped changing it.
-func (c *cluster) settle() {
+const (
+	quietDrain   = "GET GET GET WATCH GET WATCH"
+	noFinalizers = `{"metadata": {"finalizers": null}}`
+)
+
+// addSettledNode makes a node that is Ready and cordoned, and that a real node controller has stopped changing.
+func (c *cluster) addSettledNode() {
+	c.report(corev1.ConditionTrue, "1")
 	c.do(http.MethodPatch, c.nodePath(), `{"spec": {"unschedulable": true}}`)
-	if c.fake == nil {
-		c.until("the cordon's taint alone", func() bool {
-			taints := c.node().Spec.Taints
-			return len(taints) == 1 && taints[0].Key == corev1.TaintNodeUnschedulable
-		})
-	}
+	c.until("the cordon's taint alone", func() bool {
+		taints := c.node().Spec.Taints
+		return c.fake != nil || len(taints) == 1 && taints[0].Key == corev1.TaintNodeUnschedulable
+	})
 }
 
 func verbs(requests []string) string {
@@ -90,19 +101,39 @@ func verbs(requests []string) string {
 }
 
 func TestWaitsSendNothingWhileNothingChanges(t *testing.T) {
-	t.Parallel()
 	for want, prepare := range quietWaits {
-		onFake(t, func(c *cluster) {
-			long := prepare(c)
-			var finish func()
-			assert.Equal(c, want, verbs(c.sent(func() {
-				finish = long.start(c, c.client)
-				time.Sleep(20 * time.Minute)
-			})))
-			released := time.Now()
-			finish()
-			assert.Less(c, time.Since(released), 200*time.Millisecond, "%s: a change wakes the wait", want)
+		t.Run(want, func(t *testing.T) {
+			everywhere(t, func(c *cluster) {
+				quiet := 4 * time.Second // eight polls or more
+				if c.fake != nil {
+					quiet = 20 * time.Minute
+				}
+				finish := prepare(c).start(c, c.client)
+				sent := func() []string {
+					c.mu.Lock()
+					defer c.mu.Unlock()
+					return c.requests
+				}
+				c.until("the watches", func() bool { return len(sent()) >= len(strings.Fields(want)) })
+				time.Sleep(quiet)
+				assert.Equal(c, want, verbs(sent()))
+				finish()
+			})
 		})
+	}
+}
+
+func TestChangeWakesAWait(t *testing.T) {
+	for name, prepare := range quietWaits {
+		for range 10 { // polls come at random times, 250 ms or more apart
+			onFake(t, func(c *cluster) {
+				finish := prepare(c).start(c, c.client)
+				time.Sleep(2 * time.Second)
+				released := time.Now()
+				finish()
+				assert.Less(c, time.Since(released), 100*time.Millisecond, name)
+			})
+		}
 	}
 }
 
@@ -114,17 +145,17 @@ func TestWaitsOutlastBrokenWatches(t *testing.T) {
 	for name, broken := range map[string]struct {
 		serve   func(*cluster, http.ResponseWriter, *http.Request)
 		late    time.Duration // the most by which the call may miss its end
-		watches int           // the most watch requests in five minutes, for each of two watches
+		watches int           // the most watch requests in 100 seconds, for each of two watches
 	}{
-		"denied":  {func(_ *cluster, w http.ResponseWriter, r *http.Request) { failWith(403, "cannot watch")(w, r) }, 2 * time.Second, 16},
-		"closed":  {sends(""), 2 * time.Second, 16},
-		"junk":    {sends("<html>"), 2 * time.Second, 16},
-		"a list":  {sends(`{"kind": "List", "metadata": {"resourceVersion": "1"}, "items": []}`), 2 * time.Second, 16},
-		"expired": {sends(`{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "code": 410}}`), 2 * time.Second, 16},
-		"silent":  {func(_ *cluster, w http.ResponseWriter, r *http.Request) { silentWatch(w, r) }, 92 * time.Second, 4},
+		"denied":  {func(_ *cluster, w http.ResponseWriter, r *http.Request) { failWith(403, "cannot watch")(w, r) }, 2 * time.Second, 8},
+		"closed":  {sends(""), 2 * time.Second, 8},
+		"junk":    {sends("<html>"), 2 * time.Second, 8},
+		"a list":  {sends(`{"kind": "List", "metadata": {"resourceVersion": "1"}, "items": []}`), 2 * time.Second, 8},
+		"expired": {sends(`{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "code": 410}}`), 2 * time.Second, 8},
+		"silent":  {func(_ *cluster, w http.ResponseWriter, r *http.Request) { silentWatch(w, r) }, 92 * time.Second, 2},
 		"buffered": {func(c *cluster, _ http.ResponseWriter, r *http.Request) {
 			c.server.ServeHTTP(httptest.NewRecorder(), r)
-		}, 22 * time.Second, 16},
+		}, 22 * time.Second, 8},
 	} {
 		for _, prepare := range quietWaits {
 			onFake(t, func(c *cluster) {
@@ -133,7 +164,7 @@ func TestWaitsOutlastBrokenWatches(t *testing.T) {
 				var finish func()
 				sent := verbs(c.sent(func() {
 					finish = long.start(c, c.client)
-					time.Sleep(5 * time.Minute)
+					time.Sleep(100 * time.Second)
 				}))
 				assert.LessOrEqual(c, strings.Count(sent, "WATCH"), 2*broken.watches, name)
 				released := time.Now()
@@ -184,7 +215,7 @@ func TestChangeJustBeforeARestartIsSeen(t *testing.T) {
 // The watch says that the pod has gone, and the server still has it.
 func TestDrainEndsOnlyByAList(t *testing.T) {
 	onFake(t, func(c *cluster) {
-		long := quietWaits["GET GET WATCH GET WATCH"](c)
+		long := quietWaits[quietDrain](c)
 		c.on("WATCH /pods", func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprintf(w, `{"type": "DELETED", "object": %s}`, c.do(http.MethodGet, c.podPath("web"), ""))
 			silentWatch(w, r)

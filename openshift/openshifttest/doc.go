@@ -11,7 +11,7 @@
 // It also simulates a few other parts of a cluster:
 //
 //   - a disruption budget is computed from the pods that it selects, at each eviction;
-//   - a pod that is terminating on a Ready node is gone two requests later, or within 50 ms while pods are watched;
+//   - a pod that is terminating on a Ready node is gone two requests later, or within a second while pods are watched;
 //   - once a node has a kubelet version, a change to its kubernetes.io/hostname, os or arch label is undone
 //     at once (a real kubelet takes seconds, and for the host name waits until it restarts);
 //   - a beta.kubernetes.io/os or arch label follows the label without "beta";

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// watchTick is how often a watch looks for changes. A channel could not wake a watch that runs inside a
-	// bubble of testing/synctest from outside the bubble.
-	watchTick = 25 * time.Millisecond
+	// A watch polls the store, since a channel must not cross the edge of a bubble of testing/synctest. It slows
+	// down while nothing changes, so that hours on a fake clock stay cheap.
+	shortestTick, longestTick = 25 * time.Millisecond, time.Second / 2
 	// bookmarkEvery is as on the real server.
 	bookmarkEvery = time.Minute
 	// historyLength is the least number of changes that the server remembers, for watches and for paged lists.
@@ -115,11 +115,11 @@ func (s *Server) serveWatch(response http.ResponseWriter, r *http.Request, w *st
 		delete(s.streams, w)
 	}()
 	response.Header().Set("Content-Type", runtime.ContentTypeJSON)
-	ticks := time.NewTicker(watchTick)
-	defer ticks.Stop()
-	for first := true; ; first = false {
+	var sent time.Time
+	for {
 		events, over := s.nextEvents(w)
-		if len(events) > 0 || first {
+		if len(events) > 0 || sent.IsZero() {
+			sent = time.Now()
 			if _, err := response.Write(events); err != nil || http.NewResponseController(response).Flush() != nil {
 				return
 			}
@@ -130,7 +130,7 @@ func (s *Server) serveWatch(response http.ResponseWriter, r *http.Request, w *st
 		select {
 		case <-r.Context().Done():
 			return
-		case <-ticks.C:
+		case <-time.After(min(max(time.Since(sent)/50, shortestTick), longestTick)):
 		}
 	}
 }

@@ -59,13 +59,17 @@ func (w *watcher) running() bool {
 	return w.ended != nil
 }
 
-// start opens a watch for the changes after a version, and reports whether it could. With no version, the watch
-// begins with the present state. The watch lasts until stop is called, even if ctx ends before that.
+// start opens a watch for the changes after a version, and reports whether it could. An empty version means now.
+// The watch lasts until stop is called, even if ctx ends before that.
 func (w *watcher) start(ctx context.Context, version string) bool {
 	if converge.IsDryRun(ctx) || time.Now().Before(w.notBefore) {
 		return false
 	}
 	w.started = time.Now()
+	if version = w.resolve(ctx, version); version == "" {
+		w.noteFailure()
+		return false
+	}
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	detach := context.AfterFunc(ctx, cancel)
 	first := w.connect(lasting, version)
@@ -87,6 +91,18 @@ func (w *watcher) start(ctx context.Context, version string) bool {
 	return true
 }
 
+// resolve replaces an empty version by that of a list, if the list succeeds. An object's own version may be too old for
+// a watch, and a server with an old etcd fails a watch that has no version and asks for bookmarks.
+func (w *watcher) resolve(ctx context.Context, version string) string {
+	if version != "" {
+		return version
+	}
+	ctx, cancel := context.WithTimeout(ctx, openLimit)
+	defer cancel()
+	_, meta, _ := w.session.page(ctx, w.query, "")
+	return meta.ResourceVersion
+}
+
 // stop returns when the watch's goroutine has ended.
 func (w *watcher) stop() {
 	if w.ended != nil {
@@ -98,7 +114,7 @@ func (w *watcher) stop() {
 
 // noteFailure delays the next watch, unless the last watch had worked for a while.
 func (w *watcher) noteFailure() {
-	if w.failures++; time.Since(w.started) > 2*openLimit {
+	if w.failures++; time.Since(w.started) > 3*openLimit {
 		w.failures = 0
 		return
 	}
@@ -120,10 +136,7 @@ type connection struct {
 
 // connect returns nil if the server does not accept the watch.
 func (w *watcher) connect(ctx context.Context, version string) *connection {
-	request := w.session.query(w.query).Param("watch", "true").Param("allowWatchBookmarks", "true").MaxRetries(0)
-	if version != "" {
-		request.Param("resourceVersion", version)
-	}
+	request := w.session.query(w.query).Param("watch", "true").Param("resourceVersion", version).Param("allowWatchBookmarks", "true").MaxRetries(0)
 	ctx, cancel := context.WithCancel(logr.NewContext(ctx, logr.Discard()))
 	watchdog := time.AfterFunc(openLimit, cancel)
 	body, err := request.Stream(ctx)
