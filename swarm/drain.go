@@ -174,9 +174,10 @@ func (d *drainCall) read(ctx context.Context) (err error) {
 	return err
 }
 
-// occupies reports whether a task is on the node, and has not ended.
+// occupies reports whether a task has been handed to the node, and has not ended. A global service's task has its
+// node from the start, and if it never fitted the node, it stays pending for good.
 func (d *drainCall) occupies(task engine.Task) bool {
-	return task.NodeID == d.node.ID && !hasEnded(task)
+	return task.NodeID == d.node.ID && !hasEnded(task) && task.Status.State != engine.TaskStateNew && task.Status.State != engine.TaskStatePending
 }
 
 // checkNeverTwice catches a misspelt name, which would let the real service run twice.

@@ -112,9 +112,9 @@ func (h *host) requireCount(service string, want int) {
 	require.NotContains(h.t, spec.Labels, extraLabel)
 }
 
-// watchRunning counts a service's running tasks after each request to a fake, and so in each state that the fake passes through.
-func (h *host) watchRunning(service string) (counts func() (fewest, most int)) {
-	id := get[engine.Service](h, "/services/"+service).ID
+// watchWeb counts the running tasks of the service "web" after each request to a fake, and so in each state that the fake passes through.
+func (h *host) watchWeb() (counts func() (fewest, most int)) {
+	id := h.web().ID
 	var mu sync.Mutex
 	var seen []int
 	h.on("", func(w http.ResponseWriter, r *http.Request) {

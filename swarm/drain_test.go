@@ -124,7 +124,7 @@ func TestStartFirstKeepsATaskRunning(t *testing.T) {
 					c.edit(&service)
 				}
 				h.startOn("node-2", service)
-				counts := h.watchRunning("web")
+				counts := h.watchWeb()
 				c.spec.Node = "node-2"
 				result := twice(h, swarm.EnsureDrained, c.spec, ensure.Updated)
 
@@ -198,8 +198,8 @@ func TestDrainWaitsForATaskThatIsSlowToStop(t *testing.T) {
 	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
 		h.start(global("agent"))
 		h.editTasks(func(task *engine.Task) { task.Status.State = engine.TaskStateRunning })
-		_, err := swarm.EnsureDrained(t.Context(), h.client, swarm.DrainSpec{Node: "node-2"}, nil)
-		requireKind(t, err, context.DeadlineExceeded, "after 10m0s", "the node still has 1 task")
+		_, err := swarm.EnsureDrained(t.Context(), h.client, swarm.DrainSpec{Node: "node-2", Timeout: time.Minute}, nil)
+		requireKind(t, err, context.DeadlineExceeded, "the node still has 1 task (agent)")
 	})
 }
 
@@ -212,7 +212,7 @@ func TestDrainWaitsForAGlobalServiceToReturnElsewhere(t *testing.T) {
 				task.Status.State = engine.TaskStateStarting
 			}
 		})
-		result, err := swarm.EnsureDrained(t.Context(), h.client, swarm.DrainSpec{Node: "node-2"}, nil)
+		result, err := swarm.EnsureDrained(t.Context(), h.client, swarm.DrainSpec{Node: "node-2", Timeout: time.Minute}, nil)
 		requireKind(t, err, context.DeadlineExceeded, "the global service agent is starting on another node")
 		assert.False(t, result.Changed())
 	})

@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,7 +56,8 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 	if left := len(filter(d.tasks, d.occupies)); left > 0 && isDown(d.node) {
 		plan.Warnings = []string{"the node is down, so it cannot report that its tasks have stopped; if it is only cut off, they still run"}
 	} else if left > 0 {
-		awaited = append(awaited, "the node still has "+counted(left, "task"))
+		names := mapSlice(filter(d.workloads, d.hasTaskHere), func(w workload) string { return w.Spec.Name })
+		awaited = append(awaited, fmt.Sprintf("the node still has %s (%s)", counted(left, "task"), cmp.Or(listed(names), "of removed services")))
 	}
 	restorable := true
 	for _, w := range d.workloads {
@@ -68,7 +70,7 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 			awaited = append(awaited, w.Spec.Name+" is being scaled down")
 		}
 		// To lower a count, Docker would keep a task that is stopping, if nothing replaces that task, and stop the extra replica.
-		stopping := !isDown(d.node) && slices.ContainsFunc(slices.Concat(w.slots...), d.occupies)
+		stopping := !isDown(d.node) && d.hasTaskHere(w)
 		if d.hasExtra(w.Spec) && (stopping || len(slots[moving]) > 0) {
 			restorable = false
 		}
@@ -82,6 +84,10 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 	}
 	plan.Wait.Text = listed(awaited)
 	return plan
+}
+
+func (d *drainCall) hasTaskHere(w workload) bool {
+	return slices.ContainsFunc(slices.Concat(w.slots...), d.occupies)
 }
 
 // move is how far a slot has come in leaving the node.

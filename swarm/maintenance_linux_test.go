@@ -216,7 +216,7 @@ func TestWaitForAKilledNode(t *testing.T) {
 	assert.Equal(t, "ready", result.Node.State)
 }
 
-// The fake has no task that crashes and runs by turns, no job that takes time, and no plain container.
+// The fake has no task that crashes and runs by turns, no job that takes time, no pending global task and no plain container.
 func TestDrainOfRealOddities(t *testing.T) {
 	hosts := realHosts(t, dockerd.Current, 2) // it runs alone, since Docker allows an attachment only 20 seconds
 	h, w := formSwarm(hosts, 1), world{host: hosts[0]}
@@ -227,6 +227,9 @@ func TestDrainOfRealOddities(t *testing.T) {
 	crashing.Args, crashing.Restart.Delay, crashing.Update.Monitor = []string{"exit", "1"}, new(time.Second), time.Minute
 	slow.Args, slow.StopGracePeriod = []string{"linger"}, new(2*time.Second)
 	job := swarm.ServiceSpec{Name: "job", Image: image, Mode: swarm.ModeReplicatedJob, Args: append([]string{"exit", "0"}, make([]string, 40)...)}
+	huge := global("huge")
+	huge.Reservations.Memory = new(int64(1) << 50)
+	set(w, swarm.EnsureService, huge)
 	h.only("node-2", func() {
 		set(w, swarm.EnsureService, crashing)
 		h.start(slow)

@@ -92,7 +92,7 @@ func TestMaintenanceRebootsEveryNodeWithNoGap(t *testing.T) {
 		h := formSwarm(hosts, 3)
 		h.startOn("node-4", named("web", 1))
 		h.start(global("agent"))
-		counts := h.watchRunning("web")
+		counts := h.watchWeb()
 		var log workLog
 		spec, order := log.spec("kernel", rebooting(hosts)), []string{"node-4", "node-5", "node-2", "node-3", "node-1"}
 
@@ -168,7 +168,7 @@ func TestTwoCallersNeverExceedMaxUnavailable(t *testing.T) {
 			onFakes(t, 7, func(t *testing.T, hosts []*host) {
 				h := formSwarm(hosts, 3)
 				h.startOn("node-4", named("web", 1))
-				counts := h.watchRunning("web")
+				counts := h.watchWeb()
 				assert.Equal(t, 2, twoCallers(hosts, 2, headStart, time.Minute))
 				fewest, _ := counts()
 				assert.Equal(t, 1, fewest)
@@ -269,7 +269,7 @@ func TestTwoTurnsDoNotTakeAServicesLastNode(t *testing.T) {
 		service := named("web", 2)
 		service.Placement.Constraints = []string{"node.role==worker"}
 		h.start(service)
-		counts, spec := h.watchRunning("web"), new(workLog).spec("kernel", rebooting(hosts))
+		counts, spec := h.watchWeb(), new(workLog).spec("kernel", rebooting(hosts))
 		spec.Role, spec.MaxUnavailable = swarm.RoleWorker, 2
 
 		result, err := h.maintain(spec)
@@ -311,7 +311,7 @@ func TestMaintenanceSelectsNodes(t *testing.T) {
 func TestStopFirstRunsNothingTwice(t *testing.T) {
 	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
 		h.startOn("node-2", named("web", 1))
-		counts, spec := h.watchRunning("web"), new(workLog).spec("kernel", nothing)
+		counts, spec := h.watchWeb(), new(workLog).spec("kernel", nothing)
 		spec.StopFirst, spec.BreakQuorum = true, true
 		assert.Len(t, must(h.maintain(spec)).Maintained, 3)
 		_, most := counts()

@@ -68,7 +68,7 @@ func TestWaitForNodeNeedsAManagerToBeReachable(t *testing.T) {
 		h := formSwarm(hosts, 3)
 		hosts[2].Disconnect()
 		h.freeze() // while the node is unreachable, and still ready
-		result, err := swarm.WaitForNode(t.Context(), h.client, swarm.NodeWait{Node: "node-3"}, nil)
+		result, err := swarm.WaitForNode(t.Context(), h.client, swarm.NodeWait{Node: "node-3", Timeout: time.Minute}, nil)
 		requireKind(t, err, context.DeadlineExceeded, "the node is unreachable")
 		assert.Equal(t, "ready", result.Node.State)
 	})

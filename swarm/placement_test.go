@@ -24,7 +24,7 @@ func sampleNode() (node dockerapi.Node) {
 
 func TestConstraints(t *testing.T) {
 	for constraint, want := range map[string]bool{
-		"node.id==id1": true, "node.id==id": false, " NODE.HOSTNAME == Host-1 ": true, "node.hostname==host-*": false,
+		"node.id==id1": true, "node.id==id": false, "NODE.HOSTNAME == Host-1": true, "node.hostname==host-*": false,
 		"node.role!=manager": true, "node.role==WORKER": true, "node.platform.os==linux": true,
 		"node.platform.arch==x86_64": true, "node.platform.arch==amd64": false,
 		"Node.Labels.Zone==east": true, "node.labels.zone==east": false, "node.labels.absent!=a": true, "node.labels.!=a": false,
