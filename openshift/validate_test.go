@@ -132,7 +132,8 @@ func TestInvalidSpecs(t *testing.T) {
 			"not both":              {Name: "a", Force: true, Drain: &openshift.DrainSpec{}},
 			"drain.parallelism: -1": {Name: "a", Drain: &openshift.DrainSpec{Parallelism: -1}},
 		})
-		invalid(c, openshift.WaitForNode, map[string]openshift.NodeWait{`name: ""`: {}, "not both": {Name: "a", OnlyExists: true, PreviousBootID: "1"}})
+		invalid(c, openshift.WaitForNode, map[string]openshift.NodeWait{`name: ""`: {}, "not both": {Name: "a", OnlyExists: true, PreviousBootID: "1"},
+			"machineConfigDone:": {Name: "a", OnlyExists: true, MachineConfigDone: true}})
 		invalid(c, openshift.EnsureCertificatesApproved, map[string]openshift.CertificateSpec{
 			`node: ""`: {}, "neither an IP address nor": {Node: "a", Addresses: []string{"*.example.com"}},
 		})

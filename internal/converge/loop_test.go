@@ -220,3 +220,24 @@ func TestEvents(t *testing.T) {
 		{Kind: ensure.EventFinished, Action: ensure.Updated},
 	}, events)
 }
+
+func TestWakeShortensOnlyThePauseOfAWait(t *testing.T) {
+	call, changes := thing, make(chan struct{})
+	close(changes)
+	call.Wake = changes
+
+	polls := 0
+	_, took, err := timed(t, call, planner(func(context.Context, converge.History) (plan converge.Plan, _ error) {
+		if polls++; polls <= 10 {
+			plan.Wait = converge.Status("not yet")
+		}
+		return plan, nil
+	}), nil)
+	require.NoError(t, err)
+	assert.Equal(t, 10*20*time.Millisecond, took)
+
+	attempts := 0
+	_, _, err = timed(t, call, failing(retry.ReadFailed, 10*time.Second, true, &attempts), nil)
+	require.NoError(t, err)
+	assert.Less(t, attempts, 20)
+}
