@@ -59,7 +59,8 @@ func (s CertificateSpec) Validate() error {
 }
 
 // CertificateResult is the outcome of a call on a node's certificate requests. Its changes list the requests that
-// were approved. Its warnings say why each other pending request in the node's name was not approved.
+// were approved. Its warnings say why each other pending request in the node's name was not approved,
+// for the newest 25 such requests.
 type CertificateResult struct {
 	ensure.Report
 }

@@ -91,10 +91,11 @@ type DrainResult struct {
 }
 
 // EnsureDrained cordons a node, evicts its pods, and waits until the pods are gone. By default it honours disruption
-// budgets and each pod's grace period. It waits until Timeout or the context's deadline, or for 10 minutes if there is
-// neither. After a timeout the error counts the pods that are left by what holds them back, and names the first few. If a webhook
-// denies one pod's eviction, the drain evicts the other pods and keeps retrying the denied eviction. Once the
-// API server has accepted a request, the drain also keeps retrying while the server is unavailable or restarts.
+// budgets and each pod's grace period. It waits until Timeout or the context's deadline, or for 10 minutes if there
+// is neither. After a timeout the error counts the pods that are left by what holds them back, and names the
+// first few. If a webhook denies one pod's eviction, the drain evicts the other pods and keeps retrying the denied
+// eviction. Once the API server has accepted a request, the drain also keeps retrying while the server is
+// unavailable or restarts.
 //
 // If pods need a field such as Force that the spec does not set, nothing is changed, and the error matches
 // [ensure.ErrRefused] and lists all such pods. A dry run returns its plan at once. The node stays cordoned until

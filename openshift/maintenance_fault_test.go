@@ -99,16 +99,11 @@ func (p *pool) cutOff(spec openshift.MaintenanceSpec, n int, afterActing bool) b
 	if err != nil {
 		require.ErrorIs(p, err, context.Canceled)
 	}
-	p.cluster = newCluster(p.T, p.server).named(p.name) // the next caller has a client of its own, and no hooks
 	mu.Lock()
 	defer mu.Unlock()
-	ended = true
+	next := newCluster(p.T, p.server) // the next caller has a client of its own, and no hooks
+	next.name, p.cluster, ended = p.name, next, true
 	return writes >= n
-}
-
-func (c *cluster) named(name string) *cluster {
-	c.name = name
-	return c
 }
 
 func TestTwoMaintenancesAtOnce(t *testing.T) {
@@ -135,7 +130,7 @@ func twoCallers(c *cluster) {
 		callers.Go(func() {
 			_, err := openshift.EnsureMaintained(c.Context(), c.clientAs(""), spec, nil)
 			if errors.Is(err, ensure.ErrRefused) && refusals.Add(1) == 1 {
-				assert.ErrorContains(c, err, "another maintenance is running")
+				assert.Contains(c, err.Error(), "another maintenance is running")
 				close(refusal)
 			} else {
 				assert.NoError(c, err)

@@ -120,7 +120,7 @@ func (s *Server) serveWatch(response http.ResponseWriter, r *http.Request, w *st
 		events, over := s.nextEvents(w)
 		if len(events) > 0 || sent.IsZero() {
 			sent = time.Now()
-			if _, err := response.Write(events); err != nil || http.NewResponseController(response).Flush() != nil {
+			if _, err := response.Write(events); err != nil || http.NewResponseController(response).Flush() != nil { //nolint:gosec // JSON for a client, not a page
 				return
 			}
 		}
