@@ -128,7 +128,7 @@ func TestHostsNeverReachAnotherSwarm(t *testing.T) {
 	_, err = swarm.EnsureCluster(t.Context(), m.client, spec, noRetries)
 	require.ErrorContains(t, err, "no manager is available")
 	require.ErrorContains(t, err, "it manages another swarm")
-	assert.NotErrorIs(t, err, ensure.ErrRefused, "the swarm's own manager may come back")
+	require.NotErrorIs(t, err, ensure.ErrRefused, "the swarm's own manager may come back")
 	assert.Equal(t, before, stranger.writes())
 }
 
