@@ -27,9 +27,7 @@ const stopTask = "StopTask"
 // planEnd plans for a call that has its task.
 func (t *taskCall) planEnd(ctx context.Context, past converge.History) (converge.Plan, error) {
 	wait, err := t.poll(ctx)
-	if log := logOf(t.task, t.container); t.log == nil && t.spec.Log != nil && log.Stream != "" && !converge.IsDryRun(ctx) {
-		t.log = follow(ctx, t.spec.Log, log)
-	}
+	t.followLog(ctx)
 	switch {
 	case past.Sent(stopTask) && isStopping(t.task) && !t.hasSucceeded(t.task):
 		return converge.Plan{Warnings: t.log.finish(), Refusal: t.timeout("task " + taskID(t.task) + " has been stopped")}, nil
@@ -53,6 +51,13 @@ func (t *taskCall) planEnd(ctx context.Context, past converge.History) (converge
 	default:
 		// As a Refusal, the failure comes after the engine has counted a task whose response was lost.
 		return converge.Plan{Warnings: t.log.finish(), Refusal: t.failure()}, nil
+	}
+}
+
+// followLog starts the caller's follower, once the task has a log stream.
+func (t *taskCall) followLog(ctx context.Context) {
+	if log := logOf(t.task, t.container); t.log == nil && t.spec.Log != nil && log.Stream != "" && !converge.IsDryRun(ctx) {
+		t.log = follow(ctx, t.spec.Log, log)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ensure/ensure/internal/converge"
 	"github.com/ensure/ensure/internal/errs"
 	"github.com/ensure/ensure/internal/retry"
+	"github.com/ensure/ensure/internal/rolling"
 	"github.com/ensure/ensure/swarm/internal/dockerapi"
 )
 
@@ -159,6 +160,10 @@ func (d *drainCall) read(ctx context.Context) (err error) {
 	node, err := followNode(d.nodes, d.spec.Node, d.node)
 	if err != nil {
 		return err
+	}
+	// A caller that was held up, and has lost the lock, must not drain a node that the next caller has finished.
+	if d.inMaintenance && node.Spec.Labels[rolling.RecordKey] == "" {
+		return errs.Conflict("another writer has removed its label %s", rolling.RecordKey)
 	}
 	if d.node = node; d.attachments == nil && !isDrained(node) {
 		attached, err := listTasks(ctx, d.client, "runtime", string(engine.RuntimeNetworkAttachment))

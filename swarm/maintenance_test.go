@@ -249,6 +249,21 @@ func TestFailedWorkLeavesItsNodeDrained(t *testing.T) {
 	})
 }
 
+func TestATurnThatAnotherCallerHasEndedDrainsNothing(t *testing.T) {
+	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
+		spec := new(workLog).spec("kernel", nothing)
+		spec.Nodes = []string{"node-2"}
+		_, err := swarm.EnsureMaintained(t.Context(), h.client, spec, &ensure.Options{OnEvent: func(event ensure.Event) {
+			if strings.HasSuffix(event.Status, "draining") {
+				_, err := swarm.EnsureNode(t.Context(), h.client, swarm.NodeSpec{Node: "node-2", RemoveLabels: []string{recordLabel}}, nil)
+				assert.NoError(t, err)
+			}
+		}})
+		requireKind(t, err, ensure.ErrConflict, "removed its label")
+		assert.Equal(t, engine.NodeAvailabilityActive, h.node("node-2").Spec.Availability)
+	})
+}
+
 func TestMaintenanceFindsEveryBlockerBeforeItStarts(t *testing.T) {
 	onFakeSwarm(t, func(t *testing.T, h *host, _ []*host) {
 		pinned := named("pinned", 1)

@@ -94,12 +94,12 @@ func (a *advance[N]) write() (plan converge.Plan) {
 	switch a.to {
 	case draining:
 		next = record{ID: a.spec.ID, Restore: node.Availability}
-		if node.Stage != "" {
-			step.Changes = []ensure.Change{stageChange(node.record.ID, node.Stage, "")}
+		if node.record.Stage != "" {
+			step.Changes = []ensure.Change{stageChange(node.record.ID, node.record.Stage, "")}
 			step.Warnings = []string{fmt.Sprintf("the maintenance %q was left unfinished here, and its record is replaced", node.record.ID)}
 		}
 	case working:
-		next.Boot = node.Node.Boot
+		next.Boot = node.Boot
 	default:
 	}
 	next.Stage, a.next = a.to, &next

@@ -115,7 +115,10 @@ func (l *lockless) ReadLock(ctx context.Context) (rolling.Hold, rolling.WriteLoc
 func TestNothingIsWrittenWhileTheLockIsInDoubt(t *testing.T) {
 	inCluster(t, workers, func(t *testing.T, c *cluster) {
 		fleet := &lockless{cluster: c}
-		s := spec{ID: "patch", Work: func(ctx context.Context, n native) error { fleet.broken.Store(true); return sleeps(time.Minute)(ctx, n) }}
+		s := spec{ID: "patch", Work: func(ctx context.Context, n native) error {
+			fleet.broken.Store(true)
+			return sleeps(time.Minute)(ctx, n)
+		}}
 		result, err := rolling.Run(t.Context(), converge.Call{}, fleet, s, s.Validate, nil)
 		require.ErrorContains(t, err, "the lock has not been renewed; forbidden")
 		assert.Contains(t, c.get("a").Stored[rolling.RecordKey], `"working"`)

@@ -45,8 +45,8 @@ type record struct {
 
 // progress is all that is stored on a node.
 type progress struct {
-	record
-	done []string
+	record record
+	done   []string
 }
 
 func readProgress(stored map[string]string) (p progress, _ error) {
@@ -57,10 +57,11 @@ func readProgress(stored map[string]string) (p progress, _ error) {
 	if text == "" {
 		return p, nil
 	}
-	switch err := json.Unmarshal([]byte(text), &p.record); {
-	case p.Format > format:
-		return progress{}, fmt.Errorf("%s has format %d; use the later release of this library that wrote it", RecordKey, p.Format)
-	case err != nil, p.Format != format, p.ID == "", p.Restore == "", !slices.Contains([]stage{draining, working, worked}, p.Stage):
+	r := &p.record
+	switch err := json.Unmarshal([]byte(text), r); {
+	case r.Format > format:
+		return progress{}, fmt.Errorf("%s has format %d; use the later release of this library that wrote it", RecordKey, r.Format)
+	case err != nil, r.Format != format, r.ID == "", r.Restore == "", !slices.Contains([]stage{draining, working, worked}, r.Stage):
 		return progress{}, fmt.Errorf("%s is not the record of a maintenance; correct it or remove it", RecordKey)
 	default:
 		return p, nil
@@ -70,8 +71,8 @@ func readProgress(stored map[string]string) (p progress, _ error) {
 // stageOf returns "" if the node's turn in the maintenance has not begun.
 func (p progress) stageOf(id string) stage {
 	switch {
-	case p.ID == id:
-		return p.Stage
+	case p.record.ID == id:
+		return p.record.Stage
 	case slices.Contains(p.done, id):
 		return done
 	default:
@@ -86,7 +87,7 @@ func (r record) values() map[string]string {
 
 // finished returns the values that end the node's turn, and the IDs that the node then forgets.
 func (p progress) finished() (values map[string]string, forgotten []string) {
-	ids := append(slices.DeleteFunc(slices.Clone(p.done), func(id string) bool { return id == p.ID }), p.ID)
+	ids := append(slices.DeleteFunc(slices.Clone(p.done), func(id string) bool { return id == p.record.ID }), p.record.ID)
 	excess := max(len(ids)-mostDone, 0)
 	return map[string]string{RecordKey: "", DoneKey: encode(ids[excess:])}, ids[:excess]
 }

@@ -71,7 +71,7 @@ func (m *maintenance[N]) awaitNext(ctx context.Context, wanted func(member[N]) b
 			return converge.Failed(err)
 		}
 		m.latest = s
-		due := slices.DeleteFunc(s.due(), func(node member[N]) bool { return started[node.Node.ID] || !wanted(node) })
+		due := slices.DeleteFunc(s.due(), func(node member[N]) bool { return started[node.ID] || !wanted(node) })
 		var wait converge.Progress
 		if next, wait.Text = s.next(due, running); len(running) > 0 {
 			return converge.Done()

@@ -43,7 +43,7 @@ func (m *maintenance[N]) RunChildren(ctx context.Context, group *converge.Group)
 	}
 	m.selected = map[string]bool{}
 	for _, node := range m.latest.where(func(node member[N]) bool { return node.Selected }) {
-		if m.selected[node.Node.ID] = true; node.stage == done {
+		if m.selected[node.ID] = true; node.stage == done {
 			m.finished.Add(1)
 		}
 	}
@@ -155,7 +155,7 @@ func (m *maintenance[N]) result(report ensure.Report) Result {
 		add(t.node, t.report.Changed())
 	}
 	for _, node := range m.latest.all {
-		if node.Selected && !started[node.Node.ID] {
+		if node.Selected && !started[node.ID] {
 			add(node, false)
 		}
 	}

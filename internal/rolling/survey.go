@@ -29,7 +29,7 @@ func (m member[N]) begun() bool { return m.stage != "" && m.stage != done }
 // isOut reports whether a maintenance has taken the node out of service, so that going on with the node costs nothing more.
 // A user who puts the node's availability back has given the turn up.
 func (m member[N]) isOut() bool {
-	return m.Stage != "" && (m.Availability != m.Restore || m.begun() && (m.Down != "" || m.Stage == worked))
+	return m.record.Stage != "" && (m.Availability != m.record.Restore || m.begun() && (m.Down != "" || m.record.Stage == worked))
 }
 
 // rank is the order of the turns. The leader goes last, so that the cluster needs only one election.
@@ -51,7 +51,7 @@ func newSurvey[N any](spec Spec[N], nodes []Node[N]) survey[N] {
 		s.all[i].Selected = node.Selected || s.all[i].begun()
 	}
 	slices.SortFunc(s.all, func(a, b member[N]) int {
-		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Node.ID, b.Node.ID))
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 	return s
 }
@@ -120,7 +120,7 @@ func (s survey[N]) reasons(reason func(member[N]) string, counts func(member[N])
 
 // overLimit says why no further node may become unavailable, or returns "".
 func (s survey[N]) overLimit(unavailable func(member[N]) string, besides string) string {
-	reasons := s.reasons(unavailable, func(m member[N]) bool { return m.Selected && m.Node.ID != besides })
+	reasons := s.reasons(unavailable, func(m member[N]) bool { return m.Selected && m.ID != besides })
 	if len(reasons) < s.spec.limit() {
 		return ""
 	}
@@ -133,7 +133,7 @@ func (s survey[N]) againstQuorum(unavailable func(member[N]) string, node member
 		return ""
 	}
 	total := len(s.where(func(m member[N]) bool { return m.Manager }))
-	missing := s.reasons(unavailable, func(m member[N]) bool { return m.Manager && m.Node.ID != node.Node.ID })
+	missing := s.reasons(unavailable, func(m member[N]) bool { return m.Manager && m.ID != node.ID })
 	switch manager, left := s.spec.Terms.Manager, total-1-len(missing); {
 	case left > total/2, len(missing) == 0 && s.spec.BreakQuorum:
 		return ""
@@ -165,12 +165,12 @@ func (s survey[N]) refusals() (refusals []error) {
 // IDs of the nodes whose turn this call is in. A manager has the cluster to itself, since its work can stop the API.
 func (s survey[N]) next(due []member[N], running map[string]bool) (_ *member[N], wait string) {
 	unavailable := func(m member[N]) string {
-		if running[m.Node.ID] {
+		if running[m.ID] {
 			return m.Name + " is in maintenance"
 		}
 		return s.away(m)
 	}
-	managerRuns := slices.ContainsFunc(s.all, func(m member[N]) bool { return m.Manager && running[m.Node.ID] })
+	managerRuns := slices.ContainsFunc(s.all, func(m member[N]) bool { return m.Manager && running[m.ID] })
 	for _, m := range due {
 		switch {
 		case m.rank() > due[0].rank():
@@ -182,7 +182,7 @@ func (s survey[N]) next(due []member[N], running map[string]bool) (_ *member[N],
 		case m.Busy != "":
 			wait = cmp.Or(wait, unavailable(m))
 		default:
-			if wait = cmp.Or(s.overLimit(unavailable, m.Node.ID), s.againstQuorum(unavailable, m)); wait != "" {
+			if wait = cmp.Or(s.overLimit(unavailable, m.ID), s.againstQuorum(unavailable, m)); wait != "" {
 				return nil, wait
 			}
 			return &m, ""

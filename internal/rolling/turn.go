@@ -25,7 +25,7 @@ type turn[N any] struct {
 
 // child returns a node's turn as a child of the maintenance.
 func (m *maintenance[N]) child(node member[N]) (*turn[N], converge.Child) {
-	t := &turn[N]{maintenance: m, id: node.Node.ID, node: node}
+	t := &turn[N]{maintenance: m, id: node.ID, node: node}
 	return t, converge.Child{ID: t.id, Path: converge.Under("nodes[" + node.Name + "]"), Func: t.run}
 }
 
