@@ -6,6 +6,9 @@
 // [EnsureCluster] about to become the first manager. If the daemon is in the wrong state, a call returns
 // [ensure.ErrRefused], and the error says what to do.
 //
+// [EnsureMaintained] takes every node through a drain and your work, a few at a time. Give its client all the
+// managers in [ClientConfig.Hosts].
+//
 // Docker replaces a whole spec on every update. These functions therefore send back the JSON that
 // the daemon stores, including any fields that they do not know, and change only what the report lists.
 //
