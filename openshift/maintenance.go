@@ -36,7 +36,7 @@ type MaintenanceSpec struct {
 	// then return before the host has gone down. A node that reports no boot ID is refused.
 	//
 	// Without Reboots, a node is back when it is Ready and its kubelet has renewed its Lease since Work returned, which
-	// takes up to 10 seconds. So Work must not return before the last of its effects on the kubelet has begun.
+	// takes up to 10 seconds. So if Work stops or restarts the kubelet, it must not return before the kubelet has stopped.
 	Reboots bool
 
 	// BreakQuorum consents to the outage of the API that the turn of a control-plane node causes in a cluster with fewer
@@ -64,7 +64,7 @@ func (s MaintenanceSpec) Validate() error {
 
 func (s MaintenanceSpec) common() rolling.Spec[*corev1.Node] {
 	common := rolling.Spec[*corev1.Node]{
-		ID: s.ID, MaxUnavailable: s.MaxUnavailable, BreakQuorum: s.BreakQuorum,
+		ID: s.ID, MaxUnavailable: s.MaxUnavailable, BreakQuorum: s.BreakQuorum, ReturnTimeout: s.ReturnTimeout,
 		Terms: rolling.Terms{NodeKind: nodeKind, Manager: "control-plane node", Store: "annotation", Restore: "uncordon it"},
 	}
 	if s.Work != nil {
@@ -99,7 +99,8 @@ type MaintenanceResult struct {
 //
 // Every node is checked before the first node is drained. If pods block a drain, or a turn would cost the control plane its
 // quorum, the error matches [ensure.ErrRefused] and lists every such obstacle. After a failure the call starts no further
-// node, and leaves the failed node cordoned. A dry run gives the order of the nodes, and never calls Work.
+// node, and leaves the failed node cordoned. A selected node that is not Ready gets no turn, and the call then ends with
+// [ensure.ErrRefused]. A dry run gives the order of the nodes, and never calls Work.
 func EnsureMaintained(ctx context.Context, c *Client, spec MaintenanceSpec, opts *ensure.Options) (MaintenanceResult, error) {
 	f := newFleet(c, spec)
 	defer f.api.Close()

@@ -63,14 +63,15 @@ func (f *fleet) describe(node *corev1.Node) fleetNode {
 	described := fleetNode{
 		Native: node, Name: node.Name, Selected: f.selector.Matches(labels.Set(node.Labels)),
 		ID:      cmp.Or(string(node.UID), node.Name), // a node that is only planned has no UID
-		Manager: isControlPlane(node) || f.single.Load(), Availability: availabilityOpen, Drained: node.Spec.Unschedulable,
+		Manager: isControlPlane(node) || f.single.Load(), Availability: availabilityOpen,
+		InService: !node.Spec.Unschedulable, Drained: node.Spec.Unschedulable,
 		Boot: node.Status.NodeInfo.BootID, Stored: node.Annotations,
 	}
 	if described.Drained {
 		described.Availability = availabilityCordoned
 	}
 	if readyCondition(node).Status != corev1.ConditionTrue {
-		described.Down = "is not Ready"
+		described.Down, described.Silent = "is not Ready", true
 	}
 	switch failure := machineConfigFailure(node); {
 	case node.DeletionTimestamp != nil:

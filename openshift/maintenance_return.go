@@ -21,6 +21,7 @@ func (f *fleet) AwaitReturn(ctx context.Context, node fleetNode, boot string, op
 		wait.PreviousBootID = boot
 	}
 	waiter := nodeReturn{nodeWaitCall: nodeWaitCall{session: newWaitingSession(f.client), wait: wait}, fleet: f, node: node}
+	waiter.pods = waiter.podsOf(node.Name)
 	defer waiter.api.Close()
 	call := waiter.onNode(node.Name)
 	call.Timeout = f.spec.ReturnTimeout
@@ -33,6 +34,7 @@ type nodeReturn struct {
 	nodeWaitCall
 	fleet *fleet
 	node  fleetNode
+	pods  nodePods
 
 	renewed *metav1.MicroTime // at the first read of the Lease
 }
@@ -43,6 +45,26 @@ func (r *nodeReturn) Plan(ctx context.Context, past converge.History) (converge.
 }
 
 func (r *nodeReturn) plan(ctx context.Context, past converge.History) (converge.Plan, error) {
+	plan, err := r.awaitKubelet(ctx, past)
+	if err == nil && !plan.Wait.Pending() && isControlPlane(r.seen) {
+		plan.Wait.Text, err = r.awaitEtcd(ctx)
+	}
+	return plan, err
+}
+
+// awaitEtcd returns "" once the node's etcd is Ready, or if no static pod runs etcd there. A kubelet is Ready
+// before etcd has rejoined its quorum.
+func (r *nodeReturn) awaitEtcd(ctx context.Context) (status string, _ error) {
+	pods, err := r.pods.read(ctx)
+	for _, pod := range pods {
+		if isMirror(pod) && pod.Name == "etcd-"+r.wait.Name && !isReady(pod) {
+			status = "the pod " + podName(pod) + " is not Ready"
+		}
+	}
+	return status, err
+}
+
+func (r *nodeReturn) awaitKubelet(ctx context.Context, past converge.History) (converge.Plan, error) {
 	plan, err := r.nodeWaitCall.Plan(ctx, past)
 	if plan.LastWarnings = nil; err == nil {
 		err = checkTurn(r.node, r.seen)

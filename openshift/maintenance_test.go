@@ -110,6 +110,31 @@ func TestMaintenanceTakesTheControlPlaneLastAndAlone(t *testing.T) {
 	})
 }
 
+func TestAControlPlaneNodeIsBackOnlyWithItsEtcd(t *testing.T) {
+	withPool(t, 3, func(p *pool) {
+		for _, name := range p.names {
+			p.patch(name, asControlPlane)
+		}
+		etcd := "etcd-" + p.names[0]
+		p.addPod(etcd, on(p.names[0]), static, func(pod *corev1.Pod) { pod.Status.Conditions[0].Status = corev1.ConditionFalse })
+		spec := p.spec()
+		spec.Work = func(_ context.Context, node *corev1.Node) error {
+			p.boot(node.Name, corev1.ConditionTrue, "2")
+			return nil
+		}
+		result, err := openshift.EnsureMaintained(p.Context(), p.client, spec, nil)
+		require.ErrorIs(p, err, context.DeadlineExceeded)
+		require.ErrorContains(p, err, etcd+" is not Ready")
+		assert.Equal(p, p.names[1:], result.Remaining)
+
+		time.AfterFunc(time.Minute, func() {
+			p.do(http.MethodPatch, p.podPath(etcd)+"/status", `{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`)
+		})
+		p.maintain(spec)
+		p.requireDone()
+	})
+}
+
 func TestMaintenanceRefusals(t *testing.T) {
 	for text, prepare := range map[string]func(*pool){
 		"set Force to lose them": func(p *pool) { p.addPod("bare", unmanaged, on(p.names[2])) },

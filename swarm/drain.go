@@ -33,7 +33,8 @@ type DrainSpec struct {
 	// NeverTwice names further services that StartFirst must leave out, such as a scheduler. Each must exist.
 	NeverTwice []string
 
-	// Force consents to stopping tasks that nothing would replace. Each service that is concerned gets a warning.
+	// Force consents to stopping tasks that nothing would replace, a global job's task among them, and to going on without
+	// StartFirst for a service whose update is paused. Each service that is concerned gets a warning.
 	Force bool
 	// BreakQuorum consents to draining a manager that the quorum depends on because another manager is unreachable.
 	// A drain leaves the manager running, but what follows a drain seldom does.

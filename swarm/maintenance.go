@@ -73,7 +73,7 @@ func (s MaintenanceSpec) Validate() error {
 
 func (s MaintenanceSpec) shared() rolling.Spec[dockerapi.Node] {
 	shared := rolling.Spec[dockerapi.Node]{
-		ID: s.ID, MaxUnavailable: s.MaxUnavailable, BreakQuorum: s.BreakQuorum,
+		ID: s.ID, MaxUnavailable: s.MaxUnavailable, BreakQuorum: s.BreakQuorum, ReturnTimeout: s.ReturnTimeout,
 		Terms: rolling.Terms{NodeKind: kindNode, Manager: "manager", Store: "label", Restore: "set its availability back with EnsureNode"},
 	}
 	if s.Work != nil {
@@ -95,13 +95,14 @@ func (s MaintenanceSpec) selects(node dockerapi.Node) bool {
 type MaintenanceResult struct {
 	ensure.Report
 
-	// Maintained was finished by this call, and is in the order in which the nodes were started. A dry run gives the order that it plans.
+	// Maintained lists the nodes that this call finished, in the order in which it started them. After a dry run it
+	// lists the nodes that are due, in the order that is planned.
 	Maintained []string `json:"maintained,omitempty"`
-	// AlreadyDone was finished by an earlier call.
+	// AlreadyDone lists the nodes that an earlier call had finished.
 	AlreadyDone []string `json:"alreadyDone,omitempty"`
-	// Unfinished was started and not finished, by this call or an earlier call. Such a node stays drained.
+	// Unfinished lists the nodes that were started, by this call or an earlier call, and may still be drained.
 	Unfinished []string `json:"unfinished,omitempty"`
-	// Remaining was not started.
+	// Remaining lists the nodes that have not been started.
 	Remaining []string `json:"remaining,omitempty"`
 }
 
@@ -112,9 +113,10 @@ type MaintenanceResult struct {
 // Progress is stored in the nodes' labels, so a call with the same ID, from any machine, goes on where the last call ended.
 // When every node is done, it reports no change and sends one request. A failure starts no further node, and leaves its own node drained.
 //
-// It returns [ensure.ErrRefused] while another maintenance runs in the swarm, and before the first node is drained if any
-// node could not be. It returns [ensure.ErrNotFound] for a name in Nodes that no node has. A dry run calls no Work, and
-// plans each node's drain on the tasks as they are placed now.
+// It returns [ensure.ErrRefused] while another maintenance runs in the swarm, and before the first drain if any selected
+// node's drain would be refused. A selected node that is down gets no turn, and the call then ends with ErrRefused too.
+// It returns [ensure.ErrNotFound] for a name in Nodes that no node has. A dry run calls no Work, and plans each node's
+// drain on the tasks as they are placed now.
 func EnsureMaintained(ctx context.Context, c *Client, spec MaintenanceSpec, opts *ensure.Options) (MaintenanceResult, error) {
 	validate := func(problems *errs.Problems) {
 		c.validate(problems, "client")

@@ -78,8 +78,9 @@ func (f *fleet) readFailure(ctx context.Context, err error) error {
 func (f *fleet) describe(node dockerapi.Node) fleetNode {
 	described := fleetNode{
 		Native: node, ID: node.ID, Name: node.Description.Hostname, Selected: f.spec.selects(node),
-		Manager: inRaft(node), Leader: decodeNode(node).Leader, Down: absenceOf(node),
-		Availability: string(node.Spec.Availability), Drained: isDrained(node), Stored: node.Spec.Labels,
+		Manager: inRaft(node), Leader: decodeNode(node).Leader, Down: absenceOf(node), Silent: (isDown(node) || inRaft(node)) && !reachable(node),
+		Availability: string(node.Spec.Availability), InService: node.Spec.Availability == engine.NodeAvailabilityActive, Drained: isDrained(node),
+		Stored: node.Spec.Labels,
 	}
 	if !isDown(node) {
 		described.Busy = described.Down // within a minute, the node is either up or down

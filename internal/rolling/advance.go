@@ -41,7 +41,7 @@ func (a *advance[N]) Plan(ctx context.Context, past converge.History) (converge.
 	switch node := a.node; {
 	case node.unreadable != nil:
 		return converge.Plan{}, errs.Refused("its %s %w", a.spec.Terms.Store, node.unreadable)
-	case a.to == draining && node.stage != "", node.stage == a.to && (a.to != working || past.Sent()):
+	case a.isMade(past):
 		if !past.Sent() {
 			a.next = nil
 		}
@@ -58,6 +58,17 @@ func (a *advance[N]) Plan(ctx context.Context, past converge.History) (converge.
 		plan.Steps, plan.Later = nil, plan.Steps
 	}
 	return plan, nil
+}
+
+func (a *advance[N]) isMade(past converge.History) bool {
+	switch a.to {
+	case draining:
+		return a.node.stage != "" && !a.node.startsOver()
+	case working: // a repeated Work needs the node's present boot
+		return a.node.stage == working && past.Sent()
+	default:
+		return a.node.stage == a.to
+	}
 }
 
 // obstacle says what must pass before the write, or returns "". A drain can take long, so the write that
@@ -93,8 +104,8 @@ func (a *advance[N]) write() (plan converge.Plan) {
 	step := converge.Step{Name: "record " + string(a.to), Action: ensure.Updated, Versioned: true}
 	switch a.to {
 	case draining:
-		next = record{ID: a.spec.ID, Restore: node.Availability}
-		if node.record.Stage != "" {
+		next = record{Format: format, ID: a.spec.ID, Restore: node.Availability}
+		if node.record.Stage != "" && !node.begun() {
 			step.Changes = []ensure.Change{stageChange(node.record.ID, node.record.Stage, "")}
 			step.Warnings = []string{fmt.Sprintf("the maintenance %q was left unfinished here, and its record is replaced", node.record.ID)}
 		}
@@ -107,7 +118,7 @@ func (a *advance[N]) write() (plan converge.Plan) {
 		return plan
 	}
 
-	values := next.values()
+	values := map[string]string{RecordKey: encode(next)}
 	if a.to == done {
 		var forgotten []string
 		values, forgotten = node.finished()
@@ -119,7 +130,7 @@ func (a *advance[N]) write() (plan converge.Plan) {
 	}
 	change := stageChange(a.spec.ID, node.stage, a.to)
 	if node.stage == a.to {
-		change = ensure.Change{Path: change.Path + ".boot", Action: ensure.Updated, Before: node.record.Boot, After: next.Boot}
+		change.Before, change.After = encode(node.record), encode(next)
 	}
 	write := a.fleet.Edit(node.Node, values, availability)
 	step.Changes, step.Write = slices.Concat(write.Changes, step.Changes, []ensure.Change{change}), write.Send

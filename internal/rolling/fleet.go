@@ -40,13 +40,15 @@ type Node[N any] struct {
 	Manager, Leader bool
 	// Down says why the node is out of service, as in "is down". It is empty for a node that is up.
 	Down string
+	// Silent means that the node does not respond, and so adds nothing to the quorum. A node can be Down and not Silent.
+	Silent bool
 	// Busy names a state that passes by itself, as in "is in a machine-config update". Such a node is waited for.
 	Busy string
 
 	// Availability is the platform's word for whether the node takes work. It is stored, and restored at the end.
 	Availability string
-	// Drained means that Availability is what a drain sets.
-	Drained bool
+	// InService means that Availability lets the node take new work, and Drained that Availability is what a drain sets.
+	InService, Drained bool
 	// Boot changes when the node restarts. It may be empty.
 	Boot string
 	// Stored holds the node's labels or annotations.

@@ -67,7 +67,7 @@ func (c *cluster) locked(act func()) {
 
 func (c *cluster) add(name string) {
 	c.locked(func() {
-		c.nodes[name] = node{Native: native{name: name}, ID: name, Name: name, Selected: true, Manager: name[0] == 'm', Availability: "active"}
+		c.nodes[name] = node{Native: native{name: name}, ID: name, Name: name, Selected: true, Manager: name[0] == 'm', Availability: "active", InService: true}
 	})
 }
 
@@ -83,7 +83,8 @@ func edited(n node, edit func(*node)) node {
 	maps.Copy(stored, n.Stored)
 	n.Stored = stored
 	edit(&n)
-	n.Native.version, n.Drained = n.Native.version+1, n.Availability == "drain"
+	n.Native.version, n.InService, n.Drained = n.Native.version+1, n.Availability == "active", n.Availability == "drain"
+	n.Silent = n.Down == "is down"
 	return n
 }
 

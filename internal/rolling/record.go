@@ -80,11 +80,6 @@ func (p progress) stageOf(id string) stage {
 	}
 }
 
-func (r record) values() map[string]string {
-	r.Format = format
-	return map[string]string{RecordKey: encode(r)}
-}
-
 // finished returns the values that end the node's turn, and the IDs that the node then forgets.
 func (p progress) finished() (values map[string]string, forgotten []string) {
 	ids := append(slices.DeleteFunc(slices.Clone(p.done), func(id string) bool { return id == p.record.ID }), p.record.ID)

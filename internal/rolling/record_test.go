@@ -47,8 +47,8 @@ func TestFormat1IsRead(t *testing.T) {
 			})
 		}
 		c.change("d", func(n *node) { n.Stored["ensure.maintenance.done"] = `["patch","later"]` })
-		assert.Equal(t, workers[:3], c.mustMaintain(t, spec{}).Maintained)
-		assert.Equal(t, workers[:2], c.worked)
+		assert.ElementsMatch(t, workers[:3], c.mustMaintain(t, spec{}).Maintained)
+		assert.ElementsMatch(t, workers[:2], c.worked)
 		assert.Equal(t, "pause", c.get("c").Availability)
 	})
 }

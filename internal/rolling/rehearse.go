@@ -35,7 +35,7 @@ func (m *maintenance[N]) rehearse(ctx context.Context, group *converge.Group) ([
 		}
 	}
 	err := group.Run(ctx, parallelism, children...)
-	return turns, errs.Join(slices.Concat([]error{err}, m.latest.refusals(), blockers)...)
+	return turns, errs.Join(slices.Concat([]error{err}, m.latest.refusals(everyNode), blockers)...)
 }
 
 // check is the dry run that precedes a real run's first new turn, so that a blocker on the last node stops the call
@@ -45,7 +45,7 @@ func (m *maintenance[N]) check(ctx context.Context) error {
 		return m.latest.leftOut()
 	}
 	opts := &ensure.Options{DryRun: true, RetryTimeout: m.options.RetryTimeout}
-	_, err := converge.RunParent(ctx, converge.Call{Label: "no further node was started"}, checker[N]{m}, opts)
+	_, err := converge.RunParent(ctx, converge.Call{Label: "checking the nodes"}, checker[N]{m}, opts)
 	return err
 }
 

@@ -63,7 +63,7 @@ func (m *maintenance[N]) RunChildren(ctx context.Context, group *converge.Group)
 		return errs.Join(blockers, m.latest.leftOut())
 	}
 	// While a node is drained, the other nodes may seem to have nowhere to move their work. So unfinished turns go before the check.
-	resumes := slices.ContainsFunc(m.latest.all, member[N].begun)
+	resumes := slices.ContainsFunc(m.latest.due(), member[N].begun)
 	if !resumes {
 		if err := m.check(ctx); err != nil {
 			return err
@@ -74,16 +74,27 @@ func (m *maintenance[N]) RunChildren(ctx context.Context, group *converge.Group)
 	return m.withAdvice(err)
 }
 
-func (m *maintenance[N]) rollAll(ctx context.Context, group *converge.Group, resumes bool) error {
-	if resumes {
-		if err := m.roll(ctx, group, member[N].begun); err != nil {
+// resume ends the unfinished turns, and then checks the other nodes. The turns that cost nothing go first, since
+// no limit must keep their nodes out of service.
+func (m *maintenance[N]) resume(ctx context.Context, group *converge.Group) error {
+	for _, wanted := range []func(member[N]) bool{member[N].costsNothing, member[N].begun} {
+		if err := errs.Join(m.latest.refusals(wanted)...); err != nil {
 			return err
 		}
-		if err := m.check(ctx); err != nil {
+		if err := m.roll(ctx, group, wanted); err != nil {
 			return err
 		}
 	}
-	if err := m.roll(ctx, group, func(member[N]) bool { return true }); err != nil {
+	return m.check(ctx)
+}
+
+func (m *maintenance[N]) rollAll(ctx context.Context, group *converge.Group, resumes bool) error {
+	if resumes {
+		if err := m.resume(ctx, group); err != nil {
+			return err
+		}
+	}
+	if err := m.roll(ctx, group, everyNode); err != nil {
 		return err
 	}
 	if gone := len(m.selected) - len(m.latest.where(func(node member[N]) bool { return node.Selected })); gone > 0 {
@@ -132,7 +143,7 @@ func (m *maintenance[N]) withAdvice(err error) error {
 	if err == nil || len(unfinished) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; left drained, or partly drained: %s; call again with the same ID to go on, or to give a node up, %s",
+	return fmt.Errorf("%w; left drained, or partly drained: %s; call again with the same ID to go on, or to give a node up, deselect it and %s",
 		err, listed(unfinished), m.spec.Terms.Restore)
 }
 

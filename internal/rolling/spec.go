@@ -3,6 +3,7 @@ package rolling
 import (
 	"context"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/ensure/ensure"
@@ -14,6 +15,7 @@ type Spec[N any] struct {
 	ID             string
 	MaxUnavailable int
 	BreakQuorum    bool
+	ReturnTimeout  time.Duration
 	Work           func(context.Context, N) error
 	Terms          Terms
 }

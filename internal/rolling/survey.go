@@ -26,15 +26,27 @@ func newMember[N any](node Node[N], id string) member[N] {
 
 func (m member[N]) begun() bool { return m.stage != "" && m.stage != done }
 
-// isOut reports whether a maintenance has taken the node out of service, so that going on with the node costs nothing more.
-// A user who puts the node's availability back has given the turn up.
+// isOut reports whether a turn, of any maintenance, keeps the node out of service. A user who puts the node
+// back has given the turn up. A node that was drained before its turn is out only once Work may have begun.
 func (m member[N]) isOut() bool {
-	return m.record.Stage != "" && (m.Availability != m.record.Restore || m.begun() && (m.Down != "" || m.record.Stage == worked))
+	r := m.record
+	return r.Stage != "" && !m.InService && (m.Availability != r.Restore || m.Drained && r.Stage != draining)
+}
+
+// costsNothing reports whether the rest of the node's turn would take nothing more out of service.
+func (m member[N]) costsNothing() bool {
+	return m.stage == worked || m.stage == working && m.Drained || m.begun() && m.Silent
+}
+
+// startsOver reports whether a user has put a node in service that was not in service before its turn.
+// The turn must then record the node's availability again.
+func (m member[N]) startsOver() bool {
+	return m.begun() && m.stage != worked && m.InService && m.Availability != m.record.Restore
 }
 
 // rank is the order of the turns. The leader goes last, so that the cluster needs only one election.
 func (m member[N]) rank() int {
-	return slices.Index([]bool{m.begun() && m.isOut(), m.begun(), !m.Manager, !m.Leader, true}, true)
+	return slices.Index([]bool{m.costsNothing(), m.begun(), !m.Manager, !m.Leader, true}, true)
 }
 
 // survey is the cluster at one moment. Its methods make every decision on which node may go, with no request.
@@ -48,7 +60,7 @@ func newSurvey[N any](spec Spec[N], nodes []Node[N]) survey[N] {
 	for i, node := range nodes {
 		s.all[i] = newMember(node, spec.ID)
 		// Work may change the very label that selected its node.
-		s.all[i].Selected = node.Selected || s.all[i].begun()
+		s.all[i].Selected = node.Selected || s.all[i].begun() && s.all[i].isOut()
 	}
 	slices.SortFunc(s.all, func(a, b member[N]) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
@@ -68,12 +80,16 @@ func (s survey[N]) where(keep func(member[N]) bool) (members []member[N]) {
 // stuck says why a node is unavailable in a way that neither time nor this maintenance is known to mend, or returns "".
 func (s survey[N]) stuck(m member[N]) string {
 	switch terms := s.spec.Terms; {
-	case m.begun():
+	case m.begun() && m.Selected:
 		return ""
 	case m.unreadable != nil:
 		return fmt.Sprintf("%s cannot be judged (its %s %v)", m.Name, terms.Store, m.unreadable)
 	case m.isOut():
-		return fmt.Sprintf("%s is unfinished in the maintenance %q (finish that maintenance, or %s)", m.Name, m.record.ID, terms.Restore)
+		giveUp := terms.Restore
+		if m.Availability == m.record.Restore {
+			giveUp = "remove its " + terms.Store + " " + RecordKey
+		}
+		return fmt.Sprintf("%s is unfinished in the maintenance %q (finish that maintenance, or %s)", m.Name, m.record.ID, giveUp)
 	case m.Down != "" && m.Busy == "":
 		return m.Name + " " + m.Down
 	default:
@@ -86,10 +102,10 @@ func (s survey[N]) away(m member[N]) string {
 	switch stuck := s.stuck(m); {
 	case stuck != "":
 		return stuck
-	case m.isOut():
+	case m.Busy != "" || m.Down != "":
+		return m.Name + " " + cmp.Or(m.Busy, m.Down)
+	case m.isOut() && m.stage != draining: // two turns that were cut off in their drains must not wait for each other
 		return m.Name + " is in maintenance"
-	case m.Busy != "":
-		return m.Name + " " + m.Busy
 	default:
 		return ""
 	}
@@ -129,7 +145,7 @@ func (s survey[N]) overLimit(unavailable func(member[N]) string, besides string)
 
 // againstQuorum says why the cluster cannot spare a node, or returns "".
 func (s survey[N]) againstQuorum(unavailable func(member[N]) string, node member[N]) string {
-	if !node.Manager || node.begun() && node.Down != "" {
+	if !node.Manager || node.begun() && node.Silent {
 		return ""
 	}
 	total := len(s.where(func(m member[N]) bool { return m.Manager }))
@@ -147,11 +163,13 @@ func (s survey[N]) againstQuorum(unavailable func(member[N]) string, node member
 	}
 }
 
-// refusals returns what forbids the turns that are due, however long the call waits.
-func (s survey[N]) refusals() (refusals []error) {
-	due := s.due()
-	if over := s.overLimit(s.stuck, ""); over != "" && slices.ContainsFunc(due, func(m member[N]) bool { return !m.isOut() }) {
-		refusals = append(refusals, errs.Refused("no further node may be taken: %s; bring them back, or raise MaxUnavailable", over))
+func everyNode[N any](member[N]) bool { return true }
+
+// refusals returns what forbids the wanted turns, however long the call waits.
+func (s survey[N]) refusals(wanted func(member[N]) bool) (refusals []error) {
+	due := slices.DeleteFunc(s.due(), func(m member[N]) bool { return !wanted(m) })
+	if over := s.overLimit(s.stuck, ""); over != "" && slices.ContainsFunc(due, func(m member[N]) bool { return !m.costsNothing() }) {
+		refusals = append(refusals, errs.Refused("%s; bring back what is unavailable, or raise MaxUnavailable", over))
 	}
 	for _, m := range due {
 		if reason := s.againstQuorum(s.stuck, m); reason != "" && m.stage != worked {
@@ -177,7 +195,7 @@ func (s survey[N]) next(due []member[N], running map[string]bool) (_ *member[N],
 			return nil, wait
 		case len(running) >= s.spec.limit(), managerRuns, m.Manager && len(running) > 0:
 			return nil, "the nodes that have been started"
-		case m.isOut():
+		case m.costsNothing():
 			return &m, ""
 		case m.Busy != "":
 			wait = cmp.Or(wait, unavailable(m))

@@ -46,6 +46,9 @@ func (t *turn[N]) run(ctx context.Context, opts *ensure.Options) (ensure.Report,
 }
 
 func (t *turn[N]) take(ctx context.Context) error {
+	if t.node.stage == working {
+		t.report.Warnings = []string{"Work is repeated, because an earlier call began it and did not record its end"}
+	}
 	if err := t.advance(ctx, draining); err != nil || t.node.stage == done {
 		return err
 	}
@@ -57,15 +60,12 @@ func (t *turn[N]) take(ctx context.Context) error {
 	}
 	t.tell(ctx, "waiting for it to be back")
 	if err := t.include(t.fleet.AwaitReturn(ctx, t.node.Node, t.node.record.Boot, &t.opts)); err != nil {
-		return errs.Join(blocked, err)
+		return errs.Join(blocked, fmt.Errorf("it is not back from its work, which has succeeded and so is never repeated: %w", err))
 	}
 	return errs.Join(blocked, t.advance(ctx, done))
 }
 
 func (t *turn[N]) drainAndWork(ctx context.Context) error {
-	if t.node.stage == working {
-		t.report.Warnings = append(t.report.Warnings, "Work is repeated, because an earlier call began it and did not record its end")
-	}
 	// OpenShift's machine-config operator ends an update by uncordoning the node, whoever cordoned it.
 	const mostDrains = 3
 	var blocked error
@@ -112,6 +112,10 @@ func (t *turn[N]) work(ctx context.Context) error {
 // advance stores the node's next stage.
 func (t *turn[N]) advance(ctx context.Context, to stage) error {
 	call := converge.Call{Kind: t.report.ResourceKind, Name: t.report.ResourceName}
+	// After the work, the API may be away for as long as the node is. Giving up on the record would repeat the work.
+	if (to == worked || to == done) && t.spec.ReturnTimeout > converge.DefaultWaitLimit {
+		call.Timeout = t.spec.ReturnTimeout
+	}
 	step := &advance[N]{turn: t, from: t.node.stage, to: to}
 	err := t.include(converge.Run(ctx, call, step, &t.opts))
 	if err == nil && step.next != nil {

@@ -17,12 +17,12 @@ import (
 const (
 	// headStart is how long a manager may take to respond before the next manager is asked as well.
 	headStart = time.Second
-	// readLimit is just over the 20 seconds that a manager without quorum takes to say so.
-	readLimit = 25 * time.Second
+	// silenceLimit is just over the 20 seconds that a manager without quorum takes to say so.
+	silenceLimit = 25 * time.Second
 )
 
 // errSilent does not match context.DeadlineExceeded, which is reserved for the caller's own deadline.
-var errSilent = fmt.Errorf("no response in %s", readLimit)
+var errSilent = fmt.Errorf("no response in %s", silenceLimit)
 
 // failover sends requests to one of several managers, and moves on when that manager is away.
 type failover struct {
@@ -86,10 +86,11 @@ type unsentError struct{ error }
 
 func (e *unsentError) Unwrap() error { return e.error }
 
-func limited(ctx context.Context, read func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, readLimit, errSilent)
+// limited gives up on a silent manager sooner than a client of one daemon would, since other managers may work.
+func limited(ctx context.Context, send func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, silenceLimit, errSilent)
 	defer cancel()
-	err := read(ctx)
+	err := send(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 		return readFailure(errSilent)
 	}

@@ -94,9 +94,11 @@ func (c *Client) create(ctx context.Context, r request, secrets ...string) (stri
 // send addresses a request to the daemon's own API version, and returns the body of a success.
 func (c *Client) send(ctx context.Context, r request) (body []byte, _ error) {
 	if c.FailsOver() {
-		err := c.failover.once(ctx, func(manager *Client) (err error) {
-			body, err = manager.send(ctx, r)
-			return err
+		err := c.failover.once(ctx, func(manager *Client) error {
+			return limited(ctx, func(ctx context.Context) (err error) {
+				body, err = manager.send(ctx, r)
+				return err
+			})
 		})
 		return body, err
 	}
