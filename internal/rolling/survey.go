@@ -44,9 +44,10 @@ func (m member[N]) startsOver() bool {
 	return m.begun() && m.stage != worked && m.InService && m.Availability != m.record.Restore
 }
 
-// rank is the order of the turns. The leader goes last, so that the cluster needs only one election.
+// rank is the order of the turns. An unfinished node that is silent goes first, since other turns may need it back.
+// The leader goes last, so that the cluster needs only one election.
 func (m member[N]) rank() int {
-	return slices.Index([]bool{m.costsNothing(), m.begun(), !m.Manager, !m.Leader, true}, true)
+	return slices.Index([]bool{m.begun() && m.Silent, m.costsNothing(), m.begun(), !m.Manager, !m.Leader, true}, true)
 }
 
 // survey is the cluster at one moment. Its methods make every decision on which node may go, with no request.
@@ -97,18 +98,13 @@ func (s survey[N]) stuck(m member[N]) string {
 	}
 }
 
-// away says why a node is unavailable now, or returns "".
+// away says why a node is unavailable now, or returns "". This maintenance's own unfinished turns do not count: they
+// go before any new turn, and must not wait for each other.
 func (s survey[N]) away(m member[N]) string {
-	switch stuck := s.stuck(m); {
-	case stuck != "":
-		return stuck
-	case m.Busy != "" || m.Down != "":
-		return m.Name + " " + cmp.Or(m.Busy, m.Down)
-	case m.isOut() && m.stage != draining: // two turns that were cut off in their drains must not wait for each other
-		return m.Name + " is in maintenance"
-	default:
-		return ""
+	if state := cmp.Or(m.Busy, m.Down); state != "" {
+		return cmp.Or(s.stuck(m), m.Name+" "+state)
 	}
+	return s.stuck(m)
 }
 
 // due returns the selected nodes that need a turn and can have it.
