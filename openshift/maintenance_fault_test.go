@@ -145,7 +145,7 @@ func twoCallers(c *cluster) {
 }
 
 // The lock is one for the whole cluster, so this scenario cannot share the real server.
-func TestFaultsOfAMaintenance(t *testing.T) {
+func TestFaultsInAMaintenance(t *testing.T) {
 	t.Parallel()
 	const firstDrainRead = 11 // after the list, the lock, the check and the first record
 	s := sweep(onFake)

@@ -3,4 +3,4 @@
 package contract
 
 // faultStride makes a sweep try every fault at every request.
-const faultStride = 1
+var faultStride = 1
