@@ -2,6 +2,7 @@ package waitfor
 
 import (
 	"context"
+	"strconv"
 	"strings"
 )
 
@@ -10,8 +11,9 @@ import (
 // is then polled to confirm it. The result has the capture groups of all the conditions, in order.
 type All []Condition
 
-// Any holds as soon as one of its conditions holds, and the result has that condition's capture groups. The
-// conditions are polled concurrently, each at its own pace, so a slow condition delays no other.
+// Any holds as soon as one of its conditions holds. The result has that condition's capture groups, and its
+// index in [Result.AnyIndexes]. The conditions are polled concurrently, each at its own pace, so a slow
+// condition delays no other.
 type Any []Condition
 
 func (c All) describe(withPatterns bool) string { return describeEach(c, " and ", withPatterns) }
@@ -22,7 +24,21 @@ func describeEach(conditions []Condition, conjunction string, withPatterns bool)
 	for i, condition := range conditions {
 		texts[i] = describe(condition, withPatterns)
 	}
-	return "(" + strings.Join(texts, conjunction) + ")"
+	return "(" + strings.Join(firstFew(texts), conjunction) + ")"
+}
+
+// firstFew keeps the text about thousands of conditions short. It returns the first texts, and then the
+// number of those that it leaves out.
+func firstFew(texts []string) []string {
+	const most, room = 10, 1000
+	length := 0
+	for i, text := range texts {
+		if i == most || length >= room {
+			return append(texts[:i:i], strconv.Itoa(len(texts)-i)+" more")
+		}
+		length += len(text)
+	}
+	return texts
 }
 
 func (c All) prepare(ctx context.Context, w *wait) *node {

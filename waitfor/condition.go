@@ -4,19 +4,19 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"runtime"
 	"strconv"
 	"time"
 
 	"github.com/ensure/ensure/internal/errs"
+	"github.com/ensure/ensure/internal/fakeclock"
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// Condition is something to wait for. Only this package's types implement it; use [Func] for a condition of
-// your own. Each of the types also has a Validate method, which finds mistakes without polling.
+// Condition is something to wait for. Only this package's types implement it; use [Probe] or [Func] for a
+// condition of your own. Each of the types also has a Validate method, which finds mistakes without polling.
 type Condition interface {
 	// prepare records any validation problems in w, and returns a node that holds the state of this one wait.
-	// It must open nothing, since Validate calls it too.
+	// It must open nothing if w.validateOnly is set.
 	prepare(ctx context.Context, w *wait) *node
 	// describe returns the words that follow "wait for" in an error or a log record.
 	describe(withPatterns bool) string
@@ -27,16 +27,17 @@ type pollFunc func(ctx context.Context) observation
 
 // observation is what one poll saw, and when the next poll is due.
 type observation struct {
-	met   bool
-	match textsearch.Match
+	met        bool
+	match      textsearch.Match
+	anyIndexes []int
+	warnings   []string // what the poll could not see, though it found that the condition is met
 
 	detail     string // why the condition is not met
 	cause      error  // the error that detail describes, if any
 	pollFailed bool   // the poll could not tell whether the condition holds, though a later poll may
 	fatal      error  // an error that ends the wait
 
-	next time.Time
-	wake <-chan struct{} // if not nil, closed at a file event, which makes the next poll due at once
+	pace pace
 }
 
 // wait is the state that the conditions of one call share.
@@ -44,22 +45,21 @@ type wait struct {
 	start    time.Time
 	interval time.Duration
 	stop     <-chan struct{} // closed when polls must stop
-	watcher  *watcher        // nil if this wait does not use file events
+	shares   bool            // the wait uses the process's file watcher, port poller and rates of polls
+	inbox    inbox
 	closers  []func()
 
-	validateOnly bool   // no poll will follow, so prepare must not resolve names
+	validateOnly bool   // no poll will follow, so prepare must not resolve names or open anything
 	path         string // of the condition that is being prepared, such as "[1]" or "abort"
 	problems     errs.Problems
 	failure      error // an error of prepare that is not a validation error, such as a DNS timeout
 }
 
 func newWait(ctx context.Context, start time.Time, interval time.Duration, repeats bool) *wait {
-	w := &wait{start: start, interval: interval, stop: ctx.Done()}
-	if repeats && interval == 0 && canWatchSafely(runtime.GOOS) {
-		w.watcher = newWatcher()
-		w.closers = append(w.closers, w.watcher.close)
+	return &wait{
+		start: start, interval: interval, stop: ctx.Done(), inbox: inbox{filled: make(chan struct{}, 1)},
+		shares: repeats && interval == 0 && !fakeclock.Active(),
 	}
-	return w
 }
 
 // err returns the error that keeps the wait from starting, or nil.
@@ -126,13 +126,4 @@ func ended(ctx context.Context) error {
 func isNil(value any) bool {
 	v := reflect.ValueOf(value)
 	return value == nil || (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

@@ -7,13 +7,17 @@ import "context"
 // because some kernels and sandboxes lack sock_diag.
 type NetlinkCounter struct {
 	_ [0]func()
+
+	// Namespace is the file of the network namespace to count in, such as "/proc/1234/ns/net" or a Docker
+	// container's SandboxKey. Empty means the caller's namespace. Another namespace needs CAP_SYS_ADMIN.
+	Namespace string
 }
 
 // CountConns implements [ConnCounter]. On systems other than Linux, it returns [errors.ErrUnsupported].
-func (NetlinkCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCPState]int, error) {
+func (c NetlinkCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCPState]int, error) {
 	t, err := newTally(ctx, query)
 	if err == nil {
-		err = t.addSockDiag(ctx)
+		err = t.addSockDiag(ctx, c.Namespace)
 	}
 	if err != nil {
 		return nil, err

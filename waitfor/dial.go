@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"time"
 	"unicode"
+
+	"github.com/ensure/ensure/internal/errs"
 )
 
 const (
@@ -104,6 +106,14 @@ func isLoopback(host string) bool {
 // local reports whether a failed poll of the endpoint stays on this machine.
 func (e endpoint) local() bool { return e.network == "unix" || isLoopback(e.host) }
 
+// loopbackPort returns 0 unless the endpoint is a TCP port on this machine's loopback.
+func (e endpoint) loopbackPort() uint16 {
+	if !isLoopback(e.host) {
+		return 0
+	}
+	return e.port
+}
+
 func (e endpoint) ofFamily(addrs []netip.Addr) []netip.Addr {
 	return slices.DeleteFunc(addrs, func(addr netip.Addr) bool {
 		return e.network == "tcp4" && !addr.Is4() || e.network == "tcp6" && addr.Is4()
@@ -193,6 +203,32 @@ func (e endpoint) tryEach(ctx context.Context, try func(ctx context.Context, add
 		joined.observation, joined.decisive = decided.observation, true
 	}
 	return joined
+}
+
+// dialHost connects to any address of "host:port", by the address rules of [PortOpen].
+func dialHost(ctx context.Context, network, address string) (net.Conn, error) {
+	host, port, _ := net.SplitHostPort(address)
+	if len(fixedAddrs(host)) < 2 {
+		return dial(ctx, network, address, defaultConnectTimeout)
+	}
+	first := make(chan net.Conn, 1)
+	e := endpoint{network: network, host: host, port: portNumber(port)}
+	outcome := e.tryEach(ctx, func(ctx context.Context, address string) attempt {
+		conn, err := dial(ctx, network, address, defaultConnectTimeout)
+		if err != nil {
+			return attempt{observation: observation{detail: dialFailure(address, err), cause: err}}
+		}
+		select {
+		case first <- conn:
+		default:
+			_ = conn.Close()
+		}
+		return attempt{decisive: true}
+	})
+	if len(first) == 0 {
+		return nil, errs.Reword(outcome.cause, outcome.detail)
+	}
+	return <-first, nil
 }
 
 // errOwnPort means that the dialling socket was assigned the very port that it was to connect to.

@@ -1,4 +1,5 @@
-// Package waitfor waits for ports, files, HTTP endpoints and drained connections.
+// Package waitfor waits for ports, HTTP endpoints, files, processes and their output, DNS names, drained
+// connections, and any client's own health check. In a test, use package waitfortest.
 //
 // A [Condition] is a plain value that can be reused, and shared between goroutines. [Until] polls a
 // condition until it holds, and [Check] polls it once. Neither function counts an unknown state as success:

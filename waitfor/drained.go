@@ -1,22 +1,20 @@
 package waitfor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 )
 
-// Drained holds when a local TCP port has no connections left. A scan of a busy socket table can miss a
-// row, so the condition holds only when two scans in a row find no connection.
+// Drained holds when a local TCP port has no connections left. A scan of a busy table can miss a connection,
+// so Drained confirms a count of zero with further scans. If it lacks the means or the privilege to see
+// everything, it still holds, and [Result.Warnings] says what it could not see.
 type Drained struct {
 	// Port is the local port. It is required.
 	Port int
@@ -35,8 +33,9 @@ type Drained struct {
 	// on such a socket.
 	States []TCPState
 
-	// Counter scans the sockets. Nil means [ProcfsCounter] on Linux and [GopsutilCounter] elsewhere.
-	// An error from the counter ends the wait.
+	// Counter counts the connections, and an error from it ends the wait. On Linux, nil means [ProcfsCounter],
+	// and also [ConntrackCounter] if the caller has CAP_NET_ADMIN. Elsewhere, nil means [GopsutilCounter].
+	// A counter that is set is the only source: a ProcfsCounter alone does not see a container's published port.
 	Counter ConnCounter
 }
 
@@ -49,47 +48,42 @@ func (c Drained) describe(bool) string {
 
 func (c Drained) prepare(ctx context.Context, w *wait) *node {
 	query, counter := c.query(ctx, w), c.Counter
+	scanPace := fastPace
 	if isNil(counter) {
-		counter = defaultCounter()
-	}
-	scanPace := callbackPace
-	switch counter.(type) {
-	case ProcfsCounter, NetlinkCounter, GopsutilCounter:
-		scanPace = fastPace
+		counter = nil
+	} else if !checkCounter(w, counter) {
+		scanPace = callbackPace
 	}
 
 	return leaf(func(ctx context.Context) observation {
-		for range 2 {
-			start := time.Now()
-			counts, err := counter.CountConns(ctx, query)
-			// A scan that was cut short may return no sockets and no error.
-			if err := cmp.Or(err, ctx.Err()); err != nil {
-				return observation{fatal: err}
-			}
-			if left := remaining(counts); left != "" {
-				return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + left, next: w.after(scanPace.slowedFor(time.Since(start)))}
-			}
+		start, count := time.Now(), census{query: query}
+		switch err := count.take(ctx, counter); {
+		case err != nil:
+			return observation{fatal: err}
+		case count.left != "":
+			return observation{detail: "port " + strconv.Itoa(c.Port) + " has " + count.left, pace: scanPace.slowedFor(time.Since(start))}
+		default:
+			return observation{met: true, warnings: count.warnings}
 		}
-		return observation{met: true}
 	})
 }
 
-func defaultCounter() ConnCounter {
-	if runtime.GOOS == "linux" {
-		return ProcfsCounter{}
-	}
-	return GopsutilCounter{}
-}
-
-// remaining lists the counts that are not zero, as in "2 ESTABLISHED, 1 TIME_WAIT".
-func remaining(counts map[TCPState]int) string {
-	var parts []string
-	for _, state := range slices.Sorted(maps.Keys(counts)) {
-		if counts[state] != 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+// checkCounter records a counter's problems in w, and reports whether it consists of this package's counters.
+func checkCounter(w *wait, counter ConnCounter) (builtIn bool) {
+	switch counter := counterValue(counter).(type) {
+	case ProcfsCounter, NetlinkCounter, GopsutilCounter, ConntrackCounter:
+		return true
+	case SumCounter:
+		if err := counter.validate(); err != nil {
+			w.problems.Include(w.path, err)
+			return false
+		}
+		builtIn = true
+		for _, part := range counter {
+			builtIn = checkCounter(w, part) && builtIn
 		}
 	}
-	return strings.Join(parts, ", ")
+	return builtIn
 }
 
 func (c Drained) query(ctx context.Context, w *wait) ConnQuery {

@@ -19,7 +19,13 @@ import (
 	"github.com/ensure/ensure/waitfor"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(childVariable) != "" {
+		runChild(os.Args[1:])
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // waitLimit is how long a wait that should succeed is given. Only a failing test uses it up.
 const waitLimit = 20 * time.Second

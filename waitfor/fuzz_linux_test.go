@@ -25,7 +25,8 @@ func FuzzSockets(f *testing.F) {
 
 		sockets, err := newTally(t.Context(), ConnQuery{Port: 80, States: linuxStates})
 		require.NoError(t, err)
-		if sockets.addDiagResponse([]byte(text)) {
+		if len(text) >= diagResponseSize {
+			sockets.addDiagResponse([]byte(text))
 			once := maps.Clone(sockets.counts)
 			sockets.addDiagResponse([]byte(text))
 			require.Equal(t, once, sockets.counts, "a repeated response is the same socket")

@@ -3,12 +3,9 @@ package waitfor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
@@ -17,18 +14,24 @@ import (
 	"time"
 
 	"github.com/ensure/ensure/internal/errs"
-	"github.com/ensure/ensure/internal/textsearch"
 )
 
-// HTTP holds when the response to a GET request has an acceptable status and, if Pattern is set, a matching
-// body.
+// HTTP holds when the response to a request has an acceptable status and passes the checks that are set:
+// JSON, Pattern and Check, in that order.
 type HTTP struct {
-	// URL is an http or https URL, or has any other scheme that the transport of Client supports. An empty
-	// host, as in "http://:8080/", means localhost. The URL's password and query appear in no error or log.
+	// URL is an http or https URL, or has any other scheme that the transport of Client supports. With the
+	// default client, its host is read as for [PortOpen]: "http://localhost:8080/" and "http://:8080/" both try
+	// loopback in both IP versions. The URL's password and query appear in no error or log.
 	URL string
 
 	// Header is sent with each request. It appears in no error or log.
 	Header http.Header
+
+	// Method defaults to GET. Every poll repeats the request, so the request must be safe to repeat.
+	Method string
+
+	// Body is sent with each request; give its Content-Type in Header. It appears in no error or log.
+	Body string
 
 	// Statuses are the acceptable status codes. An empty list means any code from 200 to 299.
 	Statuses []int
@@ -36,8 +39,21 @@ type HTTP struct {
 	// Pattern, if set, must match within the first 16 MiB of the response body.
 	Pattern string
 
-	// Client sends the requests. The default client follows a redirect unless its status is in Statuses,
-	// honours the environment's proxy variables, and keeps no connection open.
+	// JSON maps a JSON Pointer (RFC 6901) to the value that the response body must have there, as in
+	// {"/status": "UP", "/checks/0/healthy": "true"}. A string is compared without its quotes, and any other
+	// value as the server wrote it but without white space, so "1.0" is not "1". The body may have up to 16 MiB.
+	JSON map[string]string
+
+	// Check, if set, examines a response that has passed the other checks. An error means "not yet", as for a
+	// [Probe]. Check can read the body from its start, and need not close it.
+	Check func(*http.Response) error
+
+	// ShowExcerpt quotes the start of a body, or of a JSON value, that does not match, in the result, the error
+	// and the log. Leave it off if the response may hold a secret.
+	ShowExcerpt bool
+
+	// Client sends the requests. The default client follows a redirect unless its status is in Statuses, keeps
+	// cookies during one poll, honours the environment's proxy variables, and keeps no connection open.
 	Client *http.Client
 
 	// RequestTimeout limits one request, body included. It defaults to 10 seconds.
@@ -58,6 +74,13 @@ func (c HTTP) describe(withPatterns bool) string {
 	if c.Pattern != "" {
 		text += " with " + describePattern(c.Pattern, withPatterns)
 	}
+	if len(c.JSON) > 0 {
+		var values []string
+		for _, pointer := range slices.Sorted(maps.Keys(c.JSON)) {
+			values = append(values, fmt.Sprintf("%q at %s", c.JSON[pointer], describePointer(pointer)))
+		}
+		text += " with " + strings.Join(firstFew(values), " and ")
+	}
 	return text
 }
 
@@ -68,8 +91,8 @@ func (c HTTP) wantedStatuses() string {
 	return fmt.Sprint(c.Statuses)
 }
 
-// validate records the condition's problems in w, and returns the URL's host.
-func (c HTTP) validate(w *wait) string {
+// validate records the condition's problems in w, and returns the URL's host and port.
+func (c HTTP) validate(w *wait) endpoint {
 	for i, status := range c.Statuses {
 		if status < 100 || status > 999 {
 			w.addProblem(itemPath("statuses", i), "%d is not an HTTP status", status)
@@ -77,6 +100,16 @@ func (c HTTP) validate(w *wait) string {
 	}
 	w.checkNotNegative("requestTimeout", c.RequestTimeout)
 	const controls, separators = "\r\n\x00", ` "(),/:;<=>?@[\]{}`
+	if strings.ContainsAny(c.Method, controls+separators) || strings.ContainsFunc(c.Method, func(r rune) bool { return r < ' ' || r > '~' }) {
+		w.addProblem("method", "%q is not an HTTP method", c.Method)
+	} else if c.Method == http.MethodHead && (c.Pattern != "" || len(c.JSON) > 0) {
+		w.addProblem("method", "the response to HEAD has no body for Pattern or JSON to match")
+	}
+	for _, pointer := range slices.Sorted(maps.Keys(c.JSON)) {
+		if !isJSONPointer(pointer) {
+			w.addProblem("json["+pointer+"]", `is not a JSON Pointer such as "/checks/0/status"; in a key, write / as ~1 and ~ as ~0`)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(c.Header)) {
 		switch {
 		case name == "" || strings.ContainsAny(name, controls+separators):
@@ -89,116 +122,52 @@ func (c HTTP) validate(w *wait) string {
 	return c.validateURL(w)
 }
 
-func (c HTTP) validateURL(w *wait) (host string) {
+func (c HTTP) validateURL(w *wait) endpoint {
 	u, err := url.Parse(c.URL)
 	web := err == nil && (u.Scheme == "http" || u.Scheme == "https")
 	if err == nil && !web && u.Scheme != "" && u.Opaque == "" && c.Client != nil && c.Client.Transport != nil {
-		return u.Hostname() // the caller's transport may know the scheme
+		return endpoint{host: u.Hostname()} // the caller's transport may know the scheme
 	}
 	if !web || u.Host == "" {
 		w.addProblem("url", `must have the form "http://host:port/path"`)
-		return ""
+		return endpoint{}
 	}
-	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]), 10, 16)
+	if err != nil || port == 0 {
 		w.addProblem("url", "the port %s is not from 1 to 65535", u.Port())
 	}
-	return u.Hostname()
+	return endpoint{host: u.Hostname(), port: uint16(port)}
 }
 
 func (c HTTP) prepare(_ context.Context, w *wait) *node {
-	local, stream := isLoopback(c.validate(w)), w.compile(c.Pattern)
+	e, stream := c.validate(w), w.compile(c.Pattern)
 	urlField := fieldPath(w.path, "url")
+	var port uint16 // unknown with the caller's client, which may dial anywhere
+	client := func() *http.Client { return c.Client }
 	if c.Client == nil {
-		c.Client = c.defaultClient()
-		w.closers = append(w.closers, c.Client.CloseIdleConnections) // which also ends abandoned dials
+		transport := defaultTransport()
+		port, client = e.loopbackPort(), func() *http.Client { return c.defaultClient(transport) }
+		w.closers = append(w.closers, transport.CloseIdleConnections) // which also ends abandoned dials
 	}
-	return leaf(func(ctx context.Context) observation {
-		match, err := c.get(ctx, stream)
+	return w.onPort(port, func(ctx context.Context) observation {
+		var connected atomic.Bool
+		match, err := c.request(ctx, client(), stream, &connected)
 		if err == nil {
 			return observation{met: true, match: match}
 		}
 		err = errs.Redact(err, c.secrets()) // a peer that is not an HTTP server may echo the request
-		seen := observation{detail: c.shownURL() + ": " + err.Error(), cause: err, next: w.after(slowPace)}
+		seen := observation{detail: c.shownURL() + ": " + errs.Printable(err.Error()), cause: err, pace: slowPace}
 		if scheme, _, _ := strings.Cut(c.URL, ":"); err.Error() == fmt.Sprintf("unsupported protocol scheme %q", strings.ToLower(scheme)) {
 			seen.fatal = errs.Invalid(urlField, "%w", err) // package http has no type for this error
 		}
-		// A refusal after a redirect means that the first server did answer, so it is polled slowly.
-		if local && isAny(err, errsRefused) && !errors.Is(err, errRedirected) {
-			seen.next = w.after(fastPace)
+		if e.local() && isAny(err, errsRefused) && !connected.Load() {
+			seen.pace = fastPace
 		}
 		return seen
 	})
 }
 
-func (c HTTP) defaultClient() *http.Client {
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DisableKeepAlives:   true,
-			TLSHandshakeTimeout: defaultConnectTimeout,
-			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-				return dial(ctx, network, address, defaultConnectTimeout)
-			},
-		},
-		CheckRedirect: func(next *http.Request, via []*http.Request) error {
-			const maxRedirects = 10
-			defaultToLocalhost(next.URL)
-			if len(via) >= maxRedirects || slices.Contains(c.Statuses, next.Response.StatusCode) {
-				return http.ErrUseLastResponse
-			}
-			return nil
-		},
-	}
-}
-
 func (c HTTP) secrets() []string {
 	_, query, _ := strings.Cut(c.URL, "?")
-	return slices.Concat(append(slices.Collect(maps.Values(c.Header)), []string{query})...)
-}
-
-// defaultToLocalhost fills in the host of a URL such as "http://:8080/". Without a host name, package
-// http does not know that the URL is local, and sends the request to HTTP_PROXY.
-func defaultToLocalhost(u *url.URL) {
-	if (u.Scheme == "http" || u.Scheme == "https") && strings.HasPrefix(u.Host, ":") {
-		u.Host = "localhost" + u.Host
-	}
-}
-
-var errRedirected = errors.New("after a redirect")
-
-func (c HTTP) get(ctx context.Context, stream *textsearch.Stream) (textsearch.Match, error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.RequestTimeout, defaultConnectTimeout+defaultReadTimeout))
-	defer cancel()
-	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	target, err := url.Parse(c.URL)
-	if err != nil {
-		return textsearch.Match{}, err
-	}
-	defaultToLocalhost(target)
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
-		return textsearch.Match{}, err
-	}
-	maps.Copy(request.Header, c.Header.Clone())
-	request.Host = cmp.Or(c.Header.Get("Host"), request.Host)
-
-	response, err := c.Client.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		if connected.Load() && isAny(err, errsRefused) {
-			return textsearch.Match{}, fmt.Errorf("%w: %w", errRedirected, failure.Err)
-		}
-		return textsearch.Match{}, failure.Err // a url.Error quotes the whole URL, secrets included
-	}
-	defer func() { _ = response.Body.Close() }()
-
-	status := response.StatusCode
-	switch {
-	case !slices.Contains(c.Statuses, status) && (len(c.Statuses) > 0 || status/100 != 2):
-		return textsearch.Match{}, fmt.Errorf("status %d", status)
-	case stream == nil:
-		return textsearch.Match{}, nil
-	default:
-		return responseReader{stream: stream, limit: 16 << 20}.read(response.Body, cancel)
-	}
+	return slices.Concat(append(slices.Collect(maps.Values(c.Header)), []string{query, c.Body})...)
 }

@@ -84,7 +84,7 @@ func TestAURLWithNoHostMeansThisMachine(t *testing.T) {
 }
 
 // Package http reads the proxy variables once, so the check runs in a process of its own.
-func TestAURLWithNoHostBypassesTheProxy(t *testing.T) {
+func TestAURLOfThisMachineBypassesTheProxy(t *testing.T) {
 	const variable = "WAITFOR_TEST_URL"
 	if url := os.Getenv(variable); url != "" {
 		result := check(t, waitfor.HTTP{URL: url, Pattern: "^arrived$"})
@@ -96,7 +96,8 @@ func TestAURLWithNoHostBypassesTheProxy(t *testing.T) {
 	server := httptest.NewServer(routes)
 	defer server.Close()
 	url := strings.Replace(server.URL, "127.0.0.1", "", 1)
-	routes.Handle("/redirect", http.RedirectHandler(url+"/", http.StatusFound))
+	routes.Handle("/redirect", http.RedirectHandler(url+"/wildcard", http.StatusFound))
+	routes.Handle("/wildcard", http.RedirectHandler(strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1), http.StatusFound))
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "arrived") })
 
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")

@@ -2,6 +2,7 @@ package waitfor
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -13,22 +14,22 @@ type pollResult struct {
 	took time.Duration
 }
 
-// alarm says when the next poll is due: at a time, unless that is zero, or sooner at a file event.
-type alarm struct {
-	at   time.Time
-	wake <-chan struct{}
-}
-
-// loop polls each leaf at the leaf's own pace, and evaluates the conditions whenever a poll ends. Only the
+// loop polls each leaf at the leaf's own pace, and evaluates the conditions whenever polls end. Only the
 // polls run on other goroutines.
 type loop struct {
+	wait        *wait
 	goal, abort *node // without Options.Abort, abort is an empty node, which never holds
 	lastPoll    time.Time
 	progress    progress
 
-	round   int // polls that start together share a round number
+	queue   queue
+	timer   *time.Timer
 	running int
 	done    chan pollResult
+
+	round      int         // polls that start together share a round number
+	unfinished map[int]int // for each round, how many of the goal's polls are running
+	roundEnded bool        // since the goal was last evaluated
 
 	aborted *observation
 	cancel  context.CancelFunc // ends the running polls
@@ -37,125 +38,146 @@ type loop struct {
 // run returns the observation that ended the wait: the goal met, a fatal error, or else the latest
 // observation. Every poll has ended when run returns.
 func (l *loop) run(ctx context.Context) observation {
-	l.done = make(chan pollResult, len(l.goal.leaves)+len(l.abort.leaves))
-	defer func() {
-		for l.cancel(); l.running > 0; l.running-- {
-			<-l.done
-		}
-	}()
+	leaves := slices.Concat(l.goal.leaves, l.abort.leaves)
+	l.done, l.unfinished, l.timer = make(chan pollResult, len(leaves)), map[int]int{}, time.NewTimer(forever)
+	defer l.stop(leaves)
+	if ended(ctx) == nil {
+		l.start(ctx, leaves)
+	}
 	for {
-		// A leaf is polled again if it did not hold, or to confirm that it still holds.
 		seen, confirm := l.goal.evaluate()
-		if seen.met || seen.fatal != nil {
-			return seen
+		// An attempt ends with a round of the goal's polls, unless a leaf must still be confirmed.
+		decided := seen.met || seen.fatal != nil
+		if decided || l.roundEnded && len(confirm) == 0 {
+			l.progress.attempt(ctx, l.goal, seen)
+		}
+		if l.roundEnded = false; decided {
+			return l.goal.explain(seen)
 		}
 		if l.aborted == nil {
 			reason, more := l.abort.evaluate()
-			if confirm = append(confirm, more...); reason.met || reason.fatal != nil {
+			if reason.met || reason.fatal != nil {
 				defer l.beginAbort(reason).Stop()
 			}
+			confirm = append(confirm, more...)
 		}
 
-		due, next := l.schedule(confirm)
-		if ended(ctx) != nil {
-			due, next = nil, alarm{}
-		}
-		switch {
+		switch due := l.takeDue(ctx, confirm); {
 		case len(due) > 0:
 			l.start(ctx, due)
-		case l.running == 0 && next.at.IsZero():
-			return seen
+		case l.running == 0 && len(l.queue) == 0:
+			return l.goal.explain(seen)
 		default:
-			l.await(ctx, next)
+			l.await(ctx)
 		}
+		// Polls that have ended together are evaluated together, which keeps a large All linear.
+		for range len(l.done) {
+			l.finish(ctx, <-l.done)
+		}
+	}
+}
+
+func (l *loop) stop(leaves []*node) {
+	l.timer.Stop()
+	for l.cancel(); l.running > 0; l.running-- {
+		<-l.done
+	}
+	for _, leaf := range leaves {
+		leaf.join(nil)
 	}
 }
 
 // beginAbort schedules one last poll of the goal, and returns the timer that limits that poll.
 func (l *loop) beginAbort(reason observation) *time.Timer {
 	l.aborted, l.lastPoll = &reason, time.Now()
+	l.queue.clear()
 	for _, leaf := range l.goal.leaves {
-		leaf.hadLastPoll = false
+		if leaf.hadLastPoll = false; !leaf.running && !leaf.last.met {
+			l.queue.schedule(leaf, l.lastPoll)
+		}
 	}
 	return time.AfterFunc(abortPollTime, l.cancel)
 }
 
-// schedule returns the leaves to poll now, and when to call schedule again.
-func (l *loop) schedule(confirm []*node) (due []*node, later alarm) {
-	leaves := l.goal.leaves
-	if l.aborted == nil {
-		leaves = slices.Concat(leaves, l.abort.leaves)
+// takeDue returns the leaves to poll now: those whose pause has ended, and those that must be confirmed.
+func (l *loop) takeDue(ctx context.Context, confirm []*node) []*node {
+	if ended(ctx) != nil {
+		l.queue.clear()
+		return nil
 	}
-	now := time.Now()
-	for _, leaf := range leaves {
-		next := earliest(leaf.last.next, l.lastPoll)
-		switch {
-		case leaf.running:
-		case slices.Contains(confirm, leaf):
-			due = append(due, leaf)
-		case leaf.last.met || leaf.hadLastPoll:
-		case !next.After(now) || isClosed(leaf.last.wake):
-			due = append(due, leaf)
-		default:
-			if later.at.IsZero() || next.Before(later.at) {
-				later.at = next
-			}
-			// The leaves share one watcher, so all wake channels that are still open are the same channel.
-			if later.wake == nil {
-				later.wake = leaf.last.wake
-			}
-		}
-	}
-	return due, later
+	confirm = slices.DeleteFunc(confirm, func(leaf *node) bool { return leaf.running })
+	return append(confirm, l.queue.takeDue(time.Now())...)
 }
+
+// errGoexit keeps a wait from hanging when the caller's function ends its goroutine, as t.FailNow does.
+var errGoexit = errors.New("a condition's function called runtime.Goexit, as t.FailNow does")
 
 func (l *loop) start(ctx context.Context, leaves []*node) {
 	l.round++
 	for _, leaf := range leaves {
-		leaf.running, leaf.round, leaf.hadLastPoll = true, l.round, !time.Now().Before(l.lastPoll)
-		poll := func() pollResult {
-			start := time.Now()
-			return pollResult{leaf, leaf.poll(ctx), time.Since(start)}
+		leaf.running, leaf.woken, leaf.round, leaf.hadLastPoll = true, false, l.round, !time.Now().Before(l.lastPoll)
+		if l.running++; leaf.root() == l.goal {
+			l.unfinished[l.round]++
 		}
-		if len(l.goal.leaves)+len(l.abort.leaves) == 1 { // a single leaf blocks no other, so it needs no goroutine
-			l.finish(ctx, poll())
-		} else {
-			l.running++
-			go func() { l.done <- poll() }()
-		}
+	}
+	poll := func(leaf *node) {
+		start, seen := time.Now(), observation{fatal: errGoexit}
+		defer func() { l.done <- pollResult{leaf, seen, time.Since(start)} }()
+		seen = leaf.poll(ctx)
+	}
+	if cap(l.done) == 1 { // a single leaf blocks no other, so it needs no goroutine
+		poll(leaves[0])
+		l.finish(ctx, <-l.done)
+		return
+	}
+	for _, leaf := range leaves {
+		go poll(leaf)
 	}
 }
 
 // await returns when a poll ends, when the next poll is due, or when progress must be logged.
-func (l *loop) await(ctx context.Context, next alarm) {
+func (l *loop) await(ctx context.Context) {
 	wakeAt, stop := l.progress.nextLog(), ctx.Done()
-	if !next.at.IsZero() {
-		wakeAt = earliest(wakeAt, next.at)
-	} else if l.running > 0 {
+	if len(l.queue) > 0 {
+		wakeAt = earliest(wakeAt, l.queue[0].due)
+	} else {
 		stop = nil // the running polls end with the context, and their results are still needed
 	}
-	timer := time.NewTimer(time.Until(wakeAt))
-	defer timer.Stop()
+	l.timer.Reset(time.Until(wakeAt))
 	select {
 	case finished := <-l.done:
-		l.running--
 		l.finish(ctx, finished)
-	case <-timer.C:
+	case <-l.timer.C:
 		l.progress.log(ctx, l.goal)
-	case <-next.wake:
+	case <-l.wait.inbox.filled:
+		for _, leaf := range l.wait.inbox.take() {
+			if leaf.woken = true; leaf.position != 0 {
+				l.queue.schedule(leaf, time.Time{})
+			}
+		}
 	case <-stop:
 	}
 }
 
+// finish records a poll's result, and schedules the leaf's next poll.
 func (l *loop) finish(ctx context.Context, finished pollResult) {
 	leaf := finished.leaf
+	l.running--
 	leaf.record(finished.seen, finished.took, ended(ctx) != nil)
+	ofGoal := leaf.root() == l.goal
+	if ofGoal {
+		if l.unfinished[leaf.round]--; l.unfinished[leaf.round] == 0 {
+			delete(l.unfinished, leaf.round)
+			l.roundEnded = true
+		}
+	}
 
-	// An attempt ends when the goal's polls of this round have ended, unless a leaf must still be confirmed.
-	inRound := func(other *node) bool { return other.running && other.round == leaf.round }
-	seen, confirm := l.goal.evaluate()
-	decided := seen.met || seen.fatal != nil
-	if decided || slices.Contains(l.goal.leaves, leaf) && len(confirm) == 0 && !slices.ContainsFunc(l.goal.leaves, inRound) {
-		l.progress.attempt(ctx, l.goal, seen)
+	switch {
+	case leaf.last.met || leaf.last.fatal != nil || leaf.hadLastPoll || !ofGoal && l.aborted != nil:
+		leaf.join(nil)
+	case leaf.woken:
+		l.queue.schedule(leaf, time.Time{})
+	default:
+		l.queue.schedule(leaf, earliest(l.wait.nextPoll(leaf), l.lastPoll))
 	}
 }

@@ -11,18 +11,29 @@ import (
 
 // node is the state of a condition in one wait: a leaf that can be polled, or an All or Any of parts.
 type node struct {
+	parent *node
+	leaves []*node // at any depth; for a leaf, itself
+	fatal  error   // the first error of any of the leaves that ends the wait
+
+	// Only an All or an Any has these fields.
 	parts    []*node
 	needsAll bool
-	leaves   []*node // at any depth; for a leaf, itself
+	holding  int // how many parts hold
 
+	// Only a leaf has these fields.
 	poll        pollFunc
 	last        observation
 	running     bool
+	woken       bool // an event came while the poll was running
 	hadLastPoll bool
 	round       int // of the latest poll
 	metSince    int // the round in which the leaf last began to hold
+	refreshed   int // the latest metSince of any leaf for which stale has found this leaf's poll too old
 	took        time.Duration
 	finished    time.Time
+	due         time.Time
+	position    int    // in the queue, counted from 1; 0 if the leaf is not in the queue
+	crowd       *crowd // where the leaf is counted, if anywhere
 }
 
 func leaf(poll pollFunc) *node {
@@ -34,7 +45,26 @@ func leaf(poll pollFunc) *node {
 func combination(parts []*node, needsAll bool) *node {
 	n := &node{parts: parts, needsAll: needsAll}
 	for _, part := range parts {
-		n.leaves = append(n.leaves, part.leaves...)
+		part.parent, n.leaves = n, append(n.leaves, part.leaves...)
+	}
+	return n
+}
+
+// holds reports whether the latest polls, however old, make n hold.
+func (n *node) holds() bool {
+	switch {
+	case n.parts == nil:
+		return n.last.met
+	case n.needsAll:
+		return n.holding == len(n.parts)
+	default:
+		return n.holding > 0
+	}
+}
+
+func (n *node) root() *node {
+	for n.parent != nil {
+		n = n.parent
 	}
 	return n
 }
@@ -49,45 +79,63 @@ func (n *node) record(seen observation, took time.Duration, cutOff bool) {
 			seen = n.last
 		}
 	}
-	if seen.met && !n.last.met {
+	changed := seen.met != n.last.met
+	if changed && seen.met {
 		n.metSince = n.round
 	}
 	n.last, n.running, n.took, n.finished = seen, false, took, time.Now()
-}
 
-// metLeaves returns the leaves whose latest polls make n hold, or nil if n does not hold.
-func (n *node) metLeaves() []*node {
-	if n.poll != nil && n.last.met {
-		return n.leaves
-	}
-	var all []*node
-	for _, part := range n.parts {
-		found := part.metLeaves()
-		if n.needsAll && found == nil || !n.needsAll && found != nil {
-			return found
+	root := n.root()
+	root.fatal = cmp.Or(root.fatal, seen.fatal)
+	for outer := n.parent; changed && outer != nil; outer = outer.parent {
+		held := outer.holds()
+		if seen.met {
+			outer.holding++
+		} else {
+			outer.holding--
 		}
-		all = append(all, found...)
+		changed = outer.holds() != held
 	}
-	return all
 }
 
-// evaluate says whether n holds. If n seems to hold only because of polls that are too old, it does not
-// hold yet, and evaluate returns the leaves to poll again.
+// proof is what makes a condition hold.
+type proof struct {
+	leaves     []*node
+	anyIndexes []int
+}
+
+// add adds the proof of n, which must hold.
+func (p *proof) add(n *node) {
+	switch {
+	case n.parts == nil:
+		p.leaves = append(p.leaves, n)
+	case n.needsAll:
+		for _, part := range n.parts {
+			p.add(part)
+		}
+	default:
+		index := slices.IndexFunc(n.parts, (*node).holds)
+		p.anyIndexes = append(p.anyIndexes, index)
+		p.add(n.parts[index])
+	}
+}
+
+// evaluate says whether n holds, or has failed. If n seems to hold only because of polls that are too old, it
+// does not hold yet, and evaluate returns the leaves to poll again. It takes constant time while n does not
+// seem to hold, so its observation has no detail; explain adds that.
 func (n *node) evaluate() (seen observation, confirm []*node) {
-	met := n.metLeaves()
-	if met == nil {
-		seen = n.summary()
-		for _, leaf := range n.leaves {
-			seen.fatal = cmp.Or(seen.fatal, leaf.last.fatal)
-		}
-		return seen, nil
+	if !n.holds() {
+		return observation{fatal: n.fatal}, nil
 	}
-	if confirm = stale(met); len(confirm) > 0 {
-		return observation{detail: "each condition has held, but not yet all in the same round of polls"}, confirm
+	var p proof
+	p.add(n)
+	if confirm = stale(p.leaves); len(confirm) > 0 {
+		return observation{}, confirm
 	}
-	seen.met = true
-	for _, leaf := range met {
+	seen = observation{met: true, anyIndexes: p.anyIndexes}
+	for _, leaf := range p.leaves {
 		match := leaf.last.match
+		seen.warnings = append(seen.warnings, leaf.last.warnings...)
 		seen.match.Groups = append(seen.match.Groups, match.Groups...)
 		if seen.match.NamedGroups == nil {
 			seen.match.NamedGroups = maps.Clone(match.NamedGroups)
@@ -99,34 +147,57 @@ func (n *node) evaluate() (seen observation, confirm []*node) {
 }
 
 // stale returns the leaves that must be polled again: those that have not been polled since the last of the
-// leaves began to hold, and those whose quick poll finished long before another leaf's slow poll.
-func stale(met []*node) []*node {
+// leaves began to hold, and those whose quick poll finished long before another leaf's slow poll. A leaf is
+// polled again only once for the second reason, since thousands of quick polls never finish together.
+func stale(met []*node) (again []*node) {
 	const together = 100 * time.Millisecond
-	newest := slices.MaxFunc(met, func(a, b *node) int { return cmp.Compare(a.metSince, b.metSince) })
-	latest := slices.MaxFunc(met, func(a, b *node) int { return a.finished.Compare(b.finished) })
-	return slices.DeleteFunc(slices.Clone(met), func(w *node) bool {
-		recent := w.took > together || latest.finished.Sub(w.finished) <= together
-		return !w.running && w.round >= newest.metSince && recent
-	})
+	since := slices.MaxFunc(met, func(a, b *node) int { return cmp.Compare(a.metSince, b.metSince) }).metSince
+	latest := slices.MaxFunc(met, func(a, b *node) int { return a.finished.Compare(b.finished) }).finished
+	for _, leaf := range met {
+		if leaf.running || leaf.round < since {
+			again = append(again, leaf)
+		}
+	}
+	if len(again) > 0 {
+		return again
+	}
+	for _, leaf := range met {
+		if leaf.took <= together && latest.Sub(leaf.finished) > together && leaf.refreshed != since {
+			leaf.refreshed, again = since, append(again, leaf)
+		}
+	}
+	return again
 }
 
-// summary joins the observations of the leaves that keep n from holding.
-func (n *node) summary() observation {
-	if n.poll != nil {
-		return n.last
+// explain adds to an observation from evaluate why n does not hold.
+func (n *node) explain(seen observation) observation {
+	if seen.met {
+		return seen
 	}
-	var sum observation
+	if n.holds() {
+		seen.detail = "each condition has held, but not yet all in the same round of polls"
+		return seen
+	}
 	var details []string
-	for _, part := range n.parts {
-		if part.metLeaves() != nil {
-			continue
+	var causes []error
+	n.visitUnmet(func(last observation) {
+		if last.detail != "" {
+			details = append(details, last.detail)
 		}
-		seen := part.summary()
-		if seen.detail != "" {
-			details = append(details, seen.detail)
-		}
-		sum.cause, sum.pollFailed = errors.Join(sum.cause, seen.cause), sum.pollFailed || seen.pollFailed
+		causes, seen.pollFailed = append(causes, last.cause), seen.pollFailed || last.pollFailed
+	})
+	seen.detail, seen.cause = strings.Join(firstFew(details), "; "), errors.Join(causes...)
+	return seen
+}
+
+// visitUnmet visits the latest observation of each leaf that keeps n from holding.
+func (n *node) visitUnmet(visit func(observation)) {
+	if n.parts == nil {
+		visit(n.last)
 	}
-	sum.detail = strings.Join(details, "; ")
-	return sum
+	for _, part := range n.parts {
+		if !part.holds() {
+			part.visitUnmet(visit)
+		}
+	}
 }

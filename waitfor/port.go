@@ -35,6 +35,10 @@ type PortOpen struct {
 	// Pattern, if set, must match within the first MiB that the server sends.
 	Pattern string
 
+	// ShowExcerpt quotes the start of a response that does not match, even if Send is set. Without Send, the
+	// start is always quoted. A server may echo Send, so leave ShowExcerpt off if Send is secret.
+	ShowExcerpt bool
+
 	// StayOpen is how long the connection must stay open after the other checks have passed. It tells a real
 	// server from a proxy that accepts connections but has no backend.
 	StayOpen time.Duration
@@ -57,7 +61,7 @@ func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 	w.checkNotNegative("readTimeout", c.ReadTimeout)
 	streams := streamPool{model: w.compile(c.Pattern)}
 
-	return leaf(func(ctx context.Context) observation {
+	return w.onPort(e.loopbackPort(), func(ctx context.Context) observation {
 		outcome := e.tryEach(ctx, func(ctx context.Context, address string) attempt {
 			conn, err := dial(ctx, e.network, address, e.connectTimeout)
 			if err != nil {
@@ -74,7 +78,7 @@ func (c PortOpen) prepare(_ context.Context, w *wait) *node {
 			}
 			return attempt{observation: observation{met: true, match: match}, connected: true, decisive: true}
 		})
-		return outcome.paced(w, e)
+		return outcome.paced(e)
 	})
 }
 
@@ -87,8 +91,7 @@ func (c PortOpen) exchange(conn net.Conn, stream *textsearch.Stream) (match text
 		}
 	}
 	if stream != nil {
-		// A server may echo Send, which may be secret. So the response is quoted only if Send is empty.
-		reader := responseReader{stream: stream, limit: 1 << 20, quote: c.Send == ""}
+		reader := responseReader{stream: stream, limit: 1 << 20, quote: c.Send == "" || c.ShowExcerpt}
 		if match, err = reader.read(conn, func() { _ = conn.SetReadDeadline(time.Now()) }); err != nil {
 			return match, err
 		}
@@ -102,11 +105,11 @@ func (c PortOpen) exchange(conn net.Conn, stream *textsearch.Stream) (match text
 	return match, nil
 }
 
-// paced sets the time of the next poll. That is soon only if this poll reached no server and no other host.
-func (a attempt) paced(w *wait, e endpoint) observation {
-	a.next = w.after(slowPace)
+// paced sets the pace of the next poll, which is fast only if this poll reached no server and no other host.
+func (a attempt) paced(e endpoint) observation {
+	a.pace = slowPace
 	if e.local() && !a.connected {
-		a.next = w.after(fastPace)
+		a.pace = fastPace
 	}
 	return a.observation
 }
@@ -180,7 +183,7 @@ func (c PortClosed) prepare(_ context.Context, w *wait) *node {
 		if !outcome.decisive {
 			return observation{met: true}
 		}
-		return outcome.paced(w, e)
+		return outcome.paced(e)
 	})
 }
 

@@ -17,7 +17,7 @@ type progress struct {
 func (p *progress) result(seen observation) Result {
 	return Result{
 		Met: seen.met, Elapsed: time.Since(p.start), Attempts: p.attempts, Detail: seen.detail,
-		Groups: seen.match.Groups, NamedGroups: seen.match.NamedGroups,
+		Groups: seen.match.Groups, NamedGroups: seen.match.NamedGroups, AnyIndexes: seen.anyIndexes, Warnings: seen.warnings,
 	}
 }
 
@@ -26,8 +26,13 @@ func (p *progress) attempt(ctx context.Context, goal *node, seen observation) {
 	if !seen.met && seen.fatal == nil && (p.logged.IsZero() || !time.Now().Before(p.nextLog())) {
 		p.write(ctx, goal)
 	}
+	if p.opts.Logger != nil {
+		for _, warning := range seen.warnings {
+			p.opts.Logger.WarnContext(ctx, warning)
+		}
+	}
 	if p.opts.OnAttempt != nil {
-		p.opts.OnAttempt(p.result(seen))
+		p.opts.OnAttempt(p.result(goal.explain(seen)))
 	}
 }
 
@@ -56,5 +61,5 @@ func (p *progress) write(ctx context.Context, goal *node) {
 	}
 	p.logged = time.Now()
 	p.opts.Logger.InfoContext(ctx, "waiting", "for", describe(p.condition, false),
-		"elapsed", time.Since(p.start).Round(time.Millisecond), "seen", goal.summary().detail)
+		"elapsed", time.Since(p.start).Round(time.Millisecond), "seen", goal.explain(observation{}).detail)
 }

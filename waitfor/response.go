@@ -12,6 +12,12 @@ import (
 	"github.com/ensure/ensure/internal/textsearch"
 )
 
+// excerptSize is how many bytes of received text an error may quote.
+const excerptSize = 200
+
+// endOf returns as much of the end of a text as an error may quote.
+func endOf(text []byte) []byte { return text[max(0, len(text)-excerptSize):] }
+
 // responseReader matches a pattern against what a server sends.
 type responseReader struct {
 	stream *textsearch.Stream
@@ -21,7 +27,6 @@ type responseReader struct {
 
 // read reads until there is a match. interrupt must make a blocked Read return.
 func (r responseReader) read(from io.Reader, interrupt func()) (textsearch.Match, error) {
-	const quoted = 60
 	var match *textsearch.Match
 	var beginning []byte
 	r.stream.Reset()
@@ -35,7 +40,7 @@ func (r responseReader) read(from io.Reader, interrupt func()) (textsearch.Match
 		quiet := !stopTimer() && n == 0
 		ended := errors.Is(err, io.EOF)
 		if total += n; n > 0 || ended {
-			beginning = append(beginning, buffer[:min(n, quoted-len(beginning))]...)
+			beginning = append(beginning, buffer[:min(n, excerptSize-len(beginning))]...)
 			r.stream.Feed(buffer[:n])
 			match = r.stream.Match()
 		}

@@ -1,7 +1,6 @@
 package waitfor
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -13,30 +12,47 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func (t *tally) addSockDiag(ctx context.Context) error {
-	conn, err := netlink.Dial(unix.NETLINK_SOCK_DIAG, nil)
-	if err != nil {
-		return fmt.Errorf("sock_diag is not available; use ProcfsCounter instead: %w", err)
-	}
-	defer func() { _ = conn.Close() }()
-	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+// diagResponseSize is the size of a struct inet_diag_msg.
+const diagResponseSize = 72
 
+func (t *tally) addSockDiag(ctx context.Context, namespace string) error {
+	sockets, err := dumpSockets(ctx, namespace, t.query)
+	for _, socket := range sockets {
+		t.addDiagResponse(socket.Data)
+	}
+	return err
+}
+
+// listListeners returns for each port that has TCP listeners a number that changes when the listeners do.
+func listListeners(ctx context.Context) (map[uint16]uint64, error) {
+	sockets, err := dumpSockets(ctx, "", ConnQuery{States: []TCPState{Listen}})
+	listeners := map[uint16]uint64{}
+	for _, socket := range sockets {
+		const localPort, cookie = 4, 44 // no two sockets ever have the same cookie
+		listeners[binary.BigEndian.Uint16(socket.Data[localPort:])] += uint64(binary.NativeEndian.Uint32(socket.Data[cookie:]))
+	}
+	return listeners, err
+}
+
+// dumpSockets returns a struct inet_diag_msg for each socket with the query's states and, unless it is 0, port.
+func dumpSockets(ctx context.Context, namespace string, query ConnQuery) ([]netlink.Message, error) {
 	// The older kind of request covers both IP versions in one walk of the kernel's table, where
 	// SOCK_DIAG_BY_FAMILY takes two.
 	const tcpDiagGetSock = 18
-	responses, err := conn.Execute(netlink.Message{
+	responses, err := execute(ctx, namespace, unix.NETLINK_SOCK_DIAG, netlink.Message{
 		Header: netlink.Header{Type: tcpDiagGetSock, Flags: netlink.Request | netlink.Dump},
-		Data:   diagRequest(t.query),
+		Data:   diagRequest(query),
 	})
-	if err != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("sock_diag: %w", err))
+	switch {
+	case errors.Is(err, unix.EPROTONOSUPPORT):
+		return nil, fmt.Errorf("sock_diag is not available, so sockets can be counted only through procfs: %w", err)
+	case err != nil:
+		return nil, fmt.Errorf("sock_diag: %w", err)
+	case slices.ContainsFunc(responses, func(response netlink.Message) bool { return len(response.Data) < diagResponseSize }):
+		return nil, errors.New("sock_diag: a response is too short")
+	default:
+		return responses, nil
 	}
-	for _, response := range responses {
-		if !t.addDiagResponse(response.Data) {
-			return errors.New("sock_diag: a response is too short")
-		}
-	}
-	return nil
 }
 
 // diagRequest encodes a struct inet_diag_req, by which the kernel filters on state and port.
@@ -53,11 +69,8 @@ func diagRequest(query ConnQuery) []byte {
 }
 
 // addDiagResponse decodes a struct inet_diag_msg.
-func (t *tally) addDiagResponse(response []byte) bool {
-	const localPort, remotePort, localAddr, remoteAddr, end = 4, 6, 8, 24, 40
-	if len(response) < end {
-		return false
-	}
+func (t *tally) addDiagResponse(response []byte) {
+	const localPort, remotePort, localAddr, remoteAddr = 4, 6, 8, 24
 	addrLen := 16
 	if response[0] == unix.AF_INET {
 		addrLen = 4
@@ -67,5 +80,4 @@ func (t *tally) addDiagResponse(response []byte) bool {
 		return netip.AddrPortFrom(addr, binary.BigEndian.Uint16(response[portAt:]))
 	}
 	t.add(linuxState(response[1]), socket(localAddr, localPort), socket(remoteAddr, remotePort))
-	return true
 }

@@ -173,6 +173,7 @@ func TestNothingLeaksAfterAThousandWaits(t *testing.T) {
 		waitfor.Any{log.matching("never"), waitfor.PortOpen{Address: banner, Pattern: "never"}},
 		waitfor.Any{waitfor.PathAbsent{Path: log.path}, waitfor.HTTP{URL: "http://" + silent}},
 		waitfor.PortOpen{Address: closed},
+		waitfor.Any{waitfor.ProcessExited{PID: os.Getpid()}, waitfor.OutputMatches{Output: new(waitfor.Output), Pattern: "never"}},
 	}
 	running := goleak.IgnoreCurrent()
 	before, _ := openDescriptors(t)

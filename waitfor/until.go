@@ -25,7 +25,8 @@ type Options struct {
 
 	// Interval is a fixed pause between polls. Zero means that the pause adapts: it is a few milliseconds
 	// while polls are cheap and local, and up to a second when a poll reaches another host or completes a
-	// connection. A file event ends an adaptive pause early.
+	// connection. A file event or new output ends an adaptive pause early. When hundreds of conditions are
+	// awaited in one process, their adaptive pauses grow, so that they share a limited rate of polls.
 	Interval time.Duration
 
 	// Message replaces the text of the timeout error.
@@ -62,6 +63,15 @@ type Result struct {
 	// in the match is empty. NamedGroups holds the groups that have names.
 	Groups      []string          `json:"groups,omitempty"`
 	NamedGroups map[string]string `json:"namedGroups,omitempty"`
+
+	// AnyIndexes says which condition of an [Any] held, by its index. There is one index for each Any that
+	// made the wait succeed, in the order in which they are written: Any{a, Any{b, c}} gives [0] if a held, and
+	// [1 0] if b held.
+	AnyIndexes []int `json:"anyIndexes,omitempty"`
+
+	// Warnings says what a condition that held could not see. For example, [Drained] needs a privilege to see
+	// the connections that NAT forwards.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 const (
@@ -87,7 +97,7 @@ func Until(ctx context.Context, condition Condition, opts *Options) (Result, err
 	w.checkNotNegative("delay", opts.Delay)
 	w.checkNotNegative("interval", opts.Interval)
 	l := loop{
-		goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: lastPoll, cancel: cancel,
+		wait: w, goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: lastPoll, cancel: cancel,
 		progress: progress{opts: opts, condition: condition, start: start},
 	}
 	if opts.Abort != nil {
@@ -125,7 +135,7 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 	defer w.close()
 
 	l := loop{
-		goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: start, cancel: cancel,
+		wait: w, goal: w.prepare(pollCtx, "", condition), abort: &node{}, lastPoll: start, cancel: cancel,
 		progress: progress{opts: &Options{}, start: start},
 	}
 	var seen observation
@@ -134,7 +144,7 @@ func Check(ctx context.Context, condition Condition) (Result, error) {
 		seen = l.run(pollCtx)
 	}
 	if seen.pollFailed {
-		err = seen.cause
+		err = errs.Reword(seen.cause, seen.detail)
 	}
 	if !seen.met {
 		err = cmp.Or(ended(ctx), seen.fatal, err)

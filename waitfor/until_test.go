@@ -274,8 +274,11 @@ func TestProgressIsLoggedWithoutThePattern(t *testing.T) {
 
 // Results get stored, so their JSON is a format.
 func TestResultJSON(t *testing.T) {
-	const stored = `{"met":true,"elapsed":1000000000,"attempts":2,"detail":"d","groups":["80"],"namedGroups":{"port":"80"}}`
-	result := waitfor.Result{Met: true, Elapsed: second, Attempts: 2, Detail: "d", Groups: []string{"80"}, NamedGroups: map[string]string{"port": "80"}}
+	const stored = `{"met":true,"elapsed":1000000000,"attempts":2,"detail":"d","groups":["80"],"namedGroups":{"port":"80"},"anyIndexes":[1],"warnings":["w"]}`
+	result := waitfor.Result{
+		Met: true, Elapsed: second, Attempts: 2, Detail: "d", Groups: []string{"80"}, NamedGroups: map[string]string{"port": "80"},
+		AnyIndexes: []int{1}, Warnings: []string{"w"},
+	}
 	encoded, err := json.Marshal(result)
 	require.NoError(t, err)
 	assert.JSONEq(t, stored, string(encoded))

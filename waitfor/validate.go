@@ -40,6 +40,25 @@ func (c HTTP) Validate() error { return validate(c) }
 // ExcludeHosts, so it accepts a name that does not exist.
 func (c Drained) Validate() error { return validate(c) }
 
+// Validate returns an [ensure.InvalidError] with the problems that [Until] would find before its first
+// poll, or nil. It does not call Check.
+func (c Probe) Validate() error { return validate(c) }
+
+// Validate returns an [ensure.InvalidError] with the problems that [Until] would find before its first
+// poll, or nil. It runs nothing, so only a poll finds that the program does not exist.
+func (c Command) Validate() error { return validate(c) }
+
+// Validate returns an [ensure.InvalidError] if PID cannot be a process's ID. It does not look for the process.
+func (c ProcessExited) Validate() error { return validate(c) }
+
+// Validate returns an [ensure.InvalidError] with the problems that [Until] would find before its first
+// poll, or nil. It does not read Output.
+func (c OutputMatches) Validate() error { return validate(c) }
+
+// Validate returns an [ensure.InvalidError] with the problems that [Until] would find before its first
+// poll, or nil. It does not resolve the name.
+func (c Resolves) Validate() error { return validate(c) }
+
 // Validate returns an [ensure.InvalidError] if the function is nil. It does not call the function.
 func (f Func) Validate() error { return validate(f) }
 

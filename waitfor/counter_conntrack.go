@@ -1,0 +1,54 @@
+package waitfor
+
+import (
+	"context"
+	"net/netip"
+)
+
+// ConntrackCounter counts the connections that NAT forwards from a port, as it does for a port that Docker
+// publishes or for a Kubernetes NodePort. The machine has no socket for such a connection, so the other
+// counters do not see it. ConntrackCounter reads Linux's connection tracking table, which needs CAP_NET_ADMIN.
+//
+// The port and the local address are those that the client dialled. A connection counts only if that address
+// is one of the machine's own, or is named in [ConnQuery.LocalAddrs] or [Drained.Host], as the address of a
+// load balancer can be. So a connection from this machine to the same port of a cluster IP does not count.
+//
+// A connection's state is that of the server's socket, with two exceptions: a connection is [SynSent] until
+// the server answers, and a connection that has ended is [Close], never [TimeWait].
+type ConntrackCounter struct {
+	_ [0]func()
+
+	// Namespace is as for [NetlinkCounter]. It is the namespace that does the forwarding, which for a published
+	// port is the host's and not the container's.
+	Namespace string
+}
+
+// CountConns implements [ConnCounter]. On systems other than Linux, it returns [errors.ErrUnsupported].
+func (c ConntrackCounter) CountConns(ctx context.Context, query ConnQuery) (map[TCPState]int, error) {
+	_, counts, err := c.scan(ctx, query)
+	return counts, err
+}
+
+// flow is an entry of the connection tracking table.
+type flow struct {
+	id            uint32
+	state         TCPState
+	local, remote netip.AddrPort
+}
+
+// scan returns the query's flows in every state, and the counts of those in the query's states.
+func (c ConntrackCounter) scan(ctx context.Context, query ConnQuery) (map[flow]bool, map[TCPState]int, error) {
+	t, err := newTally(ctx, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	query.States = linuxStates
+	flows, err := listForwarded(ctx, c.Namespace, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	for f := range flows {
+		t.add(f.state, f.local, f.remote)
+	}
+	return flows, t.counts, nil
+}
