@@ -46,7 +46,7 @@ debian_packages() {
 
 # docker_daemons installs Debian's Docker 20.10, and puts Docker 29 before it on PATH. The tests run their own daemons.
 docker_daemons() {
-  debian_packages docker.io docker-registry iproute2 curl
+  debian_packages docker.io docker-registry iproute2 iptables curl
   conda_tool runc=1.4.1 # Debian's is too old for Docker 29
   conda_tool docker-cli=29.5.2
   CGO_ENABLED=0 go_tool github.com/moby/moby/v2/cmd/dockerd@v2.0.0-beta.18

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -69,9 +70,24 @@ func (n *Network) StartOn(tb testing.TB, hostname string, listener *net.TCPListe
 	file, err := listener.File()
 	require.NoError(tb, err)
 	tb.Cleanup(func() { _ = file.Close() })
-	d.listener, d.flags = file, append([]string{"--host", "fd://"}, flags...)
+	d.listener, d.flags = file, slices.Concat(d.flags, []string{"--host", "fd://"}, flags)
 	d.Start()
 	return d
+}
+
+// StartWithBridge is Start for a daemon that has its bridge and its iptables rules, and so can publish ports.
+func (n *Network) StartWithBridge(tb testing.TB, hostname string) *Daemon {
+	tb.Helper()
+	d := n.prepare(tb, hostname)
+	d.flags = nil
+	d.Start()
+	return d
+}
+
+// NewHost adds a host that runs no daemon, such as a client's.
+func (n *Network) NewHost(tb testing.TB) *hosts.Host {
+	tb.Helper()
+	return n.hosts.NewHost(tb)
 }
 
 func (n *Network) prepare(tb testing.TB, hostname string) *Daemon {
@@ -82,7 +98,7 @@ func (n *Network) prepare(tb testing.TB, hostname string) *Daemon {
 	require.NoError(tb, err)
 
 	d := &Daemon{Socket: filepath.Join(dir, "docker.sock"), tb: tb, release: n.release, hostname: hostname, dir: dir, host: n.hosts.NewHost(tb)}
-	d.Addr = d.host.Addr
+	d.Addr, d.flags = d.host.Addr, []string{"--iptables=false", "--bridge", "none"}
 	tb.Cleanup(func() {
 		d.Kill()
 		if tb.Failed() {
@@ -104,7 +120,7 @@ echo "$1" >/proc/sys/kernel/hostname
 shift
 echo {} >daemon.json
 LISTEN_PID=$$ exec dockerd --config-file daemon.json --data-root "$PWD/data" --host "unix://$PWD/docker.sock" \
-	--storage-driver vfs --iptables=false --bridge none "$@"
+	--storage-driver vfs "$@"
 `
 
 // Start starts a daemon that has exited, with the state that it had, and waits until it answers.
@@ -169,6 +185,9 @@ func (d *Daemon) Run(script string) {
 	d.tb.Helper()
 	d.host.Run(d.tb, script)
 }
+
+// Shell returns a command that runs a shell script in the daemon's network namespace, with args as its "$@".
+func (d *Daemon) Shell(script string, args ...string) *exec.Cmd { return d.host.Shell(script, args...) }
 
 // Dial connects to the daemon's API. It suits [http.Transport.DialContext].
 func (d *Daemon) Dial(ctx context.Context, _, _ string) (net.Conn, error) {

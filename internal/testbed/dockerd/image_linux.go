@@ -1,6 +1,7 @@
 package dockerd
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,4 +54,11 @@ func (d *Daemon) CLIWith(variables map[string]string, args ...string) string {
 func (d *Daemon) Fetch(url string) string {
 	output, _ := d.host.Shell(`exec curl --silent --fail --noproxy '*' --max-time 2 "$1"`, url).Output()
 	return string(output)
+}
+
+// ContainerProc returns the directory in procfs of a container's first process. The daemon has process IDs of
+// its own, so the directory is in the daemon's procfs.
+func (d *Daemon) ContainerProc(name string) string {
+	d.tb.Helper()
+	return fmt.Sprintf("/proc/%d/root/proc/%s", d.process.Pid, d.CLI("inspect", "--format", "{{.State.Pid}}", name))
 }

@@ -16,6 +16,21 @@ const marker = "ENSURE_TEST_IN_NETNS"
 // Run starts the test binary again in a new namespace, and there calls test.
 func Run(t *testing.T, test func()) {
 	t.Helper()
+	run(t, 0, test)
+}
+
+// RunWithOwnProcesses is Run for a test that also gets its own process IDs, mounts and /proc.
+func RunWithOwnProcesses(t *testing.T, test func()) {
+	t.Helper()
+	run(t, syscall.CLONE_NEWPID|syscall.CLONE_NEWNS, func() {
+		require.NoError(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""))
+		require.NoError(t, syscall.Mount("proc", "/proc", "proc", 0, ""))
+		test()
+	})
+}
+
+func run(t *testing.T, namespaces uintptr, test func()) {
+	t.Helper()
 	if os.Getenv(marker) == t.Name() {
 		require.NoError(t, LoopbackUp())
 		test()
@@ -24,9 +39,11 @@ func Run(t *testing.T, test func()) {
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run", "^"+t.Name()+"$") //nolint:gosec // this very binary
 	cmd.Env = append(os.Environ(), marker+"="+t.Name())
 	Isolate(cmd)
+	cmd.SysProcAttr.Cloneflags |= namespaces
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "this needs root or user namespaces\n%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
+	t.Logf("%s", output)
 }
 
 // Isolate makes cmd start in a new namespace.

@@ -51,13 +51,26 @@ func ansible(b *testing.B, args map[string]any) func() error {
 	return func() error { return ansibleWaitFor(b, args) }
 }
 
-func BenchmarkPortOpens(b *testing.B) {
-	const address = "127.0.0.1:8000"
-	listen := func() func() {
+// listening returns an event that opens a port.
+func listening(b *testing.B, address string) func() (undo func()) {
+	return func() func() {
 		listener, err := net.Listen("tcp", address)
 		require.NoError(b, err)
 		return func() { require.NoError(b, listener.Close()) }
 	}
+}
+
+// creating returns an event that creates a file.
+func creating(b *testing.B, path string) func() (undo func()) {
+	return func() func() {
+		require.NoError(b, os.WriteFile(path, nil, 0o600))
+		return func() { require.NoError(b, os.Remove(path)) }
+	}
+}
+
+func BenchmarkPortOpens(b *testing.B) {
+	const address = "127.0.0.1:8000"
+	listen := listening(b, address)
 	report(b, latency(b, until(b, waitfor.PortOpen{Address: address}), listen), map[string]time.Duration{
 		"wait4x":  latency(b, func() error { return waiter.WaitContext(b.Context(), tcp.New(address)) }, listen),
 		"ansible": latency(b, ansible(b, map[string]any{"port": 8000}), listen),
@@ -78,10 +91,7 @@ func BenchmarkCPUWhileWaiting(b *testing.B) {
 
 func BenchmarkFileAppears(b *testing.B) {
 	path := filepath.Join(b.TempDir(), "pid")
-	create := func() func() {
-		require.NoError(b, os.WriteFile(path, nil, 0o600))
-		return func() { require.NoError(b, os.Remove(path)) }
-	}
+	create := creating(b, path)
 	report(b, latency(b, until(b, waitfor.PathExists{Path: path}), create), map[string]time.Duration{
 		"ansible": latency(b, ansible(b, map[string]any{"path": path}), create),
 	})
