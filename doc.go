@@ -14,6 +14,6 @@
 // The functions themselves are in [github.com/ensure/ensure/ecs],
 // [github.com/ensure/ensure/swarm] and [github.com/ensure/ensure/openshift].
 // Package [github.com/ensure/ensure/batch] runs many calls as one plan,
-// [github.com/ensure/ensure/waitfor] has the waits for ports and files, and
+// [github.com/ensure/ensure/waitfor] has the waits for ports, files, processes and drains, and
 // [github.com/ensure/ensure/specfile] reads specs from JSON and YAML.
 package ensure

@@ -41,6 +41,7 @@ func asFile(block string) string {
 		"openshift": module + "/openshift", "openshifttest": module + "/openshift/openshifttest",
 		"stack": module + "/swarm/stack", "dockerenv": module + "/swarm/dockerenv",
 		"batch": module + "/batch", "specfile": module + "/specfile", "waitfor": module + "/waitfor",
+		"waitfortest": module + "/waitfor/waitfortest", "sql": "database/sql",
 	} {
 		if regexp.MustCompile(`\b` + name + `\.[A-Z]`).MatchString(block) {
 			head += "import " + name + ` "` + path + `"; `

@@ -16,7 +16,7 @@ func TestImportGraph(t *testing.T) {
 		"./batch": {module + "/batch", module + "/internal/"},
 		"./waitfor": {
 			module + "/waitfor", module + "/internal/", "golang.org/x/", "github.com/fsnotify/", "github.com/mdlayher/",
-			"github.com/ti-mo/", "github.com/pkg/errors",
+			"github.com/ti-mo/", "github.com/buger/jsonparser", "github.com/pkg/errors",
 			"github.com/shirou/gopsutil/v3/", "github.com/yusufpapurcu/wmi", "github.com/go-ole/",
 		},
 		"./swarm": {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/buger/jsonparser"
 )
 
 var (
@@ -25,47 +27,58 @@ func describePointer(pointer string) string { return cmp.Or(pointer, "its root")
 
 // checkJSON returns an error for the first entry of c.JSON that a body does not have.
 func (c HTTP) checkJSON(body []byte) error {
-	var document json.RawMessage
-	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), &document) != nil {
+	var document bytes.Buffer
+	if json.Compact(&document, bytes.TrimPrefix(body, []byte("\ufeff"))) != nil {
 		return c.mismatch(errors.New("the body is not JSON"), body) // the parser's error would quote the body
 	}
 	for _, pointer := range slices.Sorted(maps.Keys(c.JSON)) {
-		value := findJSON(document, pointer)
-		if value == nil {
+		text, found := findJSON(document.Bytes(), pointer)
+		if !found {
 			return c.mismatch(fmt.Errorf("the JSON has no %s", pointer), body)
 		}
-		if text := jsonText(value); text != c.JSON[pointer] {
+		if text != c.JSON[pointer] {
 			return c.mismatch(fmt.Errorf("the JSON has another value at %s", describePointer(pointer)), []byte(text))
 		}
 	}
 	return nil
 }
 
-// findJSON returns the value at a JSON Pointer, or nil.
-func findJSON(value json.RawMessage, pointer string) json.RawMessage {
+// findJSON returns the value at a JSON Pointer in a valid document: a string's content, or any other value as
+// it is written. json.Unmarshal would add 150 KB to every program that waits for HTTP.
+func findJSON(document []byte, pointer string) (text string, found bool) {
+	value, kind, _, _ := jsonparser.Get(document)
 	for _, token := range strings.Split(pointer, "/")[1:] {
-		var object map[string]json.RawMessage
-		var array []json.RawMessage
-		index, err := strconv.Atoi(token)
-		switch {
-		case json.Unmarshal(value, &object) == nil:
-			value = object[unescapeToken.Replace(token)]
-		case err == nil && index >= 0 && strconv.Itoa(index) == token && json.Unmarshal(value, &array) == nil && index < len(array):
-			value = array[index]
-		default:
-			return nil
+		if value, kind = jsonMember(value, kind, unescapeToken.Replace(token)); kind == jsonparser.NotExist {
+			return "", false
 		}
 	}
-	return value
+	if kind == jsonparser.String {
+		if text, err := jsonparser.ParseString(value); err == nil {
+			return text, true
+		}
+	}
+	return string(value), true
 }
 
-// jsonText returns a string's content, and any other value as it was written but without white space.
-func jsonText(value json.RawMessage) string {
-	var text string
-	if value[0] == '"' && json.Unmarshal(value, &text) == nil {
-		return text
+// jsonMember returns the value of an object's key or of an array's index. If a key is repeated, its last value
+// counts, as in package json.
+func jsonMember(parent []byte, parentKind jsonparser.ValueType, name string) (member []byte, kind jsonparser.ValueType) {
+	switch parentKind {
+	case jsonparser.Object:
+		_ = jsonparser.ObjectEach(parent, func(key, value []byte, valueKind jsonparser.ValueType, _ int) error {
+			if string(key) == name {
+				member, kind = value, valueKind
+			}
+			return nil
+		})
+	case jsonparser.Array:
+		index := 0
+		_, _ = jsonparser.ArrayEach(parent, func(value []byte, valueKind jsonparser.ValueType, _ int, _ error) {
+			if strconv.Itoa(index) == name {
+				member, kind = value, valueKind
+			}
+			index++
+		})
 	}
-	var compact bytes.Buffer
-	_ = json.Compact(&compact, value) // the value has been parsed
-	return compact.String()
+	return member, kind
 }

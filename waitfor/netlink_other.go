@@ -16,6 +16,6 @@ func listForwarded(context.Context, string, ConnQuery) (map[flow]bool, error) {
 	return nil, fmt.Errorf("ConntrackCounter needs Linux: %w", errors.ErrUnsupported)
 }
 
-func listListeners(context.Context) (map[uint16]uint64, error) { return nil, errors.ErrUnsupported }
+func listListeners() (map[uint16]uint64, error) { return nil, errors.ErrUnsupported }
 
 func tracksConnections() bool { return false }

@@ -12,47 +12,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// diagResponseSize is the size of a struct inet_diag_msg.
-const diagResponseSize = 72
+const (
+	// tcpDiagGetSock is the older kind of request. It covers both IP versions in one walk of the kernel's table,
+	// where SOCK_DIAG_BY_FAMILY takes two.
+	tcpDiagGetSock = 18
+	// diagResponseSize is the size of a struct inet_diag_msg.
+	diagResponseSize = 72
+)
 
 func (t *tally) addSockDiag(ctx context.Context, namespace string) error {
-	sockets, err := dumpSockets(ctx, namespace, t.query)
-	for _, socket := range sockets {
-		t.addDiagResponse(socket.Data)
-	}
-	return err
-}
-
-// listListeners returns for each port that has TCP listeners a number that changes when the listeners do.
-func listListeners(ctx context.Context) (map[uint16]uint64, error) {
-	sockets, err := dumpSockets(ctx, "", ConnQuery{States: []TCPState{Listen}})
-	listeners := map[uint16]uint64{}
-	for _, socket := range sockets {
-		const localPort, cookie = 4, 44 // no two sockets ever have the same cookie
-		listeners[binary.BigEndian.Uint16(socket.Data[localPort:])] += uint64(binary.NativeEndian.Uint32(socket.Data[cookie:]))
-	}
-	return listeners, err
-}
-
-// dumpSockets returns a struct inet_diag_msg for each socket with the query's states and, unless it is 0, port.
-func dumpSockets(ctx context.Context, namespace string, query ConnQuery) ([]netlink.Message, error) {
-	// The older kind of request covers both IP versions in one walk of the kernel's table, where
-	// SOCK_DIAG_BY_FAMILY takes two.
-	const tcpDiagGetSock = 18
 	responses, err := execute(ctx, namespace, unix.NETLINK_SOCK_DIAG, netlink.Message{
 		Header: netlink.Header{Type: tcpDiagGetSock, Flags: netlink.Request | netlink.Dump},
-		Data:   diagRequest(query),
+		Data:   diagRequest(t.query),
 	})
-	switch {
-	case errors.Is(err, unix.EPROTONOSUPPORT):
-		return nil, fmt.Errorf("sock_diag is not available, so sockets can be counted only through procfs: %w", err)
-	case err != nil:
-		return nil, fmt.Errorf("sock_diag: %w", err)
-	case slices.ContainsFunc(responses, func(response netlink.Message) bool { return len(response.Data) < diagResponseSize }):
-		return nil, errors.New("sock_diag: a response is too short")
-	default:
-		return responses, nil
+	if errors.Is(err, unix.EPROTONOSUPPORT) {
+		return fmt.Errorf("sock_diag is not available, so sockets can be counted only through procfs: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("sock_diag: %w", err)
 	}
+	for _, response := range responses {
+		if len(response.Data) < diagResponseSize {
+			return errors.New("sock_diag: a response is too short")
+		}
+		t.addDiagResponse(response.Data)
+	}
+	return nil
 }
 
 // diagRequest encodes a struct inet_diag_req, by which the kernel filters on state and port.

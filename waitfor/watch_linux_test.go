@@ -152,7 +152,7 @@ func TestThePollerWakesTheWaitsForAPortThatOpens(t *testing.T) {
 
 func TestWaitsPollForThemselvesWhenThePollerFails(t *testing.T) {
 	var denied atomic.Bool
-	poller := &portPoller{list: func(context.Context) (map[uint16]uint64, error) {
+	poller := &portPoller{list: func() (map[uint16]uint64, error) {
 		if denied.Load() {
 			return nil, os.ErrPermission
 		}
@@ -194,4 +194,19 @@ func TestAWaitLeavesItsCrowd(t *testing.T) {
 	require.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.Positive(t, slices.Max(sizes))
 	assert.Zero(t, watched.size.Load()+unwatched.size.Load())
+}
+
+func TestAListingHasEveryListener(t *testing.T) {
+	var ports []uint16
+	for i := range 300 { // more than one read's worth
+		listener, err := net.Listen("tcp", []string{"127.0.0.1:0", "[::1]:0"}[i%2])
+		require.NoError(t, err)
+		defer func() { _ = listener.Close() }()
+		ports = append(ports, listener.Addr().(*net.TCPAddr).AddrPort().Port())
+	}
+	listeners, err := listListeners()
+	require.NoError(t, err)
+	for _, port := range ports {
+		require.NotZero(t, listeners[port])
+	}
 }

@@ -46,7 +46,7 @@ func (p *portWatch) close() {
 // gets a new listener. One listing costs about as much as a few refused connections, however many leaves
 // there are.
 type portPoller struct {
-	list func(context.Context) (map[uint16]uint64, error) // a number that identifies each port's listeners
+	list func() (map[uint16]uint64, error) // a number that identifies each port's listeners
 
 	mu       sync.Mutex
 	byPort   groups[uint16, *portWatch]
@@ -98,7 +98,7 @@ func (p *portPoller) leave(watch *portWatch) {
 func (p *portPoller) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		start := time.Now()
-		listeners, err := p.list(ctx)
+		listeners, err := p.list()
 		if ctx.Err() != nil {
 			return
 		}

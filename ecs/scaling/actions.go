@@ -22,13 +22,13 @@ const utc = "UTC"
 // actionList gives the changes of an action their path.
 type actionList struct{ Actions []comparedAction }
 
-// comparedAction is an Action with its times as text.
+// comparedAction is a ScheduledAction with its times as text.
 type comparedAction struct {
 	Name, Schedule, Timezone, StartTime, EndTime string
 	Min, Max                                     *int
 }
 
-func (a Action) compared() actionList {
+func (a ScheduledAction) compared() actionList {
 	text := func(t time.Time) string {
 		if t.IsZero() {
 			return ""
@@ -41,11 +41,11 @@ func (a Action) compared() actionList {
 // wholeSeconds drops what might not survive the way to AWS and back, where a time is a floating-point number.
 func wholeSeconds(t time.Time) time.Time { return t.Truncate(time.Second).UTC() }
 
-func actionsOf(live []types.ScheduledAction) []Action {
-	actions := make([]Action, len(live))
+func actionsOf(live []types.ScheduledAction) []ScheduledAction {
+	actions := make([]ScheduledAction, len(live))
 	for i, action := range live {
 		bounds := ptr.Value(action.ScalableTargetAction)
-		actions[i] = Action{
+		actions[i] = ScheduledAction{
 			Name: ptr.Value(action.ScheduledActionName), Schedule: ptr.Value(action.Schedule), Timezone: ptr.Value(action.Timezone),
 			Min: convert[int](bounds.MinCapacity), Max: convert[int](bounds.MaxCapacity),
 			StartTime: wholeSeconds(ptr.Value(action.StartTime)), EndTime: wholeSeconds(ptr.Value(action.EndTime)),
@@ -55,7 +55,7 @@ func actionsOf(live []types.ScheduledAction) []Action {
 }
 
 // stored returns the action as AWS holds it, without what AWS assigns.
-func (a Action) stored() types.ScheduledAction {
+func (a ScheduledAction) stored() types.ScheduledAction {
 	return types.ScheduledAction{
 		ScheduledActionName: &a.Name, Schedule: &a.Schedule, Timezone: ptr.IfSet(a.Timezone),
 		StartTime: ptr.IfSet(wholeSeconds(a.StartTime)), EndTime: ptr.IfSet(wholeSeconds(a.EndTime)),
@@ -64,7 +64,7 @@ func (a Action) stored() types.ScheduledAction {
 }
 
 func (c *ensureCall) planActions(ctx context.Context) (p part, err error) {
-	var live []Action
+	var live []ScheduledAction
 	// Actions that the spec leaves alone are worth a request only if the call may be undoing one of them.
 	if t := c.target; t != nil && (c.spec.Actions != nil || differs(c.spec.Min, &t.Min) || differs(c.spec.Max, &t.Max)) {
 		found, err := c.client.Actions(ctx)
@@ -77,7 +77,7 @@ func (c *ensureCall) planActions(ctx context.Context) (p part, err error) {
 		return part{warnings: c.spec.boundWarnings(live)}, nil
 	}
 
-	unnamed := map[string]Action{}
+	unnamed := map[string]ScheduledAction{}
 	for _, action := range live {
 		unnamed[action.Name] = action
 	}
@@ -114,8 +114,8 @@ func (c *ensureCall) planActions(ctx context.Context) (p part, err error) {
 }
 
 // boundWarnings names the actions that rewrite a bound which the spec enforces.
-func (s Spec) boundWarnings(actions []Action) (warnings []string) {
-	warn := func(field string, enforced *int, setBy func(Action) *int) {
+func (s Spec) boundWarnings(actions []ScheduledAction) (warnings []string) {
+	warn := func(field string, enforced *int, setBy func(ScheduledAction) *int) {
 		var paths []string
 		for _, action := range actions {
 			if differs(enforced, setBy(action)) {
@@ -127,8 +127,8 @@ func (s Spec) boundWarnings(actions []Action) (warnings []string) {
 				diff.LowerCamel(field), strings.Join(paths, ", "), *enforced, field))
 		}
 	}
-	warn("Min", s.Min, func(a Action) *int { return a.Min })
-	warn("Max", s.Max, func(a Action) *int { return a.Max })
+	warn("Min", s.Min, func(a ScheduledAction) *int { return a.Min })
+	warn("Max", s.Max, func(a ScheduledAction) *int { return a.Max })
 	return warnings
 }
 

@@ -103,7 +103,7 @@ func serverWithService() *ecstest.Server {
 func scheduleMornings(ctx context.Context, client *applicationautoscaling.Client) {
 	_, err := scaling.Ensure(ctx, client, scaling.Spec{
 		Service: "web", InitialMin: new(1), Max: new(10),
-		Actions: []scaling.Action{{Name: "morning", Schedule: "cron(0 8 ? * MON-FRI *)", Min: new(4)}},
+		Actions: []scaling.ScheduledAction{{Name: "morning", Schedule: "cron(0 8 ? * MON-FRI *)", Min: new(4)}},
 	}, nil)
 	if err != nil {
 		log.Fatal(err)

@@ -60,10 +60,10 @@ func export(ctx context.Context, client *scalingapi.Client) (Spec, error) {
 			spec.Policies = append(spec.Policies, policy)
 		}
 	}
-	if slices.ContainsFunc(spec.Actions, func(a Action) bool { return a.Min != nil }) {
+	if slices.ContainsFunc(spec.Actions, func(a ScheduledAction) bool { return a.Min != nil }) {
 		spec.Min, spec.InitialMin = nil, spec.Min
 	}
-	if slices.ContainsFunc(spec.Actions, func(a Action) bool { return a.Max != nil }) {
+	if slices.ContainsFunc(spec.Actions, func(a ScheduledAction) bool { return a.Max != nil }) {
 		spec.Max, spec.InitialMax = nil, spec.Max
 	}
 	if len(tags) > 0 {

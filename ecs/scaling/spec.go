@@ -30,7 +30,7 @@ type Spec struct {
 	Policies []Policy
 
 	// Actions is the whole list of scheduled actions: any other is deleted. Nil leaves all actions alone.
-	Actions []Action
+	Actions []ScheduledAction
 
 	// Tags are merged with the target's existing tags.
 	Tags map[string]string
@@ -59,9 +59,9 @@ type Policy struct {
 	Predictive *types.PredictiveScalingPolicyConfiguration
 }
 
-// Action is a scheduled action, which rewrites the target's bounds each time that it runs.
+// ScheduledAction rewrites the target's bounds each time that it runs.
 // It is complete: a field that is unset is cleared.
-type Action struct {
+type ScheduledAction struct {
 	_ [0]func()
 
 	// Name identifies the action within its target.

@@ -126,7 +126,7 @@ func validateItemName(problems *errs.Problems, list string, index int, name stri
 	return path
 }
 
-func (a Action) validate(problems *errs.Problems, path string) {
+func (a ScheduledAction) validate(problems *errs.Problems, path string) {
 	if strings.ContainsAny(a.Name, ":/|") || strings.Trim(a.Name, " ") != a.Name {
 		problems.Add(path+".name", "cannot hold a colon, a slash or a vertical bar, nor start or end with a space")
 	}

@@ -30,7 +30,5 @@ func TestSwarmOnRealDaemons(t *testing.T) {
 	require.NoError(t, formSwarm(t.Context(), &out, manager, worker, dockerd.Image))
 	assert.Len(t, headings(out.String()), 4)
 	assert.NotContains(t, out.String(), "\n= ")
-	_, err := swarm.WaitForService(t.Context(), manager, swarm.ServiceWait{Name: "web"}, nil)
-	require.NoError(t, err)
 	assert.Equal(t, "3/3", daemon.CLI("service", "ls", "--format", "{{.Replicas}}"))
 }

@@ -25,6 +25,7 @@ import (
 var builtIn []byte
 
 // tourECS runs one deployment three times: as a dry run, for real, and again to show that nothing changes.
+// The built-in service then gets a release.
 func tourECS(ctx context.Context, f flags, out io.Writer) error {
 	definition, err := load(f.file)
 	if err != nil {
@@ -41,6 +42,7 @@ func tourECS(ctx context.Context, f flags, out io.Writer) error {
 	} else {
 		server := ecstest.NewServer()
 		defer server.Close()
+		server.SetTask(ecstest.Task{}) // a migration exits with 0
 		d.client = server.Client()
 		f.apply, f.cluster, f.subnets = true, "default", cmp.Or(f.subnets, "subnet-example")
 	}
@@ -49,7 +51,10 @@ func tourECS(ctx context.Context, f flags, out io.Writer) error {
 	if !f.apply {
 		return d.plan(ctx)
 	}
-	return d.apply(ctx)
+	if err := d.apply(ctx); err != nil || f.aws || f.file != "" {
+		return err
+	}
+	return d.release(ctx)
 }
 
 func load(file string) (ecs.TaskDefinitionSpec, error) {
@@ -95,6 +100,18 @@ func (d *deployment) apply(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// release needs no file: it starts from what the service runs.
+func (d *deployment) release(ctx context.Context) (err error) {
+	if d.spec, err = ecs.ExportDeployment(ctx, d.client, "default", "web"); err != nil {
+		return err
+	}
+	if d.spec.TaskDefinition, err = d.spec.TaskDefinition.WithImageTag("web", "2.5"); err != nil {
+		return err
+	}
+	d.spec.Before, d.spec.RollBack = []ecs.TaskSpec{{Command: []string{"./migrate"}}}, true
+	return d.deploy(ctx, "release a new tag, after its migration", nil)
 }
 
 func (d *deployment) plan(ctx context.Context) error {

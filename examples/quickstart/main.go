@@ -1,5 +1,5 @@
-// Quickstart tours the library: it deploys to ECS, forms a swarm and registers an OpenShift node, all on
-// in-memory servers, and waits for a real local port.
+// Quickstart tours the library: an ECS release, a Compose stack on a new swarm and a maintenance of OpenShift
+// nodes, all on in-memory servers, and then waits for a real local server.
 //
 // Usage:
 //

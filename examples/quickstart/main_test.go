@@ -30,8 +30,9 @@ func TestBuiltIn(t *testing.T) {
 	out := output(t, flags{})
 	assert.Equal(t, []string{
 		"+ ecs deployment default/web (dry run)", "+ ecs deployment default/web", "= ecs deployment default/web",
-		"+ swarm cluster at 192.0.2.1", "+ swarm membership at 192.0.2.2", "+ swarm service web", "~ swarm service web",
-		"+ openshift node worker-1", "~ openshift node worker-1",
+		"~ ecs deployment default/web",
+		"+ swarm cluster at 192.0.2.1", "+ swarm membership at 192.0.2.2", "+ swarm stack shop", "~ swarm stack shop",
+		"~ openshift maintenance kernel-6.12", "= openshift maintenance kernel-6.12",
 	}, headings(out))
 	assert.Regexp(t, `(?s)answered with version 2\.4.*has closed`, out)
 	assert.NotContains(t, out, "example-password")

@@ -2,19 +2,26 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/ensure/ensure/swarm"
+	"github.com/ensure/ensure/swarm/stack"
 	"github.com/ensure/ensure/swarm/swarmtest"
 )
 
-// tourSwarm forms a swarm of two daemons, and runs a service on it.
+//go:embed compose.yaml
+var compose []byte
+
+// tourSwarm forms a swarm of two daemons, and deploys a Compose stack on it.
 func tourSwarm(ctx context.Context, out io.Writer) error {
 	first := swarmtest.NewServer()
 	defer first.Close()
 	second := first.NewPeer("node-2")
 	defer second.Close()
-	return formSwarm(ctx, out, first.Client(), second.Client(), "httpd:2.4") // for real daemons, use swarm.NewClient
+	return formSwarm(ctx, out, first.Client(), second.Client(), "httpd:2.4") // for real daemons, use dockerenv.NewClient
 }
 
 func formSwarm(ctx context.Context, out io.Writer, manager, worker *swarm.Client, image string) error {
@@ -26,10 +33,29 @@ func formSwarm(ctx context.Context, out io.Writer, manager, worker *swarm.Client
 	if err := show(out, "Swarm: add a worker", member, err); err != nil {
 		return err
 	}
-	service, err := swarm.EnsureService(ctx, manager, swarm.ServiceSpec{Name: "web", Image: image, Replicas: new(2)}, nil)
-	if err := show(out, "Swarm: run a service", service, err); err != nil {
+	deployed, err := deployStack(ctx, manager, map[string]string{"IMAGE": image, "REPLICAS": "2"})
+	if err := show(out, "Swarm: deploy a Compose stack", deployed, err); err != nil {
 		return err
 	}
-	service, err = swarm.EnsureService(ctx, manager, swarm.ServiceSpec{Name: "web", Replicas: new(3)}, nil)
-	return show(out, "Swarm: scale it, leaving alone what the spec does not mention", service, err)
+	deployed, err = deployStack(ctx, manager, map[string]string{"IMAGE": image, "REPLICAS": "3"})
+	return show(out, "Swarm: deploy it again, with one variable changed", deployed, err)
+}
+
+func deployStack(ctx context.Context, manager *swarm.Client, variables map[string]string) (stack.Result, error) {
+	// The file is embedded, so that the quick start runs from any directory.
+	dir, err := os.MkdirTemp("", "quickstart")
+	if err != nil {
+		return stack.Result{}, err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	file := filepath.Join(dir, "compose.yaml")
+	if err := os.WriteFile(file, compose, 0o600); err != nil {
+		return stack.Result{}, err
+	}
+
+	spec, err := stack.Load(ctx, stack.Source{Name: "shop", Files: []string{file}, Env: variables})
+	if err != nil {
+		return stack.Result{}, err
+	}
+	return stack.Ensure(ctx, manager, spec, nil)
 }

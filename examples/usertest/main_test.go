@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,25 +11,20 @@ import (
 
 	"github.com/ensure/ensure/ecs/ecstest"
 	"github.com/ensure/ensure/waitfor"
+	"github.com/ensure/ensure/waitfor/waitfortest"
 )
 
 // start runs the program until the test ends, and returns its address once it is up. There is no sleep:
 // the wait ends as the line is logged, or as soon as the program has failed.
 func start(t *testing.T, fake *ecstest.Server) (address string) {
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	require.NoError(t, err)
-
+	var log waitfor.Output
 	running, exited := context.WithCancelCause(context.Background())
-	go func() { exited(serve(t.Context(), fake.Client(), log)) }()
-	t.Cleanup(func() {
-		<-running.Done()
-		require.NoError(t, log.Close())
-	})
+	go func() { exited(serve(t.Context(), fake.Client(), &log)) }()
+	t.Cleanup(func() { <-running.Done() })
 
-	up, err := waitfor.Until(t.Context(), waitfor.FileMatches{Path: log.Name(), Pattern: `listening on (\S+)`}, &waitfor.Options{
+	up := waitfortest.Until(t, waitfor.OutputMatches{Output: &log, Pattern: `listening on (\S+)`}, &waitfor.Options{
 		Abort: waitfor.Func(func(context.Context) (bool, error) { return false, context.Cause(running) }),
 	})
-	require.NoError(t, err)
 	return up.Groups[0]
 }
 

@@ -1,4 +1,4 @@
-// Waitonly uses all of package waitfor and nothing else of the library, to show what that weighs.
+// Waitonly uses the conditions and counters of the first release and nothing else, to show that they stay light.
 package main
 
 import (

@@ -1,0 +1,5 @@
+services:
+  web:
+    image: ${IMAGE}
+    deploy:
+      replicas: ${REPLICAS}

@@ -1,0 +1,49 @@
+package waitfor
+
+import (
+	"bytes"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+)
+
+// FuzzJSON looks up every value of a document, and compares it with what package json reads there.
+func FuzzJSON(f *testing.F) {
+	for _, seed := range []string{
+		`1`, `""`, `null`, `[]`, `{"a": 1, "a": 2}`, `{"\u0061\/~": "\ud83d\ude00\\", "[0]": ["]", {"": "}\""}], "e": -1E+2}`, `[[], {}, "", [null]]`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var document bytes.Buffer
+		var whole any
+		if json.Compact(&document, []byte(text)) != nil || json.Unmarshal([]byte(text), &whole) != nil || len(text) > 500 {
+			return
+		}
+		// Package json replaces what is not Unicode, and findJSON keeps it.
+		if decoded, _ := json.Marshal(whole); !utf8.ValidString(text) || bytes.ContainsRune(decoded, utf8.RuneError) {
+			return
+		}
+		var visit func(pointer string, value json.RawMessage)
+		visit = func(pointer string, value json.RawMessage) {
+			want := string(value)
+			var object map[string]json.RawMessage
+			var array []json.RawMessage
+			_, _, _ = json.Unmarshal(value, &want), json.Unmarshal(value, &object), json.Unmarshal(value, &array)
+			got, found := findJSON(document.Bytes(), pointer)
+			require.True(t, found, pointer)
+			require.Equal(t, want, got, pointer)
+			for key, member := range object {
+				visit(pointer+"/"+strings.NewReplacer("~", "~0", "/", "~1").Replace(key), member)
+			}
+			for i, member := range array {
+				visit(pointer+"/"+strconv.Itoa(i), member)
+			}
+		}
+		visit("", document.Bytes())
+	})
+}
