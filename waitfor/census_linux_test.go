@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,8 +68,9 @@ func TestSumCounter(t *testing.T) {
 
 	_, err = waitfor.SumCounter{}.CountConns(t.Context(), query)
 	require.ErrorIs(t, err, ensure.ErrInvalid)
-	missing, notANamespace := filepath.Join(t.TempDir(), "gone"), os.DevNull
-	for _, namespace := range []string{missing, notANamespace} {
+	missing, fifo := newFile(t).path, newFile(t).path
+	require.NoError(t, syscall.Mkfifo(fifo, 0o600))
+	for _, namespace := range []string{missing, fifo, "/proc/self"} {
 		for _, counter := range []waitfor.ConnCounter{waitfor.NetlinkCounter{Namespace: namespace}, waitfor.ConntrackCounter{Namespace: namespace}} {
 			_, err = waitfor.SumCounter{other, counter}.CountConns(t.Context(), query)
 			require.ErrorContains(t, err, namespace)

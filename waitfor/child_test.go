@@ -58,7 +58,7 @@ var childEnv = []string{childVariable + "=1", "GORACE=atexit_sleep_ms=0"}
 func childCommand(t *testing.T, steps ...string) waitfor.Command {
 	program, err := os.Executable()
 	require.NoError(t, err)
-	return waitfor.Command{Args: append([]string{program}, steps...), Env: childEnv, Timeout: waitLimit}
+	return waitfor.Command{Args: append([]string{program}, steps...), Env: childEnv, PollTimeout: waitLimit}
 }
 
 // startChild starts a child that makes its steps once release has been called.

@@ -79,6 +79,9 @@ func requireNeverDrained(t *testing.T, port int, counter waitfor.ConnCounter) {
 			emptyScans += 1 - min(len(counts), 1)
 		}
 	}
+	if looks(t) >= 10_000 { // fewer scans may all be lucky
+		assert.Positive(t, emptyScans, "the churn must be able to fool a single scan")
+	}
 	t.Logf("no false zero in %d looks; %d of %d single scans by %T found nothing", looks(t), emptyScans, looks(t)/10, counter)
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/ensure/ensure"
 	"github.com/ensure/ensure/internal/errs"
@@ -19,11 +20,12 @@ import (
 )
 
 // Command holds when a program exits with status 0 and, if Pattern is set, has printed a match. Each poll
-// runs the program once, as often as a [Func] is called.
+// runs the program once. The pause between runs is 50 ms at first, and grows to a second.
 //
-// No shell is involved. When the program exits, or its poll is cut short, its whole process group is killed
-// (on Windows, its job), so nothing that it started stays behind unless that has left the group. For the same
-// reason, Ctrl-C at a terminal does not reach the program; cancel the wait's context instead.
+// No shell is involved. The program has a process group of its own (on Windows, a job), which is killed when
+// the program exits or its poll is cut short. A process that has left the group lives on, and if it keeps the
+// program's output open, it lengthens the poll by a second. Ctrl-C at a terminal does not reach the group, so
+// cancel the wait's context on that signal.
 //
 // A program that does not exist ends the wait with [ensure.ErrNotFound], and a program that cannot be
 // executed ends it with the system's error.
@@ -47,18 +49,19 @@ type Command struct {
 	// Leave it off if the output may hold a secret.
 	ShowExcerpt bool
 
-	// Timeout limits one run. It defaults to 10 seconds.
-	Timeout time.Duration
+	// PollTimeout limits one run. It defaults to 10 seconds.
+	PollTimeout time.Duration
 }
 
-// program returns the first word of Args[0], which by mistake may be a whole command line with a secret.
+// program returns Args[0]. By mistake that may be a whole command line with a secret, so unless it names a
+// program, it is cut after its first word.
 func (c Command) program() string {
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return "a command"
 	}
-	if word, _, isLine := strings.Cut(c.Args[0], " "); isLine {
+	if end := strings.IndexFunc(c.Args[0], func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end >= 0 {
 		if _, err := exec.LookPath(c.Args[0]); err != nil {
-			return word + " …"
+			return c.Args[0][:end] + " …"
 		}
 	}
 	return c.Args[0]
@@ -90,7 +93,7 @@ func (c Command) validate(w *wait) {
 func (c Command) prepare(_ context.Context, w *wait) *node {
 	c.validate(w)
 	stream, path := w.compile(c.Pattern), w.path
-	return w.limitedLeaf(c.program(), c.Timeout, func(ctx context.Context) observation {
+	return w.limitedLeaf(c.program(), c.PollTimeout, func(ctx context.Context) observation {
 		printed := printout{stream: stream}
 		if stream != nil {
 			stream.Reset()
@@ -122,7 +125,15 @@ func (c Command) startFailure(path string, err error) observation {
 	if info, dirErr := os.Stat(cmp.Or(c.Dir, ".")); c.Dir != "" && (isAbsent(dirErr) || dirErr == nil && !info.IsDir()) {
 		return observation{fatal: errs.NotFound("directory", c.Dir, "create it, or correct %s", fieldPath(path, "dir"))}
 	}
+	if named, ok := errors.AsType[*fs.PathError](err); ok { // which would quote all of Args[0]
+		err = named.Err
+	} else if named, ok := errors.AsType[*exec.Error](err); ok {
+		err = named.Err
+	}
+	_, notFound := exec.LookPath(c.Args[0])
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && notFound == nil:
+		return observation{fatal: errs.NotFound("interpreter", c.program(), "install the program in the script's #! line, or save the script without CRLF")}
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		const advice = "install it, or correct %s; no shell is used, so each argument is an item of its own"
 		return observation{fatal: errs.NotFound("program", c.program(), advice, fieldPath(path, "args"))}
@@ -133,7 +144,7 @@ func (c Command) startFailure(path string, err error) observation {
 		seen.pace = callbackPace
 		return seen
 	default:
-		return observation{fatal: err}
+		return observation{fatal: fmt.Errorf("start %s: %w", c.program(), err)}
 	}
 }
 

@@ -54,6 +54,8 @@ func TestACommandThatCannotRunEndsTheWait(t *testing.T) {
 	for want, command := range map[string]waitfor.Command{
 		"program ensure-no-such-program":   {Args: []string{"ensure-no-such-program"}},
 		"program ensure-no-such-program …": {Args: []string{"ensure-no-such-program --password hunter2"}},
+		"program PASSWORD …":               {Args: []string{"PASSWORD=hunter2 psql"}},
+		"program tabs …":                   {Args: []string{"tabs\thunter2"}},
 		"correct [1].args":                 {Args: []string{filepath.Join(t.TempDir(), "missing")}},
 		"correct [1].dir":                  noDir,
 	} {
@@ -88,6 +90,6 @@ func TestACommandLeavesNoProcessBehind(t *testing.T) {
 
 func TestACommandThatHangsIsStopped(t *testing.T) {
 	hanging := childCommand(t, "hang")
-	hanging.Timeout = 100 * time.Millisecond
+	hanging.PollTimeout = 100 * time.Millisecond
 	assert.Contains(t, check(t, hanging).Detail, "no answer in time")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"reflect"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/ensure/ensure/internal/errs"
@@ -45,8 +46,9 @@ type wait struct {
 	start    time.Time
 	interval time.Duration
 	stop     <-chan struct{} // closed when polls must stop
-	shares   bool            // the wait uses the process's file watcher, port poller and rates of polls
+	shares   bool            // events can wake the wait, and it uses the process's watchers and rates of polls
 	inbox    inbox
+	aborting atomic.Bool // Options.Abort has held, so the next poll is the last
 	closers  []func()
 
 	validateOnly bool   // no poll will follow, so prepare must not resolve names or open anything
@@ -83,7 +85,10 @@ func (w *wait) prepare(ctx context.Context, path string, condition Condition) *n
 }
 
 // compile returns nil for an empty pattern. For an invalid pattern, it records a problem and returns nil.
-func (w *wait) compile(expr string) *textsearch.Stream {
+func (w *wait) compile(expr string) *textsearch.Stream { return w.compileUntil(expr, w.stop) }
+
+// compileUntil is compile for a search that is given up when stop is closed.
+func (w *wait) compileUntil(expr string, stop <-chan struct{}) *textsearch.Stream {
 	if expr == "" {
 		return nil
 	}
@@ -92,7 +97,7 @@ func (w *wait) compile(expr string) *textsearch.Stream {
 		w.addProblem("pattern", "%v", err)
 		return nil
 	}
-	return textsearch.NewStream(pattern, w.stop)
+	return textsearch.NewStream(pattern, stop)
 }
 
 func describe(condition Condition, withPatterns bool) string {

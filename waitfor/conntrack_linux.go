@@ -3,7 +3,6 @@ package waitfor
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -32,11 +31,10 @@ func tracksConnections() bool {
 func listForwarded(ctx context.Context, namespace string, query ConnQuery) (map[flow]bool, error) {
 	var table []conntrack.Flow
 	err := withNetlink(ctx, namespace, conntrack.Dial, func(conn *conntrack.Conn) (err error) {
-		// The kernel could filter on the DST_NAT flag, but IPVS forwards without setting that flag.
-		table, err = conn.Dump(nil)
+		table, err = conn.DumpFilter(forwardedFilter(), nil)
 		return err
 	})
-	if errors.Is(err, fs.ErrPermission) {
+	if errors.Is(answerOf(err), fs.ErrPermission) {
 		return nil, fmt.Errorf("conntrack needs CAP_NET_ADMIN: %w", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("conntrack: %w", err)
@@ -65,6 +63,14 @@ func listForwarded(ctx context.Context, namespace string, query ConnQuery) (map[
 	return flows, nil
 }
 
+// forwardedFilter lets the kernel leave out most of its table. Kernels before 5.15 ignore the filter.
+func forwardedFilter() conntrack.Filter {
+	if _, err := os.Stat("/proc/sys/net/ipv4/vs"); err == nil {
+		return conntrack.NewFilter() // IPVS is loaded, and it forwards without setting a flow's status
+	}
+	return conntrack.NewFilter().Status(conntrack.StatusDstNAT)
+}
+
 func forwardedFlow(entry *conntrack.Flow) (f flow, forwarded bool) {
 	original, reply := entry.TupleOrig, entry.TupleReply
 	f = flow{
@@ -85,8 +91,7 @@ func serverState(tcp *conntrack.ProtoInfoTCP) TCPState {
 	if tcp == nil {
 		return Established // the kernel leaves out the state of a flow that it has offloaded
 	}
-	// The attribute is two bytes, the flags and then a mask, which the library has read as one number.
-	serverClosedFirst := binary.NativeEndian.AppendUint16(nil, tcp.ReplyFlags)[0]&closeInit != 0
+	serverClosedFirst := tcp.ReplyFlags>>8&closeInit != 0 // the low byte is a mask
 	switch state := tcp.State; {
 	case state == synSent || state == synSent2:
 		return SynSent
@@ -125,7 +130,7 @@ func isOwnAddr(ctx context.Context, namespace string, addr netip.Addr) (own bool
 		Data:   append(request, destination...),
 	})
 	// These are the answers for no route, and for an unreachable, prohibit or blackhole route.
-	if isAny(err, []error{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL}) {
+	if isAny(answerOf(err), []error{unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EACCES, unix.EINVAL}) {
 		return false, nil
 	}
 	return slices.ContainsFunc(routes, func(route netlink.Message) bool {

@@ -18,8 +18,9 @@ import (
 type ConntrackCounter struct {
 	_ [0]func()
 
-	// Namespace is as for [NetlinkCounter]. It is the namespace that does the forwarding, which for a published
-	// port is the host's and not the container's.
+	// Namespace is the file of the network namespace that does the forwarding, such as "/proc/1/ns/net". For a
+	// published port that is the host's namespace, not the container's. Empty means the caller's namespace.
+	// Another namespace needs CAP_SYS_ADMIN.
 	Namespace string
 }
 

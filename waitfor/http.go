@@ -27,7 +27,8 @@ type HTTP struct {
 	// Header is sent with each request. It appears in no error or log.
 	Header http.Header
 
-	// Method defaults to GET. Every poll repeats the request, so the request must be safe to repeat.
+	// Method defaults to GET. Every poll repeats the request, so the request must be safe to repeat. As in
+	// a browser, a redirect other than 307 and 308 is followed with GET.
 	Method string
 
 	// Body is sent with each request; give its Content-Type in Header. It appears in no error or log.
@@ -74,7 +75,9 @@ func (c HTTP) describe(withPatterns bool) string {
 	if c.Pattern != "" {
 		text += " with " + describePattern(c.Pattern, withPatterns)
 	}
-	if len(c.JSON) > 0 {
+	if len(c.JSON) > 0 && !withPatterns {
+		text += " with values in JSON"
+	} else if len(c.JSON) > 0 {
 		var values []string
 		for _, pointer := range slices.Sorted(maps.Keys(c.JSON)) {
 			values = append(values, fmt.Sprintf("%q at %s", c.JSON[pointer], describePointer(pointer)))
@@ -155,12 +158,16 @@ func (c HTTP) prepare(_ context.Context, w *wait) *node {
 		if err == nil {
 			return observation{met: true, match: match}
 		}
-		err = errs.Redact(err, c.secrets()) // a peer that is not an HTTP server may echo the request
-		seen := observation{detail: c.shownURL() + ": " + errs.Printable(err.Error()), cause: err, pace: slowPace}
+		refused := isAny(err, errsRefused) && !connected.Load()
+		// A peer may echo the request. A caller's client may also quote the request in an error of its own.
+		if !refused || c.Client != nil {
+			err = errs.Redact(err, c.secrets())
+		}
+		seen := observation{detail: c.shownURL() + ": " + shortText(err.Error()), cause: err, pace: slowPace}
 		if scheme, _, _ := strings.Cut(c.URL, ":"); err.Error() == fmt.Sprintf("unsupported protocol scheme %q", strings.ToLower(scheme)) {
 			seen.fatal = errs.Invalid(urlField, "%w", err) // package http has no type for this error
 		}
-		if e.local() && isAny(err, errsRefused) && !connected.Load() {
+		if e.local() && refused {
 			seen.pace = fastPace
 		}
 		return seen

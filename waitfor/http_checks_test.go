@@ -2,14 +2,17 @@ package waitfor_test
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -71,17 +74,18 @@ func TestJSON(t *testing.T) {
 
 	up := map[string]string{"/status": "UP"}
 	for text, want := range map[string]string{
-		"":                                "the body is not JSON",
-		`{"status": "UP"`:                 "the body is not JSON",
-		`{"status": "UP"} <p>`:            "the body is not JSON",
-		strings.Repeat(" ", 16<<20) + "1": "more than the 16 MiB",
+		"":                "the body is not JSON",
+		`{"status": "UP"`: "the body is not JSON",
+		`{"status":"UP","\ud800":1,"status":"DOWN"}`: "cannot be read up to /status",
+		`{"status": "UP"} <p>`:                       "the body is not JSON",
+		strings.Repeat(" ", 16<<20) + "1":            "more than the 16 MiB",
 	} {
 		assert.Contains(t, check(t, waitfor.HTTP{URL: serveText(t, 200, text), JSON: up}).Detail, want)
 	}
 }
 
 func TestAResponseIsQuotedOnlyOnRequest(t *testing.T) {
-	long := strings.Repeat("x", 1000)
+	long := strings.Repeat("xx ", 300)
 	for excerpt, condition := range map[string]waitfor.HTTP{
 		`: "no\x1b[2J disk\nxx`: {URL: serveText(t, 503, "no\x1b[2J disk\n"+long)},
 		`: "DOWNxx`:             {URL: serveText(t, 200, `{"status": "DOWN`+long+`"}`), JSON: map[string]string{"/status": "UP"}},
@@ -102,6 +106,43 @@ func TestAResponseIsQuotedOnlyOnRequest(t *testing.T) {
 	assert.NotContains(t, check(t, port).Detail, "LOADING")
 	port.ShowExcerpt = true
 	assert.Contains(t, check(t, port).Detail, `"-LOADING\r\n"`)
+}
+
+func TestAnExcerptCutsNoSecretInTwo(t *testing.T) {
+	for length := 150; length < 210; length += 3 {
+		for _, status := range []int{200, 401} {
+			url := serveText(t, status, strings.Repeat(".", length)+" bad token: tok0123456789-abcd-efghijkl and so on")
+			detail := check(t, waitfor.HTTP{
+				URL: url, Header: http.Header{"Authorization": {"Bearer tok0123456789-abcd-efghijkl"}}, Pattern: "ready", ShowExcerpt: true,
+			}).Detail
+			assert.NotRegexp(t, "tok0|abcd", detail)
+		}
+	}
+}
+
+func TestWantedJSONValuesAreNotLogged(t *testing.T) {
+	var log strings.Builder
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := waitfor.Until(ctx, waitfor.HTTP{URL: serveText(t, 200, "{}"), JSON: map[string]string{"/version": "v42"}},
+		&waitfor.Options{Logger: slog.New(slog.NewTextHandler(&log, nil)), OnAttempt: func(waitfor.Result) { cancel() }})
+	require.ErrorContains(t, err, `"v42" at /version`)
+	assert.Contains(t, log.String(), "the JSON has no /version")
+	assert.NotContains(t, log.String(), "v42")
+}
+
+func TestCheckReadsABodyThatPausesAfterTheMatch(t *testing.T) {
+	url := serveHTTP(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "version 12")
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(400 * time.Millisecond)
+		fmt.Fprint(w, "\nmore")
+	})
+	result := check(t, waitfor.HTTP{URL: url, Pattern: `version (\d+)`, Check: func(response *http.Response) error {
+		_, err := io.ReadAll(response.Body)
+		return err
+	}})
+	assert.Equal(t, []string{"12"}, result.Groups, result.Detail)
 }
 
 func TestCheckReadsTheWholeBodyAfterTheOtherChecks(t *testing.T) {

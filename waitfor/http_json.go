@@ -32,11 +32,12 @@ func (c HTTP) checkJSON(body []byte) error {
 		return c.mismatch(errors.New("the body is not JSON"), body) // the parser's error would quote the body
 	}
 	for _, pointer := range slices.Sorted(maps.Keys(c.JSON)) {
-		text, found := findJSON(document.Bytes(), pointer)
-		if !found {
+		switch text, err := findJSON(document.Bytes(), pointer); {
+		case errors.Is(err, jsonparser.KeyPathNotFoundError):
 			return c.mismatch(fmt.Errorf("the JSON has no %s", pointer), body)
-		}
-		if text != c.JSON[pointer] {
+		case err != nil:
+			return c.mismatch(fmt.Errorf("the JSON cannot be read up to %s: %w", describePointer(pointer), err), body)
+		case text != c.JSON[pointer]:
 			return c.mismatch(fmt.Errorf("the JSON has another value at %s", describePointer(pointer)), []byte(text))
 		}
 	}
@@ -45,27 +46,25 @@ func (c HTTP) checkJSON(body []byte) error {
 
 // findJSON returns the value at a JSON Pointer in a valid document: a string's content, or any other value as
 // it is written. json.Unmarshal would add 150 KB to every program that waits for HTTP.
-func findJSON(document []byte, pointer string) (text string, found bool) {
-	value, kind, _, _ := jsonparser.Get(document)
+func findJSON(document []byte, pointer string) (string, error) {
+	value, kind, _, err := jsonparser.Get(document)
 	for _, token := range strings.Split(pointer, "/")[1:] {
-		if value, kind = jsonMember(value, kind, unescapeToken.Replace(token)); kind == jsonparser.NotExist {
-			return "", false
+		if err == nil {
+			value, kind, err = jsonMember(value, kind, unescapeToken.Replace(token))
 		}
 	}
-	if kind == jsonparser.String {
-		if text, err := jsonparser.ParseString(value); err == nil {
-			return text, true
-		}
+	if err == nil && kind == jsonparser.String {
+		return jsonparser.ParseString(value)
 	}
-	return string(value), true
+	return string(value), err
 }
 
 // jsonMember returns the value of an object's key or of an array's index. If a key is repeated, its last value
 // counts, as in package json.
-func jsonMember(parent []byte, parentKind jsonparser.ValueType, name string) (member []byte, kind jsonparser.ValueType) {
+func jsonMember(parent []byte, parentKind jsonparser.ValueType, name string) (member []byte, kind jsonparser.ValueType, err error) {
 	switch parentKind {
 	case jsonparser.Object:
-		_ = jsonparser.ObjectEach(parent, func(key, value []byte, valueKind jsonparser.ValueType, _ int) error {
+		err = jsonparser.ObjectEach(parent, func(key, value []byte, valueKind jsonparser.ValueType, _ int) error {
 			if string(key) == name {
 				member, kind = value, valueKind
 			}
@@ -73,12 +72,15 @@ func jsonMember(parent []byte, parentKind jsonparser.ValueType, name string) (me
 		})
 	case jsonparser.Array:
 		index := 0
-		_, _ = jsonparser.ArrayEach(parent, func(value []byte, valueKind jsonparser.ValueType, _ int, _ error) {
+		_, err = jsonparser.ArrayEach(parent, func(value []byte, valueKind jsonparser.ValueType, _ int, _ error) {
 			if strconv.Itoa(index) == name {
 				member, kind = value, valueKind
 			}
 			index++
 		})
 	}
-	return member, kind
+	if err == nil && kind == jsonparser.NotExist {
+		err = jsonparser.KeyPathNotFoundError
+	}
+	return member, kind, err
 }

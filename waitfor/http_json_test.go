@@ -3,12 +3,18 @@ package waitfor
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+)
+
+var (
+	surrogatePair = regexp.MustCompile(`(?i)\\\\|\\ud[89ab]..\\ud[c-f]..`) // or an escaped backslash
+	halfSurrogate = regexp.MustCompile(`(?i)\\ud[89a-f]`)
 )
 
 // FuzzJSON looks up every value of a document, and compares it with what package json reads there.
@@ -20,12 +26,11 @@ func FuzzJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var document bytes.Buffer
-		var whole any
-		if json.Compact(&document, []byte(text)) != nil || json.Unmarshal([]byte(text), &whole) != nil || len(text) > 500 {
+		if json.Compact(&document, []byte(text)) != nil || len(text) > 500 {
 			return
 		}
-		// Package json replaces what is not Unicode, and findJSON keeps it.
-		if decoded, _ := json.Marshal(whole); !utf8.ValidString(text) || bytes.ContainsRune(decoded, utf8.RuneError) {
+		// Package json replaces what is not Unicode, and findJSON keeps or refuses it.
+		if !utf8.ValidString(text) || halfSurrogate.MatchString(surrogatePair.ReplaceAllString(text, "")) {
 			return
 		}
 		var visit func(pointer string, value json.RawMessage)
@@ -34,8 +39,8 @@ func FuzzJSON(f *testing.F) {
 			var object map[string]json.RawMessage
 			var array []json.RawMessage
 			_, _, _ = json.Unmarshal(value, &want), json.Unmarshal(value, &object), json.Unmarshal(value, &array)
-			got, found := findJSON(document.Bytes(), pointer)
-			require.True(t, found, pointer)
+			got, err := findJSON(document.Bytes(), pointer)
+			require.NoError(t, err, pointer)
 			require.Equal(t, want, got, pointer)
 			for key, member := range object {
 				visit(pointer+"/"+strings.NewReplacer("~", "~0", "/", "~1").Replace(key), member)

@@ -123,7 +123,14 @@ func (c HTTP) examine(response http.Response, stream *textsearch.Stream, interru
 		body = io.TeeReader(body, &consumed)
 	}
 	if stream != nil {
-		if match, err = (responseReader{stream: stream, limit: maxBody, quote: c.ShowExcerpt}).read(body, interrupt); err != nil {
+		reader := responseReader{stream: stream, limit: maxBody}
+		if c.ShowExcerpt {
+			reader.quote = wholeWords
+		}
+		if c.Check != nil {
+			interrupt = func() {} // Check needs the rest of the body, however long the server pauses
+		}
+		if match, err = reader.read(body, interrupt); err != nil {
 			return match, err
 		}
 	}
@@ -139,5 +146,14 @@ func (c HTTP) mismatch(err error, received []byte) error {
 	if !c.ShowExcerpt || len(received) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w: %q", err, received[:min(len(received), excerptSize)])
+	return fmt.Errorf("%w: %q", err, wholeWords(received))
+}
+
+// wholeWords returns as much of the start of a text as an error may quote, without a word that has been cut in
+// two. A server may echo a secret of the request, and half a secret would not be recognized and hidden.
+func wholeWords(text []byte) []byte {
+	if len(text) < excerptSize {
+		return text
+	}
+	return text[:bytes.LastIndexAny(text[:excerptSize], " \t\r\n\"',;<>")+1]
 }

@@ -90,6 +90,7 @@ func (l *loop) stop(leaves []*node) {
 // beginAbort schedules one last poll of the goal, and returns the timer that limits that poll.
 func (l *loop) beginAbort(reason observation) *time.Timer {
 	l.aborted, l.lastPoll = &reason, time.Now()
+	l.wait.aborting.Store(true)
 	l.queue.clear()
 	for _, leaf := range l.goal.leaves {
 		if leaf.hadLastPoll = false; !leaf.running && !leaf.last.met {

@@ -5,6 +5,7 @@ package waitfor_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -26,7 +27,7 @@ import (
 
 func init() {
 	childSteps["nobody"] = func(string) {
-		if err := syscall.Setuid(65534); err != nil {
+		if err := errors.Join(syscall.Setgroups(nil), syscall.Setgid(65534), syscall.Setuid(65534)); err != nil {
 			panic(err)
 		}
 	}

@@ -16,19 +16,19 @@ import (
 func withNetlink[C io.Closer](ctx context.Context, namespace string, dial func(*netlink.Config) (C, error), use func(C) error) error {
 	var config netlink.Config
 	if namespace != "" && !isOwnNamespace(namespace) {
-		file, err := os.Open(namespace) //nolint:gosec // the caller names it
+		file, err := openToFollow(namespace)
 		if err != nil {
-			return fmt.Errorf("network namespace: %v", err) //nolint:errorlint // not to be taken for the kernel's answer
+			return fmt.Errorf("network namespace: %w", err)
 		}
 		defer func() { _ = file.Close() }()
-		config.NetNS = int(file.Fd()) //nolint:gosec // a descriptor fits
+		config.NetNS = int(file.Fd())
 	}
 	conn, err := dial(&config)
 	switch {
 	case config.NetNS != 0 && errors.Is(err, fs.ErrPermission):
 		return fmt.Errorf("entering the network namespace %s needs CAP_SYS_ADMIN: %w", namespace, err)
 	case config.NetNS != 0 && err != nil:
-		return fmt.Errorf("enter the network namespace %s: %w", namespace, err)
+		return fmt.Errorf(`enter %s, which must be a network namespace such as "/proc/PID/ns/net": %w`, namespace, err)
 	case err != nil:
 		return err
 	}
@@ -55,4 +55,12 @@ func execute(ctx context.Context, namespace string, family int, request netlink.
 		return err
 	})
 	return responses, err
+}
+
+// answerOf returns the error with which the kernel has answered a request, or nil if the request was never sent.
+func answerOf(err error) error {
+	if answer, ok := errors.AsType[*netlink.OpError](err); ok {
+		return answer
+	}
+	return nil
 }

@@ -28,7 +28,6 @@ type node struct {
 	hadLastPoll bool
 	round       int // of the latest poll
 	metSince    int // the round in which the leaf last began to hold
-	refreshed   int // the latest metSince of any leaf for which stale has found this leaf's poll too old
 	took        time.Duration
 	finished    time.Time
 	due         time.Time
@@ -147,26 +146,21 @@ func (n *node) evaluate() (seen observation, confirm []*node) {
 }
 
 // stale returns the leaves that must be polled again: those that have not been polled since the last of the
-// leaves began to hold, and those whose quick poll finished long before another leaf's slow poll. A leaf is
-// polled again only once for the second reason, since thousands of quick polls never finish together.
-func stale(met []*node) (again []*node) {
-	const together = 100 * time.Millisecond
-	since := slices.MaxFunc(met, func(a, b *node) int { return cmp.Compare(a.metSince, b.metSince) }).metSince
-	latest := slices.MaxFunc(met, func(a, b *node) int { return a.finished.Compare(b.finished) }).finished
+// leaves began to hold, and those whose quick poll finished long before another leaf's slow poll.
+func stale(met []*node) []*node {
+	// Thousands of quick polls hold each other up, so each leaf lengthens the time that counts as together.
+	together := 100*time.Millisecond + time.Duration(len(met))*100*time.Microsecond
+	var since int
+	var slowFinished time.Time
 	for _, leaf := range met {
-		if leaf.running || leaf.round < since {
-			again = append(again, leaf)
+		if since = max(since, leaf.metSince); leaf.took > together && leaf.finished.After(slowFinished) {
+			slowFinished = leaf.finished
 		}
 	}
-	if len(again) > 0 {
-		return again
-	}
-	for _, leaf := range met {
-		if leaf.took <= together && latest.Sub(leaf.finished) > together && leaf.refreshed != since {
-			leaf.refreshed, again = since, append(again, leaf)
-		}
-	}
-	return again
+	return slices.DeleteFunc(slices.Clone(met), func(leaf *node) bool {
+		recent := leaf.took > together || !slowFinished.After(leaf.finished.Add(together))
+		return !leaf.running && leaf.round >= since && recent
+	})
 }
 
 // explain adds to an observation from evaluate why n does not hold.

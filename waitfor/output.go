@@ -23,12 +23,11 @@ const outputHistory = 1 << 20
 type Output struct {
 	_ [0]func()
 
-	mu        sync.Mutex
-	head      []byte // the stream's first bytes, which tell its encoding
-	recent    []byte // the stream's last bytes
-	size      int64
-	lastWrite time.Time
-	searches  []*outputSearch
+	mu       sync.Mutex
+	head     []byte // the stream's first bytes, which tell its encoding
+	recent   []byte // the stream's last bytes
+	size     int64
+	searches []*outputSearch
 }
 
 // Write implements [io.Writer], and never fails. It searches p for the waits that are under way, so a costly
@@ -41,7 +40,7 @@ func (o *Output) Write(p []byte) (int, error) {
 		if len(o.recent) >= outputHistory+outputHistory/2 {
 			o.recent = o.recent[:copy(o.recent, o.recent[len(o.recent)-outputHistory-contextLen-1:])]
 		}
-		o.recent, o.size, o.lastWrite = append(o.recent, piece...), o.size+int64(len(piece)), time.Now()
+		o.recent, o.size = append(o.recent, piece...), o.size+int64(len(piece))
 		for _, search := range o.searches {
 			search.stream.Feed(piece)
 			search.fire()
@@ -82,9 +81,17 @@ func (o *Output) end(search *outputSearch) {
 	o.searches = slices.DeleteFunc(o.searches, func(other *outputSearch) bool { return other == search })
 }
 
+// match returns a search's match so far, or nil, and how many bytes have been written.
+func (o *Output) match(search *outputSearch) (*textsearch.Match, int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return search.stream.Match(), o.size
+}
+
 // OutputMatches holds when the text written to an [Output] has a match for a pattern. The package's overview
 // says how patterns are read. Text that was written before the wait counts too, so give each run of a program
-// a new Output. To stop waiting when the program dies, set [Options.Abort] to a [ProcessExited].
+// a new Output. To stop waiting when the program dies, set [Options.Abort] to a [ProcessExited]; what
+// the program wrote just before it died still counts.
 type OutputMatches struct {
 	_ [0]func()
 
@@ -110,8 +117,8 @@ func (c OutputMatches) prepare(_ context.Context, w *wait) *node {
 	if c.Pattern == "" {
 		w.addProblem("pattern", "is required")
 	}
-	search := &outputSearch{stream: w.compile(c.Pattern)}
-	n := w.triggeredLeaf(func(context.Context) observation { return c.poll(search) }, &search.trigger)
+	search := &outputSearch{stream: w.compileUntil(c.Pattern, nil)} // a writer may be outside the wait's synctest bubble
+	n := w.triggeredLeaf(func(ctx context.Context) observation { return c.poll(ctx, w, search) }, &search.trigger)
 	// The search begins now, so that it misses nothing that is written during Options.Delay.
 	if c.Output != nil && search.stream != nil && !w.validateOnly {
 		c.Output.begin(search)
@@ -120,28 +127,50 @@ func (c OutputMatches) prepare(_ context.Context, w *wait) *node {
 	return n
 }
 
-func (c OutputMatches) poll(search *outputSearch) observation {
+// poll does not judge output that may be incomplete until nothing has been added for quietPeriod. A match on an
+// unterminated line may grow. And when a program's exit has aborted the wait, its last lines may be in a pipe.
+func (c OutputMatches) poll(ctx context.Context, w *wait, search *outputSearch) observation {
+	next := fastPace
+	if search.arm() {
+		next = watchedPace
+	} else if w.shares {
+		next = busyPace
+	}
+	lastChance := w.aborting.Load()
+	match, size := c.Output.match(search)
+	for changed := time.Now(); match != nil && match.Unfinished || match == nil && lastChance; {
+		if time.Since(changed) >= quietPeriod {
+			break
+		}
+		before, err := size, Sleep(ctx, eventGap)
+		if match, size = c.Output.match(search); size != before {
+			changed = time.Now()
+		}
+		if match != nil && match.Unfinished && (err != nil || size != before && !lastChance) {
+			return observation{detail: "the output's match is on a line that is still being written", pace: busyPace}
+		} else if err != nil {
+			break
+		}
+	}
+	if match != nil {
+		return observation{met: true, match: *match}
+	}
+	return observation{detail: c.describeMismatch(search), pace: next}
+}
+
+func (c OutputMatches) describeMismatch(search *outputSearch) string {
 	o := c.Output
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	seen := observation{pace: busyPace}
-	if search.arm() {
-		seen.pace = watchedPace
+	if o.size == 0 {
+		return "there is no output"
 	}
-	switch match, quiet := search.stream.Match(), time.Since(o.lastWrite); {
-	case match != nil && (!match.Unfinished || quiet >= quietPeriod):
-		return observation{met: true, match: *match}
-	case match != nil:
-		seen.detail, seen.pace = "the output's match is on a line that is still being written", busyPace
-	case o.size == 0:
-		seen.detail = "there is no output"
-	case c.ShowExcerpt:
-		seen.detail = fmt.Sprintf("%d bytes of output have no match, ending %q", o.size-search.skipped, endOf(o.recent))
-	default:
-		seen.detail = fmt.Sprintf("%d bytes of output have no match", o.size-search.skipped)
+	text := fmt.Sprintf("%d bytes of output have no match", o.size-search.skipped)
+	if c.ShowExcerpt {
+		text += fmt.Sprintf(", ending %q", endOf(o.recent))
 	}
 	if search.skipped > 0 {
-		seen.detail += fmt.Sprintf(" (the first %d bytes were dropped before the wait began)", search.skipped)
+		text += fmt.Sprintf(" (the first %d bytes were dropped before the wait began)", search.skipped)
 	}
-	return seen
+	return text
 }

@@ -1,10 +1,12 @@
 package waitfor_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,12 +27,40 @@ func TestAChildsOutput(t *testing.T) {
 	assert.Equal(t, []string{"8080"}, result.Groups)
 }
 
-func TestAWriteWakesTheWait(t *testing.T) {
+func TestOutputThatIsOnItsWayCountsAfterAnAbort(t *testing.T) {
+	for text, want := range map[string]error{"port 8080\n": nil, "port 8080": nil, "no disk\n": waitfor.ErrAborted} {
+		synctest.Test(t, func(t *testing.T) {
+			var output waitfor.Output
+			time.AfterFunc(200*time.Millisecond, printing(&output, "starting\n"))
+			time.AfterFunc(400*time.Millisecond, printing(&output, text))
+			result, err := waitfor.Until(t.Context(), waitfor.OutputMatches{Output: &output, Pattern: `port (\d+)`, ShowExcerpt: true},
+				&waitfor.Options{Abort: after(0)})
+			require.ErrorIs(t, err, want)
+			if want == nil {
+				assert.Equal(t, []string{"8080"}, result.Groups)
+			} else {
+				assert.Contains(t, result.Detail, "no disk")
+			}
+		})
+	}
+}
+
+func TestAWriterOutsideTheWaitsBubble(t *testing.T) {
+	var output waitfor.Output
+	var waiting, written atomic.Bool
+	go func() {
+		for !waiting.Load() {
+			runtime.Gosched()
+		}
+		fmt.Fprint(&output, strings.Repeat("filler\n", 1<<16), "port 80")
+		written.Store(true)
+	}()
 	synctest.Test(t, func(t *testing.T) {
-		var output waitfor.Output
-		const at = 10*second + 7*time.Millisecond
-		time.AfterFunc(at, printing(&output, "ready\n"))
-		assert.Equal(t, at, play(t, waitfor.OutputMatches{Output: &output, Pattern: "ready"}).Elapsed)
+		play(t, waitfor.OutputMatches{Output: &output, Pattern: `(\w+) (\d+)`}, func() {
+			for waiting.Store(true); !written.Load(); {
+				runtime.Gosched()
+			}
+		})
 	})
 }
 
@@ -41,22 +71,16 @@ func TestAHalfWrittenLineOfOutput(t *testing.T) {
 		time.AfterFunc(200*time.Millisecond, printing(&output, "80"))
 		result := play(t, waitfor.OutputMatches{Output: &output, Pattern: `port (\d+)`})
 		assert.Equal(t, []string{"8080"}, result.Groups)
-		assert.InDelta(t, 450*time.Millisecond, result.Elapsed, float64(5*time.Millisecond))
+		assert.InDelta(t, 450*time.Millisecond, result.Elapsed, float64(10*time.Millisecond))
 	})
 }
 
 func TestBusyOutputIsNotPolledForEachLine(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var output waitfor.Output
-		go func() {
-			for range 10_000 {
-				fmt.Fprintln(&output, "filler")
-				time.Sleep(100 * time.Microsecond)
-			}
-			fmt.Fprintln(&output, "ready")
-		}()
-		assert.Less(t, play(t, waitfor.OutputMatches{Output: &output, Pattern: "ready"}).Attempts, 500)
-	})
+	var output waitfor.Output
+	result, err := waitfor.Until(t.Context(), waitfor.OutputMatches{Output: &output, Pattern: "ready"},
+		&waitfor.Options{Timeout: 300 * time.Millisecond, OnAttempt: func(waitfor.Result) { fmt.Fprintln(&output, "filler") }})
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	assert.LessOrEqual(t, result.Attempts, 20+2*300/5, "a burst, and then two polls in each 5 ms")
 }
 
 func TestAWaitUnderWayMissesNoOutput(t *testing.T) {

@@ -1,6 +1,7 @@
 package waitfor
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -91,7 +92,10 @@ func (c PortOpen) exchange(conn net.Conn, stream *textsearch.Stream) (match text
 		}
 	}
 	if stream != nil {
-		reader := responseReader{stream: stream, limit: 1 << 20, quote: c.Send == "" || c.ShowExcerpt}
+		reader := responseReader{stream: stream, limit: 1 << 20}
+		if c.Send == "" || c.ShowExcerpt {
+			reader.quote = bytes.Clone
+		}
 		if match, err = reader.read(conn, func() { _ = conn.SetReadDeadline(time.Now()) }); err != nil {
 			return match, err
 		}

@@ -3,6 +3,7 @@ package waitfor
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/ensure/ensure/internal/errs"
@@ -16,8 +17,9 @@ const defaultPollTimeout = 10 * time.Second
 //
 //	waitfor.Probe{Name: "postgres", Check: db.PingContext}
 //
-// Check is called as often as a [Func] is, and on the same goroutines. The text of its errors appears in the
-// wait's error and log.
+// The pause between calls of Check is 50 ms at first, and grows to a second. If the wait has other conditions
+// or [Options.Abort], Check is called on a separate goroutine. The text of its errors appears in the wait's
+// error and log.
 type Probe struct {
 	// Name says what is probed, in errors and logs.
 	Name string
@@ -25,8 +27,9 @@ type Probe struct {
 	// Check is required. It must return when its context ends.
 	Check func(context.Context) error
 
-	// Timeout limits one call of Check, so that a connection that hangs is tried anew. It defaults to 10 seconds.
-	Timeout time.Duration
+	// PollTimeout limits one call of Check, so that a connection that hangs is tried anew. It defaults to
+	// 10 seconds. The limit of the whole wait is [Options.Timeout].
+	PollTimeout time.Duration
 }
 
 func (c Probe) name() string { return cmp.Or(c.Name, "a probe") }
@@ -37,7 +40,7 @@ func (c Probe) prepare(_ context.Context, w *wait) *node {
 	if c.Check == nil {
 		w.addProblem("check", "is required")
 	}
-	return w.limitedLeaf(c.name(), c.Timeout, func(ctx context.Context) observation {
+	return w.limitedLeaf(c.name(), c.PollTimeout, func(ctx context.Context) observation {
 		if err := c.Check(ctx); err != nil {
 			return observation{detail: err.Error(), cause: err, pace: callbackPace}
 		}
@@ -47,7 +50,7 @@ func (c Probe) prepare(_ context.Context, w *wait) *node {
 
 // limitedLeaf returns a leaf each of whose polls has a time limit. It puts name before each poll's detail.
 func (w *wait) limitedLeaf(name string, timeout time.Duration, poll pollFunc) *node {
-	w.checkNotNegative("timeout", timeout)
+	w.checkNotNegative("pollTimeout", timeout)
 	var answer observation // the last poll that was not cut short
 	return leaf(func(ctx context.Context) observation {
 		limited, cancel := context.WithTimeout(ctx, cmp.Or(timeout, defaultPollTimeout))
@@ -64,7 +67,16 @@ func (w *wait) limitedLeaf(name string, timeout time.Duration, poll pollFunc) *n
 		default:
 			seen.detail = "no answer in time: " + seen.detail
 		}
-		seen.detail = errs.Printable(name + ": " + seen.detail)
+		seen.detail = shortText(name + ": " + seen.detail)
 		return seen
 	})
+}
+
+// shortText makes an error's text from other code fit for one line of a log.
+func shortText(text string) string {
+	const longest = 1500 // room for an excerpt in which every byte is escaped
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	return errs.Printable(text)
 }

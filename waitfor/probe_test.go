@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -59,4 +60,11 @@ func TestAFunctionThatEndsItsGoroutineEndsTheWait(t *testing.T) {
 	exiting := waitfor.Probe{Check: func(context.Context) error { runtime.Goexit(); return nil }}
 	_, err := waitfor.Until(t.Context(), waitfor.All{never, exiting}, nil)
 	require.ErrorContains(t, err, "runtime.Goexit")
+}
+
+func TestALongErrorIsCutShort(t *testing.T) {
+	long := errors.New(strings.Repeat("é", 1<<20))
+	err := timesOut(t, waitfor.Probe{Check: func(context.Context) error { return long }})
+	require.ErrorIs(t, err, long)
+	assert.Less(t, len(err.Error()), 2000)
 }

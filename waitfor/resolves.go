@@ -3,6 +3,7 @@ package waitfor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -29,8 +30,8 @@ type Resolves struct {
 	// Resolver looks the name up, and can be made to ask a particular DNS server. Nil means [net.DefaultResolver].
 	Resolver *net.Resolver
 
-	// Timeout limits one lookup. It defaults to 10 seconds.
-	Timeout time.Duration
+	// PollTimeout limits one lookup. It defaults to 10 seconds.
+	PollTimeout time.Duration
 }
 
 func (c Resolves) describe(bool) string {
@@ -46,6 +47,8 @@ func (c Resolves) validate(w *wait) (wanted []netip.Addr) {
 		w.addProblem("host", "is an IP address, not a name")
 	} else if c.Host == "" || strings.ContainsAny(c.Host, ":/@?=[],") || strings.ContainsFunc(c.Host, unicode.IsSpace) {
 		w.addProblem("host", `must be one name, such as "db.example.com", without a port or a scheme`)
+	} else if strings.Contains("."+c.Host, "..") {
+		w.addProblem("host", "has an empty label")
 	}
 	if !slices.Contains([]string{"", "ip", "ip4", "ip6"}, c.Network) {
 		w.addProblem("network", "%q is not ip, ip4 or ip6", c.Network)
@@ -65,9 +68,12 @@ func (c Resolves) validate(w *wait) (wanted []netip.Addr) {
 
 func (c Resolves) prepare(_ context.Context, w *wait) *node {
 	wanted := c.validate(w)
-	return w.limitedLeaf(c.Host, c.Timeout, func(ctx context.Context) observation {
+	return w.limitedLeaf(c.Host, c.PollTimeout, func(ctx context.Context) observation {
 		found, err := cmp.Or(c.Resolver, net.DefaultResolver).LookupNetIP(ctx, cmp.Or(c.Network, "ip"), c.Host)
-		if err != nil {
+		if failure, ok := errors.AsType[*net.DNSError](err); ok && c.Resolver != nil && c.Resolver.Dial != nil {
+			// The error's text names the system's DNS server, even if Dial has connected to another.
+			return observation{detail: failure.Err, cause: err, pace: slowPace}
+		} else if err != nil {
 			return observation{detail: err.Error(), cause: err, pace: slowPace}
 		}
 		for i, addr := range found {

@@ -46,7 +46,7 @@ func serveDNS(t *testing.T) (resolver *net.Resolver, set func(last byte) func())
 func TestResolves(t *testing.T) {
 	resolver, set := serveDNS(t)
 	name := waitfor.Resolves{Host: "db.example.test.", Resolver: resolver}
-	assert.Contains(t, check(t, name).Detail, "no such host")
+	assert.Equal(t, "db.example.test.: no such host", check(t, name).Detail)
 	play(t, name, set(1))
 
 	name.Addresses = []string{"::ffff:192.0.2.2"}

@@ -21,8 +21,8 @@ func endOf(text []byte) []byte { return text[max(0, len(text)-excerptSize):] }
 // responseReader matches a pattern against what a server sends.
 type responseReader struct {
 	stream *textsearch.Stream
-	limit  int  // bytes to read at most
-	quote  bool // if there is no match, quote the start of the response in the error
+	limit  int                           // bytes to read at most
+	quote  func(beginning []byte) []byte // if not nil, returns what the error quotes when there is no match
 }
 
 // read reads until there is a match. interrupt must make a blocked Read return.
@@ -53,8 +53,8 @@ func (r responseReader) read(from io.Reader, interrupt func()) (textsearch.Match
 			return textsearch.Match{}, errors.New("the match is on a line that the server did not finish")
 		case total == 0:
 			return textsearch.Match{}, fmt.Errorf("sent nothing: %s", describeReadError(err))
-		case r.quote:
-			return textsearch.Match{}, fmt.Errorf("sent %d bytes with no match, beginning %q", total, beginning)
+		case r.quote != nil:
+			return textsearch.Match{}, fmt.Errorf("sent %d bytes with no match, beginning %q", total, r.quote(beginning))
 		default:
 			return textsearch.Match{}, fmt.Errorf("sent %d bytes with no match", total)
 		}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -207,4 +208,18 @@ func TestNothingLeaksAfterAThousandWaits(t *testing.T) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.NoError(c, goleak.Find(running, goleak.IgnoreAnyFunction("github.com/stretchr/testify/assert.EventuallyWithT")))
 	}, waitLimit, 10*time.Millisecond)
+}
+
+func TestWhyAProgramCannotStart(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "check")
+	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\r\nexit 0\r\n"), 0o700))
+	for want, program := range map[string]string{
+		"save the script without CRLF":        script,
+		"start ./check …: file name too long": "./check --token hunter2" + strings.Repeat("x", 300),
+		"start /dev/null: permission denied":  os.DevNull,
+	} {
+		_, err := waitfor.Until(t.Context(), waitfor.Command{Args: []string{program}}, &waitfor.Options{Timeout: waitLimit})
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
 }

@@ -59,7 +59,7 @@ func (t *trigger) arm() bool {
 	if t.fired.Swap(false) {
 		t.busyUntil = now.Add(max(0, t.busyUntil.Sub(now)) + eventGap)
 	}
-	armed := t.wait.interval == 0 && t.busyUntil.Sub(now) <= eventBurst*eventGap
+	armed := t.wait.shares && t.busyUntil.Sub(now) <= eventBurst*eventGap
 	t.armed.Store(armed)
 	return armed
 }

@@ -69,8 +69,8 @@ type Result struct {
 	// [1 0] if b held.
 	AnyIndexes []int `json:"anyIndexes,omitempty"`
 
-	// Warnings says what a condition that held could not see. For example, [Drained] needs a privilege to see
-	// the connections that NAT forwards.
+	// Warnings says what the wait could not check, although it succeeded. For example, [Drained] needs a
+	// privilege to see the connections that NAT forwards.
 	Warnings []string `json:"warnings,omitempty"`
 }
 

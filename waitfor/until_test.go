@@ -157,6 +157,16 @@ func TestAllConfirmsWhatASlowPollHasDelayed(t *testing.T) {
 		_, err = waitfor.Until(t.Context(), waitfor.All{between(0, second), waitfor.Any{stuck, after(2 * second)}}, opts)
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 
+		polls := 0
+		stallsOnce := waitfor.Func(func(ctx context.Context) (bool, error) {
+			if polls++; polls == 2 {
+				return true, waitfor.Sleep(ctx, 3*second)
+			}
+			return true, nil
+		})
+		_, err = waitfor.Until(t.Context(), waitfor.All{between(0, second/2), slowly(second/5, after(0)), stallsOnce}, opts)
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+
 		result, err := waitfor.Until(t.Context(), waitfor.All{slowly(second, after(0)), slowly(3*second, after(0)), after(0)}, opts)
 		require.NoError(t, err)
 		assert.Equal(t, 3*second, result.Elapsed)

@@ -187,13 +187,25 @@ func TestACrowdSharesItsRateOfPolls(t *testing.T) {
 }
 
 func TestAWaitLeavesItsCrowd(t *testing.T) {
-	var sizes []int64
-	_, err := Until(t.Context(), All{PathExists{Path: "/proc/self/missing"}, PathExists{Path: t.TempDir() + "/missing"}}, &Options{
-		Timeout: 100 * time.Millisecond, OnAttempt: func(Result) { sizes = append(sizes, watched.size.Load()+unwatched.size.Load()) },
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := Until(ctx, All{PathExists{Path: "/proc/self/missing"}, PathExists{Path: t.TempDir() + "/missing"}}, &Options{
+		OnAttempt: func(Result) {
+			if watched.size.Load() == 1 && unwatched.size.Load() == 1 {
+				cancel()
+			}
+		},
 	})
-	require.ErrorIs(t, err, context.DeadlineExceeded)
-	assert.Positive(t, slices.Max(sizes))
+	require.ErrorIs(t, err, context.Canceled)
 	assert.Zero(t, watched.size.Load()+unwatched.size.Load())
+}
+
+func TestAWriteWakesTheWaitForAnOutput(t *testing.T) {
+	var output Output
+	s := newSleeper(t, OutputMatches{Output: &output, Pattern: "ready"})
+	_, _ = output.Write([]byte("ready\n"))
+	s.requireWoken()
+	assert.True(t, s.poll().met)
 }
 
 func TestAListingHasEveryListener(t *testing.T) {
