@@ -121,10 +121,10 @@ func hasLabels(has map[string]string, wanted []string) bool {
 	})
 }
 
-func validateLabelFilters(problems *errs.Problems, labels []string) {
+func validateLabelFilters(problems *errs.Problems, field string, labels []string) {
 	for _, label := range labels {
 		if label == "" || strings.HasPrefix(label, "=") {
-			problems.Add("labels", `%q must be "key" or "key=value"`, label)
+			problems.Add(field, `%q must be "key" or "key=value"`, label)
 		}
 	}
 }
@@ -133,7 +133,7 @@ func validateLabelFilters(problems *errs.Problems, labels []string) {
 func list[T any](ctx context.Context, c *Client, kind string, labels []string, read func(context.Context) ([]T, error)) (items []T, _ error) {
 	var problems errs.Problems
 	c.validate(&problems, "client")
-	validateLabelFilters(&problems, labels)
+	validateLabelFilters(&problems, "labels", labels)
 	err := converge.Inspect(ctx, c.daemonCall(kind), problems.Err(), func(ctx context.Context) (err error) {
 		if items, err = read(ctx); err != nil {
 			items = nil

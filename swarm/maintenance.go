@@ -25,10 +25,11 @@ type MaintenanceSpec struct {
 	// daemon has stopped. Under autolock, Work must also unlock a manager that it restarts.
 	Work func(context.Context, Node) error `json:"-"`
 
-	// Nodes, Labels and Role select the nodes that match all three. If none is set, every node is selected.
-	// Nodes holds full IDs or exact host names, and each must exist. A label is "key" or "key=value".
-	Nodes, Labels []string
-	Role          Role
+	// Nodes, Selector and Role select the nodes that match all three. If none is set, every node is selected.
+	// Nodes holds full IDs or exact host names, and each must exist. Selector holds labels that a node must
+	// all have, each as "key" or "key=value".
+	Nodes, Selector []string
+	Role            Role
 
 	// MaxUnavailable is how many selected nodes may be out of service at a time, including those that are down. Zero means 1.
 	MaxUnavailable int
@@ -54,7 +55,7 @@ func (s MaintenanceSpec) Validate() error {
 	for i, name := range s.Nodes {
 		validateNodeNameAs(&problems, "nodes["+strconv.Itoa(i)+"]", name)
 	}
-	validateLabelFilters(&problems, s.Labels)
+	validateLabelFilters(&problems, "selector", s.Selector)
 	s.Role.normal().validate(&problems)
 
 	problems.Include("drain", s.Drain.validateOptions())
@@ -88,7 +89,7 @@ func (s MaintenanceSpec) shared() rolling.Spec[dockerapi.Node] {
 
 func (s MaintenanceSpec) selects(node dockerapi.Node) bool {
 	named := slices.Contains(s.Nodes, node.ID) || slices.Contains(s.Nodes, node.Description.Hostname)
-	return (s.Nodes == nil || named) && hasLabels(node.Spec.Labels, s.Labels) && (s.Role == "" || s.Role.normal() == Role(node.Spec.Role))
+	return (s.Nodes == nil || named) && hasLabels(node.Spec.Labels, s.Selector) && (s.Role == "" || s.Role.normal() == Role(node.Spec.Role))
 }
 
 // MaintenanceResult is the outcome of [EnsureMaintained]. It has the host name of each selected node in one of four lists.

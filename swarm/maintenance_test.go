@@ -304,9 +304,9 @@ func TestMaintenanceSelectsNodes(t *testing.T) {
 		work := new(workLog).spec("", nothing).Work
 		for want, spec := range map[string]swarm.MaintenanceSpec{
 			"node-2 node-3": {Role: swarm.RoleWorker},
-			"node-3 node-1": {Labels: []string{"zone=a"}},
+			"node-3 node-1": {Selector: []string{"zone=a"}},
 			"node-2 node-1": {Nodes: []string{"node-1", h.node("node-2").ID}},
-			"node-3":        {Labels: []string{"zone"}, Role: swarm.RoleWorker, Nodes: []string{"node-2", "node-3"}},
+			"node-3":        {Selector: []string{"zone"}, Role: swarm.RoleWorker, Nodes: []string{"node-2", "node-3"}},
 		} {
 			spec.ID, spec.Work, spec.BreakQuorum = want, work, true
 			assert.Equal(t, strings.Fields(want), twice(h, swarm.EnsureMaintained, spec, ensure.Updated).Maintained)
@@ -314,10 +314,10 @@ func TestMaintenanceSelectsNodes(t *testing.T) {
 		refused(h, swarm.EnsureMaintained, swarm.MaintenanceSpec{ID: "a", Work: work, Nodes: []string{"node-2", "node-9"}}, ensure.ErrNotFound, "node-9")
 
 		bad := swarm.MaintenanceSpec{
-			Nodes: []string{}, Labels: []string{"=a"}, Role: "boss", MaxUnavailable: -1, StopFirst: true, ReturnTimeout: 30,
+			Nodes: []string{}, Selector: []string{"=a"}, Role: "boss", MaxUnavailable: -1, StopFirst: true, ReturnTimeout: 30,
 			Drain: swarm.DrainSpec{Node: "node-1", BreakQuorum: true, StartFirst: true, Timeout: 30},
 		}
-		for field := range strings.FieldsSeq("id work nodes labels role maxUnavailable stopFirst returnTimeout drain.node drain.breakQuorum drain.timeout") {
+		for field := range strings.FieldsSeq("id work nodes selector role maxUnavailable stopFirst returnTimeout drain.node drain.breakQuorum drain.timeout") {
 			refused(h, swarm.EnsureMaintained, bad, ensure.ErrInvalid, field+":")
 		}
 	})

@@ -33,7 +33,7 @@ func (m maintenance) onOpenShift(ctx context.Context, client *openshift.Client) 
 
 func (m maintenance) onSwarm(ctx context.Context, client *swarm.Client) error {
 	result, err := swarm.EnsureMaintained(ctx, client, swarm.MaintenanceSpec{
-		ID: m.id, Labels: strings.Fields(m.selector), MaxUnavailable: m.maxUnavailable,
+		ID: m.id, Selector: strings.Fields(m.selector), MaxUnavailable: m.maxUnavailable,
 		Work: func(ctx context.Context, node swarm.Node) error { return m.work(ctx, node.Hostname) },
 	}, m.options())
 	fmt.Fprint(m.out, result.Diff())

@@ -26,8 +26,8 @@ type Result struct {
 	// services that were not written because of the failure.
 	Failed []string `json:"failed,omitempty"`
 
-	// Secrets and Configs hold the name of each present version by the name in the spec, such as "shop_key-v2"
-	// by "shop_key". A job or a service outside the stack needs the present name, since older versions keep their data.
+	// Secrets and Configs map a name in the spec to the name of its current version, as "shop_key" to
+	// "shop_key-v2". A job or a service outside the stack needs the current name, since older versions keep their data.
 	// After an error they are nil.
 	Secrets map[string]string `json:"secrets,omitempty"`
 	Configs map[string]string `json:"configs,omitempty"`
