@@ -31,10 +31,10 @@ func goList(t *testing.T, env []string, args ...string) []string {
 	return strings.Fields(string(output))
 }
 
-// compiled imports the module's packages, and any that they use, as the compiler has exported them.
+// compiled imports the module's packages, any that they use, and any that the docs use, as the compiler has exported them.
 func compiled(t *testing.T) types.Importer {
 	files := map[string]string{}
-	for _, word := range goList(t, nil, "-deps", "-export", "-f", `{{.ImportPath}}={{urlquery .Export}}`, "./...") {
+	for _, word := range goList(t, nil, "-deps", "-export", "-f", `{{.ImportPath}}={{urlquery .Export}}`, "./...", "database/sql") {
 		path, escaped, _ := strings.Cut(word, "=")
 		file, err := url.QueryUnescape(escaped)
 		require.NoError(t, err)

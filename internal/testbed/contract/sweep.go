@@ -87,7 +87,7 @@ func (s *sweepRun[W]) scenario(t *testing.T, name string) {
 	}
 	for at := 1; at <= clean.requests; at++ {
 		for i, f := range faults {
-			if (at+i)%faultStride == 0 && s.inTurn() && (s.Sample == 0 || !f.lasts) {
+			if (s.Sample > 0 || (at+i)%faultStride == 0) && s.inTurn() && (s.Sample == 0 || !f.lasts) {
 				s.runCase(t, name, fmt.Sprintf("request %d %s", at, f.name), func(t trial, result *caseResult) {
 					result.outage = f.outage
 					t.withstand(f, at, clean, result)
