@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,6 +46,19 @@ func withFleet(t *testing.T, size int, test func(*testing.T, *fixture)) {
 // otherClient returns a new client with the SDK's own retries.
 func (f *fixture) otherClient() *awsecs.Client {
 	return awsecs.New(f.client.Options(), func(o *awsecs.Options) { o.Retryer = retry.NewStandard() })
+}
+
+// holdResponses keeps the calls of atOnce from getting a response until all have begun. Otherwise the scheduler can
+// let a prune run alone, and a prune that is alone shares no scan. The fake clock moves only when all calls wait.
+func (f *fixture) holdResponses() {
+	until := time.Now().Add(time.Nanosecond)
+	f.client = awsecs.New(f.client.Options(), func(o *awsecs.Options) {
+		inner := o.HTTPClient
+		o.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
+			time.Sleep(time.Until(until))
+			return inner.Do(request)
+		})
+	})
 }
 
 // atOnce makes the calls together, and returns their errors.
@@ -141,6 +155,7 @@ func TestFleetOfPrunesGrowsLinearly(t *testing.T) {
 			}
 			f.Throttle()
 			f.ResetCalls()
+			f.holdResponses()
 			require.NoError(t, atOnce(families, func(i int) error {
 				result, err := ecs.PruneTaskDefinitions(t.Context(), f.client, ecs.PruneSpec{Family: "s" + strconv.Itoa(i), Keep: 1}, nil)
 				assert.Equal(t, []int{1}, result.InUse)
