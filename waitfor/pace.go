@@ -54,7 +54,7 @@ type crowd struct {
 var (
 	unwatched = crowd{pollsPerSecond: 4000}
 	// Events wake the leaves of this crowd, so polling them less often seldom delays a wait.
-	watched = crowd{pollsPerSecond: 1000}
+	watched = crowd{pollsPerSecond: 500}
 )
 
 // join moves a leaf to a crowd, or out of its crowd if c is nil.
