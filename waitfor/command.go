@@ -99,7 +99,7 @@ func (c Command) prepare(_ context.Context, w *wait) *node {
 			stream.Reset()
 		}
 		started, err := c.run(ctx, &printed)
-		if !started && ended(ctx) == nil {
+		if !started && !errors.Is(err, ctx.Err()) {
 			return c.startFailure(path, err)
 		}
 		seen := observation{cause: err, pace: callbackPace}
@@ -130,9 +130,8 @@ func (c Command) startFailure(path string, err error) observation {
 	} else if named, ok := errors.AsType[*exec.Error](err); ok {
 		err = named.Err
 	}
-	_, notFound := exec.LookPath(c.Args[0])
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && notFound == nil:
+	switch _, lookErr := exec.LookPath(c.Args[0]); {
+	case errors.Is(err, fs.ErrNotExist) && lookErr == nil:
 		return observation{fatal: errs.NotFound("interpreter", c.program(), "install the program in the script's #! line, or save the script without CRLF")}
 	case errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist):
 		const advice = "install it, or correct %s; no shell is used, so each argument is an item of its own"

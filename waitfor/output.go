@@ -88,6 +88,19 @@ func (o *Output) match(search *outputSearch) (*textsearch.Match, int64) {
 	return search.stream.Match(), o.size
 }
 
+// staysQuiet reports whether the stream keeps its size for quietPeriod. It returns as soon as the stream grows.
+func (o *Output) staysQuiet(ctx context.Context, size int64) bool {
+	for start := time.Now(); Sleep(ctx, eventGap) == nil; {
+		o.mu.Lock()
+		grown := o.size != size
+		o.mu.Unlock()
+		if grown || time.Since(start) >= quietPeriod {
+			return !grown
+		}
+	}
+	return false
+}
+
 // OutputMatches holds when the text written to an [Output] has a match for a pattern. The package's overview
 // says how patterns are read. Text that was written before the wait counts too, so give each run of a program
 // a new Output. To stop waiting when the program dies, set [Options.Abort] to a [ProcessExited]; what
@@ -127,8 +140,6 @@ func (c OutputMatches) prepare(_ context.Context, w *wait) *node {
 	return n
 }
 
-// poll does not judge output that may be incomplete until nothing has been added for quietPeriod. A match on an
-// unterminated line may grow. And when a program's exit has aborted the wait, its last lines may be in a pipe.
 func (c OutputMatches) poll(ctx context.Context, w *wait, search *outputSearch) observation {
 	next := fastPace
 	if search.arm() {
@@ -136,19 +147,17 @@ func (c OutputMatches) poll(ctx context.Context, w *wait, search *outputSearch) 
 	} else if w.shares {
 		next = busyPace
 	}
-	lastChance := w.aborting.Load()
 	match, size := c.Output.match(search)
-	for changed := time.Now(); match != nil && match.Unfinished || match == nil && lastChance; {
-		if time.Since(changed) >= quietPeriod {
-			break
-		}
-		before, err := size, Sleep(ctx, eventGap)
-		if match, size = c.Output.match(search); size != before {
-			changed = time.Now()
-		}
-		if match != nil && match.Unfinished && (err != nil || size != before && !lastChance) {
-			return observation{detail: "the output's match is on a line that is still being written", pace: busyPace}
-		} else if err != nil {
+	incomplete := func() bool {
+		// When a program's exit has aborted the wait, the program's last lines may still be in a pipe.
+		return match == nil && w.aborting.Load() || match != nil && match.Unfinished
+	}
+	for incomplete() && !c.Output.staysQuiet(ctx, size) {
+		// After an abort no later poll will come, so only then does this poll keep looking.
+		if match, size = c.Output.match(search); ctx.Err() != nil || !w.aborting.Load() {
+			if match != nil && match.Unfinished {
+				return observation{detail: "the output's match is on a line that is still being written", pace: busyPace}
+			}
 			break
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -48,6 +49,9 @@ type Sweep[W World] struct {
 
 // Run logs how many cases it ran.
 func (s Sweep[W]) Run(t *testing.T) {
+	// Each case builds servers and clients and throws them away, so at the default setting a quarter of the time
+	// goes to collecting a small heap.
+	debug.SetGCPercent(400)
 	run := &sweepRun[W]{Sweep: s}
 	t.Cleanup(func() { t.Logf("%s, in %d scenarios", &run.tally, len(s.Scenarios)) })
 	for _, name := range slices.Sorted(maps.Keys(s.Scenarios)) {
