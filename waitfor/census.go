@@ -22,7 +22,7 @@ type census struct {
 	warnings []string
 }
 
-// confirmingScans is how many scans of sockets in a row must confirm a zero. A scan cannot miss a connection
+// confirmingScans is how many scans in a row must confirm a zero. A scan cannot miss a connection
 // that is open from its start to its end, and sock_diag scans in a few milliseconds. Two scans would be
 // enough, if the scheduler never held up a scan.
 const confirmingScans = 6
@@ -103,23 +103,24 @@ func (c *census) confirmBySockDiag(ctx context.Context, counter ConnCounter, nam
 	return c.count(ctx, counter, confirmingScans)
 }
 
-// confirmForwarded compares two scans. A flow stays in the table for seconds after its connection has ended, so
-// a connection that the first scan missed shows in the second scan, however short the connection was.
+// confirmForwarded compares scans. A flow stays in the table for seconds after its connection has ended, so a
+// connection that one scan missed shows in the next, however short the connection was. The exception is a
+// client that reuses its port within a second, so a port that has ended flows gets further scans.
 func (c *census) confirmForwarded(ctx context.Context, counter ConntrackCounter) error {
-	var previous map[flow]bool
-	for range 2 {
+	var previous flowTable
+	for range confirmingScans {
 		flows, counts, err := counter.scan(ctx, c.query)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		}
-		if c.left = describeCounts(counts); c.left != "" {
-			c.left += ", forwarded by NAT"
+		case len(counts) > 0:
+			c.left = describeCounts(counts) + ", forwarded by NAT"
 			return nil
-		}
-		for f := range flows {
-			if previous != nil && !previous[f] {
-				c.left = "just had a connection, forwarded by NAT"
-			}
+		case previous != nil && len(flows) == 0:
+			return nil
+		case previous != nil && flows.hasNewSince(previous):
+			c.left = "just had a connection, forwarded by NAT"
+			return nil
 		}
 		previous = flows
 	}

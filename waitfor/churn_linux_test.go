@@ -63,16 +63,20 @@ func listenOn(t *testing.T, address string) net.Listener {
 	return listener
 }
 
-// requireNeverDrained also logs how often a single scan by counter finds the port empty.
-func requireNeverDrained(t *testing.T, port int, counter waitfor.ConnCounter) {
+// crowdTheTables opens 5,000 other sockets.
+func crowdTheTables(t *testing.T) {
 	others := listenOn(t, "127.0.0.1:9000")
 	for range 5000 / 2 { // each connection has two sockets
 		connect(t, others)
 	}
+}
+
+// requireNeverDrained also logs how often a single scan by counter finds the port empty.
+func requireNeverDrained(t *testing.T, port int, counter waitfor.ConnCounter) {
 	emptyScans := 0
 	for look := range looks(t) {
 		result := check(t, waitfor.Drained{Port: port})
-		require.False(t, result.Met, "in look %d", look)
+		require.False(t, result.Met, "in look %d, with the warnings %q", look, result.Warnings)
 		if look%10 == 0 {
 			counts, err := counter.CountConns(t.Context(), waitfor.ConnQuery{Port: port})
 			require.NoError(t, err)
@@ -87,6 +91,7 @@ func requireNeverDrained(t *testing.T, port int, counter waitfor.ConnCounter) {
 
 func TestChurnNeverLooksDrained(t *testing.T) {
 	netns.Run(t, func() {
+		crowdTheTables(t)
 		churn(t, listenOn(t, "127.0.0.1:8080"))
 		requireNeverDrained(t, 8080, waitfor.ProcfsCounter{})
 	})
@@ -94,7 +99,11 @@ func TestChurnNeverLooksDrained(t *testing.T) {
 
 func TestChurnBehindNATNeverLooksDrained(t *testing.T) {
 	netns.Run(t, func() {
-		churn(t, dialled{forward(t), "127.0.0.1:8080"})
+		listener := forward(t)
+		crowdTheTables(t)
+		// A client that reuses its ports makes the kernel replace an ended flow with a flow of the same ID.
+		sysctl(t, "net/ipv4/ip_local_port_range", "20000 20299")
+		churn(t, dialled{listener, "127.0.0.1:8080"})
 		requireNeverDrained(t, 8080, waitfor.ConntrackCounter{})
 	})
 }

@@ -28,7 +28,7 @@ func tracksConnections() bool {
 }
 
 // listForwarded returns the flows that match a query and whose destination NAT has changed.
-func listForwarded(ctx context.Context, namespace string, query ConnQuery) (map[flow]bool, error) {
+func listForwarded(ctx context.Context, namespace string, query ConnQuery) (flowTable, error) {
 	var table []conntrack.Flow
 	err := withNetlink(ctx, namespace, conntrack.Dial, func(conn *conntrack.Conn) (err error) {
 		table, err = conn.DumpFilter(forwardedFilter(), nil)
@@ -40,24 +40,23 @@ func listForwarded(ctx context.Context, namespace string, query ConnQuery) (map[
 		return nil, fmt.Errorf("conntrack: %w", err)
 	}
 
-	byLocal := groups[netip.Addr, flow]{}
-	for i := range table {
-		if f, forwarded := forwardedFlow(&table[i]); forwarded && query.Matches(f.state, f.local, f.remote) {
-			byLocal.add(f.local.Addr(), f)
-		}
+	flows, counted := flowTable{}, map[netip.Addr]bool{}
+	for _, named := range query.LocalAddrs {
+		counted[normalizeAddr(named)] = true
 	}
-	flows := map[flow]bool{}
-	for local, ofAddr := range byLocal {
-		counts := slices.ContainsFunc(query.LocalAddrs, func(addr netip.Addr) bool { return normalizeAddr(addr) == local })
-		if !counts {
-			if counts, err = isOwnAddr(ctx, namespace, local); err != nil {
+	for i := range table {
+		f, forwarded := forwardedFlow(&table[i])
+		if !forwarded || !query.Matches(f.state, f.local, f.remote) {
+			continue
+		}
+		local := f.local.Addr()
+		if _, known := counted[local]; !known {
+			if counted[local], err = isOwnAddr(ctx, namespace, local); err != nil {
 				return nil, fmt.Errorf("look up the route to %s: %w", local, err)
 			}
 		}
-		for f := range ofAddr {
-			if counts {
-				flows[f] = true
-			}
+		if counted[local] {
+			flows[f] = table[i].Timeout
 		}
 	}
 	return flows, nil

@@ -37,8 +37,22 @@ type flow struct {
 	local, remote netip.AddrPort
 }
 
+// flowTable holds the seconds that each flow has left until the kernel drops it.
+type flowTable map[flow]uint32
+
+// hasNewSince reports whether a connection has begun or changed since an earlier scan. When a client reuses
+// its port, the new flow can get the ID of the ended flow that it replaces, but its time starts again.
+func (t flowTable) hasNewSince(earlier flowTable) bool {
+	for f, left := range t {
+		if before, known := earlier[f]; !known || f.state == Close && left > before {
+			return true
+		}
+	}
+	return false
+}
+
 // scan returns the query's flows in every state, and the counts of those in the query's states.
-func (c ConntrackCounter) scan(ctx context.Context, query ConnQuery) (map[flow]bool, map[TCPState]int, error) {
+func (c ConntrackCounter) scan(ctx context.Context, query ConnQuery) (flowTable, map[TCPState]int, error) {
 	t, err := newTally(ctx, query)
 	if err != nil {
 		return nil, nil, err

@@ -12,7 +12,7 @@ func (*tally) addSockDiag(context.Context, string) error {
 	return fmt.Errorf("NetlinkCounter needs Linux: %w", errors.ErrUnsupported)
 }
 
-func listForwarded(context.Context, string, ConnQuery) (map[flow]bool, error) {
+func listForwarded(context.Context, string, ConnQuery) (flowTable, error) {
 	return nil, fmt.Errorf("ConntrackCounter needs Linux: %w", errors.ErrUnsupported)
 }
 
