@@ -22,7 +22,11 @@ import (
 
 func serveHTTP(t *testing.T, handler http.HandlerFunc) (url string) {
 	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
+	t.Cleanup(func() {
+		// Under Wine, a large write can stay blocked after the client has hung up, and Close waits for every handler.
+		server.CloseClientConnections()
+		server.Close()
+	})
 	return server.URL
 }
 
