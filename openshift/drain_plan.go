@@ -145,10 +145,10 @@ func (d *drain) withoutArrivals(pods []*corev1.Pod, isCordoned bool) []*corev1.P
 
 func (d *drain) warnings(node *corev1.Node) (warnings []string) {
 	if len(d.arrived) > 0 {
-		warnings = append(warnings, "these pods arrived in spite of the cordon, and stay: "+listed(d.arrived))
+		warnings = append(warnings, "these pods arrived in spite of the cordon, and stay: "+errs.List(mostListed, d.arrived))
 	}
 	if stuck := d.latest.stuck; len(stuck) > 0 {
-		warnings = append(warnings, "these pods are stuck terminating and are not waited for, though they may still be running: "+listed(stuck))
+		warnings = append(warnings, "these pods are stuck terminating and are not waited for, though they may still be running: "+errs.List(mostListed, stuck))
 	}
 	if len(d.left) > 0 && readyCondition(node).Status == corev1.ConditionUnknown {
 		warnings = append(warnings, "no kubelet is reporting for the node, so its pods cannot finish terminating")
@@ -160,7 +160,7 @@ func (d *drain) warnings(node *corev1.Node) (warnings []string) {
 		}
 	}
 	if len(slow) > 0 {
-		warnings = append(warnings, "these pods may take longer to stop than the call waits; give the drain a longer Timeout, or its context a later deadline: "+listed(slow))
+		warnings = append(warnings, "these pods may take longer to stop than the call waits; give the drain a longer Timeout, or its context a later deadline: "+errs.List(mostListed, slow))
 	}
 	return warnings
 }

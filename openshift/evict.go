@@ -206,7 +206,7 @@ func (e *evictor) deadlock(pods []*corev1.Pod) error {
 		return nil
 	}
 	return errs.Refused("%s can never be evicted until only one disruption budget selects each pod: %w",
-		listed(podNames(pods)), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
+		errs.List(mostListed, podNames(pods)), &apierrors.StatusError{ErrStatus: kube.Status(e.latest(pods[0]).err)})
 }
 
 // describe counts the pods by what they are waiting for, and names the first few.
@@ -222,7 +222,7 @@ func (e *evictor) describe(pods []*corev1.Pod) string {
 	var texts []string
 	others := len(pods)
 	for _, reason := range sortedKeys(groups)[:min(len(groups), mostListed)] {
-		texts = append(texts, fmt.Sprintf("%d %s: %s", len(groups[reason]), reason, listed(groups[reason])))
+		texts = append(texts, fmt.Sprintf("%d %s: %s", len(groups[reason]), reason, errs.List(mostListed, groups[reason])))
 		others -= len(groups[reason])
 	}
 	if others > 0 {

@@ -68,9 +68,9 @@ func (r *nodeDeletion) checkEmpty(ctx context.Context, node *corev1.Node) error 
 	case len(lost) == 0:
 		return err
 	case drained:
-		return errs.Refused("pods arrived in spite of the cordon (%s); move them, or set Force instead of Drain", listed(lost))
+		return errs.Refused("pods arrived in spite of the cordon (%s); move them, or set Force instead of Drain", errs.List(mostListed, lost))
 	default:
-		return errs.Refused("the node runs pods (%s); set Drain to move them first, or set Force", listed(lost))
+		return errs.Refused("the node runs pods (%s); set Drain to move them first, or set Force", errs.List(mostListed, lost))
 	}
 }
 

@@ -143,5 +143,5 @@ func (d drainBeforeDeletion) checkUnselected(ctx context.Context) error {
 	if len(lost) == 0 {
 		return err
 	}
-	return errs.Refused("PodSelector leaves pods on the node (%s); move them, or set Force to lose them with the node", listed(lost))
+	return errs.Refused("PodSelector leaves pods on the node (%s); move them, or set Force to lose them with the node", errs.List(mostListed, lost))
 }

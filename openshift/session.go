@@ -1,7 +1,6 @@
 package openshift
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/ensure/ensure/internal/converge"
@@ -68,11 +67,3 @@ func (s *session) planWait(past converge.History, plan func() (converge.Plan, er
 
 // mostListed limits the names in a text, since a node may have thousands of pods.
 const mostListed = 10
-
-// listed joins the first few texts, and counts the others.
-func listed(texts []string) string {
-	if more := len(texts) - mostListed; more > 0 {
-		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:mostListed], ", "), more)
-	}
-	return strings.Join(texts, ", ")
-}

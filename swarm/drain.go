@@ -230,7 +230,7 @@ func (d *drainCall) planDrain() (plan converge.Plan, _ error) {
 		drain.Warnings = append(drain.Warnings, "a drain stops only the tasks of services, and not the "+counted(*d.attachments, "container")+" on the swarm's networks")
 	}
 	if len(outlook.awaited) > 0 {
-		plan.Later, plan.Wait = []converge.Step{drain}, converge.Status("before the drain: %s", listed(outlook.awaited))
+		plan.Later, plan.Wait = []converge.Step{drain}, converge.Status("before the drain: %s", errs.List(mostListed, outlook.awaited))
 	} else {
 		plan.Steps, plan.Wait = append(plan.Steps, drain), converge.Status("the node's tasks are being moved")
 	}
@@ -293,14 +293,8 @@ func (d *drainCall) Explain(_ context.Context, err error, _ bool) error {
 		return err
 	}
 	return fmt.Errorf("%w; the node's availability is left at %s, and these services keep an extra replica until the drain is repeated: %s",
-		err, d.node.Spec.Availability, listed(mapSlice(raised, func(w workload) string { return w.Spec.Name })))
+		err, d.node.Spec.Availability, errs.List(mostListed, mapSlice(raised, func(w workload) string { return w.Spec.Name })))
 }
 
-// listed keeps a text about many services short.
-func listed(texts []string) string {
-	const most = 5
-	if more := len(texts) - most; more > 0 {
-		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:most], ", "), more)
-	}
-	return strings.Join(texts, ", ")
-}
+// mostListed keeps a text about many services short.
+const mostListed = 5

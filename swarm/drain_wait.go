@@ -8,6 +8,7 @@ import (
 	engine "github.com/docker/docker/api/types/swarm"
 
 	"github.com/ensure/ensure/internal/converge"
+	"github.com/ensure/ensure/internal/errs"
 )
 
 type replicaID struct {
@@ -57,7 +58,7 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 		plan.Warnings = []string{"the node is down, so it cannot report that its tasks have stopped; if it is only cut off, they still run"}
 	} else if left > 0 {
 		names := mapSlice(filter(d.workloads, d.hasTaskHere), func(w workload) string { return w.Spec.Name })
-		awaited = append(awaited, fmt.Sprintf("the node still has %s (%s)", counted(left, "task"), cmp.Or(listed(names), "of removed services")))
+		awaited = append(awaited, fmt.Sprintf("the node still has %s (%s)", counted(left, "task"), cmp.Or(errs.List(mostListed, names), "of removed services")))
 	}
 	restorable := true
 	for _, w := range d.workloads {
@@ -82,7 +83,7 @@ func (d *drainCall) planRest(past converge.History) (plan converge.Plan) {
 	if plan.Later = d.restoreSteps(nil); restorable && len(plan.Later) > 0 {
 		plan.Steps, plan.Later, awaited = plan.Later, nil, append(awaited, "the extra replicas are being removed")
 	}
-	plan.Wait.Text = listed(awaited)
+	plan.Wait.Text = errs.List(mostListed, awaited)
 	return plan
 }
 

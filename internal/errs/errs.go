@@ -78,6 +78,14 @@ func Join(errs ...error) error {
 	return Reword(errors.Join(errs...), strings.Join(texts, "; "))
 }
 
+// List joins the first texts with commas, and counts those past most, so that a message stays short.
+func List(most int, texts []string) string {
+	if more := len(texts) - most; more > 0 {
+		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:most], ", "), more)
+	}
+	return strings.Join(texts, ", ")
+}
+
 // OnlyMissing returns the prerequisites that err names, or nil if err is about anything else as well.
 func OnlyMissing(err error) (missing []*ensure.NotFoundError) {
 	switch err := err.(type) { //nolint:errorlint // this function is the one that unwraps

@@ -69,3 +69,10 @@ func TestRedactHidesAWordOfASecret(t *testing.T) {
 		assert.EqualError(t, errs.Redact(errors.New(message), []string{"postgres://app:hunter2@db/swordfish"}), want)
 	}
 }
+
+func TestList(t *testing.T) {
+	texts := []string{"a", "b", "c"}
+	assert.Equal(t, "a, b, c", errs.List(3, texts))
+	assert.Equal(t, "a, b, and 1 more", errs.List(2, texts))
+	assert.Empty(t, errs.List(2, nil))
+}

@@ -144,7 +144,7 @@ func (m *maintenance[N]) withAdvice(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w; left drained, or partly drained: %s; call again with the same ID to go on, or to give a node up, deselect it and %s",
-		err, listed(unfinished), m.spec.Terms.Restore)
+		err, errs.List(mostListed, unfinished), m.spec.Terms.Restore)
 }
 
 func (m *maintenance[N]) result(report ensure.Report) Result {

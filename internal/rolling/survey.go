@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ensure/ensure/internal/errs"
 )
@@ -118,7 +117,7 @@ func (s survey[N]) leftOut() error {
 	if len(reasons) == 0 {
 		return nil
 	}
-	return errs.Refused("not every node can be maintained: %s; mend or deselect each such node, and call again", listed(reasons))
+	return errs.Refused("not every node can be maintained: %s; mend or deselect each such node, and call again", errs.List(mostListed, reasons))
 }
 
 func (s survey[N]) reasons(reason func(member[N]) string, counts func(member[N]) bool) (reasons []string) {
@@ -136,7 +135,7 @@ func (s survey[N]) overLimit(unavailable func(member[N]) string, besides string)
 	if len(reasons) < s.spec.limit() {
 		return ""
 	}
-	return fmt.Sprintf("MaxUnavailable is %d, and %s", s.spec.limit(), listed(reasons))
+	return fmt.Sprintf("MaxUnavailable is %d, and %s", s.spec.limit(), errs.List(mostListed, reasons))
 }
 
 // againstQuorum says why the cluster cannot spare a node, or returns "".
@@ -150,7 +149,7 @@ func (s survey[N]) againstQuorum(unavailable func(member[N]) string, node member
 	case left > total/2, len(missing) == 0 && s.spec.BreakQuorum:
 		return ""
 	case len(missing) > 0:
-		return fmt.Sprintf("without %s, %d of %d %ss would be up, which is no quorum: %s", node.Name, left, total, manager, listed(missing))
+		return fmt.Sprintf("without %s, %d of %d %ss would be up, which is no quorum: %s", node.Name, left, total, manager, errs.List(mostListed, missing))
 	case len(s.all) == 1:
 		return node.Name + " is a single-node cluster, which stops with it; set BreakQuorum to accept that outage"
 	default:
@@ -205,11 +204,5 @@ func (s survey[N]) next(due []member[N], running map[string]bool) (_ *member[N],
 	return nil, wait
 }
 
-// listed keeps a text about thousands of nodes short.
-func listed(texts []string) string {
-	const most = 10
-	if more := len(texts) - most; more > 0 {
-		return fmt.Sprintf("%s, and %d more", strings.Join(texts[:most], ", "), more)
-	}
-	return strings.Join(texts, ", ")
-}
+// mostListed keeps a text about thousands of nodes short.
+const mostListed = 10
