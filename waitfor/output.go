@@ -38,7 +38,7 @@ func (o *Output) Write(p []byte) (int, error) {
 	o.head = append(o.head, p[:min(len(p), textsearch.MarkLen-len(o.head))]...)
 	for piece := range slices.Chunk(p, readSize) {
 		if len(o.recent) >= outputHistory+outputHistory/2 {
-			o.recent = o.recent[:copy(o.recent, o.recent[len(o.recent)-outputHistory-contextLen-1:])]
+			o.recent = o.recent[:copy(o.recent, o.recent[len(o.recent)-outputHistory-textsearch.ContextLen-1:])]
 		}
 		o.recent, o.size = append(o.recent, piece...), o.size+int64(len(piece))
 		for _, search := range o.searches {
@@ -48,9 +48,6 @@ func (o *Output) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
-
-// contextLen is how many bytes a search needs from before its start, to tell whether it starts a line.
-const contextLen = 2
 
 // outputSearch is one leaf's search of an Output. The Output's lock guards the stream.
 type outputSearch struct {
@@ -63,10 +60,10 @@ func (o *Output) begin(search *outputSearch) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	text := o.recent
-	if o.size > outputHistory+contextLen {
+	if o.size > outputHistory+textsearch.ContextLen {
 		search.skipped = (o.size - outputHistory) &^ 1 // UTF-16 can resume only at an even offset
 		start := len(text) - int(o.size-search.skipped)
-		search.stream.Resume(search.skipped, o.head, text[start-contextLen:start])
+		search.stream.Resume(search.skipped, o.head, text[start-textsearch.ContextLen:start])
 		text = text[start:]
 	}
 	for piece := range slices.Chunk(text, readSize) {

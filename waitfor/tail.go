@@ -109,7 +109,7 @@ func (t *tail) startOver() error {
 		t.stream.Reset()
 		return nil
 	}
-	head, before := make([]byte, textsearch.MarkLen), make([]byte, min(2, t.offset))
+	head, before := make([]byte, textsearch.MarkLen), make([]byte, min(textsearch.ContextLen, t.offset))
 	// If these reads fail, the read that follows fails too, and reports the error.
 	_, _ = t.file.ReadAt(head, 0)
 	_, _ = t.file.ReadAt(before, t.offset-int64(len(before)))

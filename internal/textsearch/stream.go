@@ -22,6 +22,9 @@ type Stream struct {
 // MarkLen is the length of the longest byte order mark, which is enough to tell the encoding.
 const MarkLen = 3
 
+// ContextLen is how many bytes a search needs from before its start, to tell whether it starts a line.
+const ContextLen = 2
+
 const (
 	bomUTF8    = "\xef\xbb\xbf"
 	bomUTF16LE = "\xff\xfe"
@@ -53,7 +56,7 @@ func (s *Stream) Reset() {
 	s.head, s.decoder, s.lines = nil, nil, nil
 }
 
-// Resume moves to an offset of a text, given its first MarkLen bytes and the two before the offset.
+// Resume moves to an offset of a text, given its first MarkLen bytes and the ContextLen bytes before the offset.
 func (s *Stream) Resume(offset int64, head, before []byte) {
 	s.Reset()
 	bomLen := s.chooseDecoder(head)
