@@ -61,6 +61,17 @@ func TestAnEventWakesOnlyTheWaitsForItsFile(t *testing.T) {
 	assert.Empty(t, sleepers[0].wait.inbox.take())
 }
 
+// A call into fsnotify may block until its events have been received, so events must not wait for the call.
+func TestAnEventIsHandledDuringACallIntoFsnotify(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pid")
+	s := newSleeper(t, PathExists{Path: path})
+	s.poll()
+	sharedFileWatcher.calls.Lock()
+	defer sharedFileWatcher.calls.Unlock()
+	require.NoError(t, os.WriteFile(path, nil, 0o600))
+	s.requireWoken()
+}
+
 func TestAWatchFollowsDirectoriesAsTheyComeAndGo(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
 	s := newSleeper(t, PathExists{Path: dir + "/app/pid"})
