@@ -37,8 +37,8 @@ type Options struct {
 	// wait's error wraps it, so a [Func] can give its reason by returning an error.
 	Abort Condition
 
-	// Logger receives a progress record every few seconds. Records never include a pattern, because a wait on
-	// the same log would then match its own record. Nil means no logging.
+	// Logger receives a progress record every few seconds, and the result's warnings. Records never include a
+	// pattern, because a wait on the same log would then match its own record. Nil means no logging.
 	Logger *slog.Logger
 
 	// OnAttempt is called after each poll, on the goroutine that called [Until].
