@@ -98,7 +98,9 @@ func (m realManager) agreesWithTheDockerCommand(source stack.Source) {
 	assert.Equal(m.t, theirs, m.names())
 	assert.Equal(m.t, source.Name+" "+strconv.Itoa(len(spec.Services)), m.CLI("stack", "ls", "--format", "{{.Name}} {{.Services}}"))
 	m.CLI("stack", "rm", source.Name)
-	remove() // which waits for the networks
+	// A task that was starting can make its node list a deleted network again, until the task has ended.
+	remove() // which waits for the tasks
+	remove() // which waits for the networks that the tasks have left
 	require.Equal(m.t, outside, m.names())
 }
 

@@ -39,7 +39,9 @@ func (r Removal) Validate() error {
 // Remove deletes every service, secret, config and network that has the stack's label. It never deletes a volume, or an
 // object that was made outside the stack. It returns once the tasks have stopped and the networks are
 // gone, so the stack can be deployed again at once.
-// If the stack does not exist, the result is [ensure.Unchanged].
+// If the stack does not exist, the result is [ensure.Unchanged], once any tasks that it has left have stopped.
+// If another client deleted the stack while a task was starting, the task's node may list its own part of a
+// network for a moment longer; [Ensure] waits for that part to go.
 //
 // It returns [ensure.ErrRefused], before any write, if a service has or wants tasks and [Removal.Force] is not set,
 // or if something outside the stack uses one of its objects.
@@ -73,14 +75,13 @@ func (r *removeCall) RunChildren(ctx context.Context, group *converge.Group) (er
 	if err := group.Run(ctx, parallelism, services...); err != nil {
 		return err
 	}
+	// Tasks can be left even if nothing else is, since `docker stack rm` does not wait for them.
+	stopping := converge.Child{ID: "tasks", Call: converge.Call{Timeout: r.removal.Timeout}, Planner: r, OnlyWaits: true, Recheck: true}
 	if all := slices.Concat(services, others); len(all) > 0 {
-		stopping := converge.Child{ID: "tasks", Call: converge.Call{Timeout: r.removal.Timeout}, Planner: r, Awaits: all[0].ID, OnlyWaits: true}
-		if err := group.Run(ctx, 1, stopping); err != nil {
-			return err
-		}
+		stopping.Awaits = all[0].ID
 	}
-	if len(others) == 0 {
-		return nil
+	if err := group.Run(ctx, 1, stopping); err != nil || len(others) == 0 {
+		return err
 	}
 	left, err := r.found.remaining(ctx, r.client, r.removal.Name)
 	if err != nil {
@@ -102,7 +103,8 @@ func asMain(removals []removal) (children []converge.Child) {
 func (r *removeCall) Plan(ctx context.Context, _ converge.History) (converge.Plan, error) {
 	tasks, err := swarm.ListTasks(ctx, r.client, swarm.TaskFilter{Label: selector(r.removal.Name)})
 	tasks = slices.DeleteFunc(tasks, func(task swarm.Task) bool {
-		return task.Service != "" || !slices.Contains([]string{"preparing", "ready", "starting", "running"}, task.State)
+		// The manager hears of a task's progress late, so a task that reads as assigned may be creating its networks.
+		return task.Service != "" || !slices.Contains([]string{"assigned", "accepted", "preparing", "ready", "starting", "running"}, task.State)
 	})
 	if err != nil || len(tasks) == 0 {
 		return converge.Plan{}, err
